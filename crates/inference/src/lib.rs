@@ -1,0 +1,1 @@
+//! The spikes of a tensor, with confidence intervals.

@@ -1,0 +1,1 @@
+//! Tensor PCA under MPI.

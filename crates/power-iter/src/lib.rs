@@ -1,0 +1,1 @@
+//! Tensor power iteration, with its starts, shifts and deflation.

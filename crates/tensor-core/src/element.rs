@@ -1,0 +1,90 @@
+//! The two types in which a tensor is stored.
+
+use std::ops::{Add, AddAssign, Mul, Sub};
+
+use bytemuck::Pod;
+use pulp::Simd;
+use serde::{Deserialize, Serialize};
+
+/// How the entries of a tensor are stored. Long sums are taken in `f64` either way.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    /// Eight bytes an entry.
+    #[default]
+    F64,
+    /// Four bytes an entry: half the memory, and twice the speed.
+    F32,
+}
+
+impl Precision {
+    /// The bytes of one entry.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::F64 => size_of::<f64>(),
+            Self::F32 => size_of::<f32>(),
+        }
+    }
+
+    /// The gap between 1 and the next number.
+    pub fn epsilon(self) -> f64 {
+        match self {
+            Self::F64 => f64::EPSILON,
+            Self::F32 => f32::EPSILON.into(),
+        }
+    }
+}
+
+/// A stored entry: `f64` or `f32`.
+pub trait Element:
+    Pod
+    + Send
+    + Sync
+    + Into<f64>
+    + AddAssign
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+{
+    /// A SIMD register full of entries.
+    type Lanes<S: Simd>: Pod;
+
+    /// The nearest entry to `value`.
+    fn from_f64(value: f64) -> Self;
+
+    /// a b + c in each lane.
+    fn mul_add<S: Simd>(
+        simd: S,
+        a: Self::Lanes<S>,
+        b: Self::Lanes<S>,
+        c: Self::Lanes<S>,
+    ) -> Self::Lanes<S>;
+}
+
+impl Element for f64 {
+    type Lanes<S: Simd> = S::f64s;
+
+    #[inline(always)]
+    fn from_f64(value: f64) -> Self {
+        value
+    }
+
+    #[inline(always)]
+    fn mul_add<S: Simd>(simd: S, a: S::f64s, b: S::f64s, c: S::f64s) -> S::f64s {
+        simd.mul_add_e_f64s(a, b, c)
+    }
+}
+
+impl Element for f32 {
+    type Lanes<S: Simd> = S::f32s;
+
+    #[inline(always)]
+    fn from_f64(value: f64) -> Self {
+        value as f32
+    }
+
+    #[inline(always)]
+    fn mul_add<S: Simd>(simd: S, a: S::f32s, b: S::f32s, c: S::f32s) -> S::f32s {
+        simd.mul_add_e_f32s(a, b, c)
+    }
+}

@@ -1,0 +1,104 @@
+//! What can go wrong with a tensor, and how a failure is told to other ranks.
+
+use std::{fmt::Display, io, path::PathBuf};
+
+use bytesize::ByteSize;
+
+use crate::{MAX_ORDER, MIN_ORDER};
+
+/// A failure to hold or contract a tensor.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The tensor has too few or too many modes.
+    #[error("the tensor has order {0}, but only orders {MIN_ORDER} to {MAX_ORDER} are supported")]
+    Order(usize),
+    /// The tensor's side is shorter than 2.
+    #[error("the tensor has side n = {0}, but n must be at least 2")]
+    Side(usize),
+    /// The tensor's bytes cannot be counted in 64 bits.
+    #[error("a tensor with n = {n} and k = {order} has more than 2^60 entries")]
+    TooLarge {
+        /// The length of each mode.
+        n: usize,
+        /// The number of modes.
+        order: usize,
+    },
+    /// An array does not have the n^k entries of its shape.
+    #[error("the array has {found} entries, but its shape has {expected}")]
+    Length {
+        /// The entries of the shape.
+        expected: u64,
+        /// The entries of the array.
+        found: u64,
+    },
+    /// An entry is NaN or infinite.
+    #[error("the entry at index {index:?} is {value}: replace it with a finite number")]
+    NotFinite {
+        /// Where the entry is, counting from 0.
+        index: Vec<usize>,
+        /// The entry.
+        value: f64,
+    },
+    /// Not even a streamed tensor fits in the memory allowed.
+    #[error(
+        "the memory limit of {} is too low: this tensor needs {} per rank, even when streamed",
+        ByteSize(*limit), ByteSize(*needed)
+    )]
+    MemoryLimit {
+        /// The bytes allowed.
+        limit: u64,
+        /// The least that would do.
+        needed: u64,
+    },
+    /// The system refused memory.
+    #[error("cannot allocate {}: {source}", ByteSize(*bytes))]
+    Allocation {
+        /// The bytes asked for.
+        bytes: u64,
+        /// The system's answer.
+        source: io::Error,
+    },
+    /// The scratch file could not be made, written or read.
+    #[error("cannot use a scratch file in {}: {source}", folder.display())]
+    Scratch {
+        /// Where the file is kept.
+        folder: PathBuf,
+        /// The system's answer.
+        source: io::Error,
+    },
+    /// A [`RowSource`](crate::RowSource) could not give its rows.
+    #[error(transparent)]
+    Source(Box<dyn std::error::Error + Send + Sync>),
+    /// Another rank failed.
+    #[error(transparent)]
+    Remote(#[from] RemoteError),
+}
+
+/// An error that ranks can [`agree`](crate::agree) on.
+pub trait Fault: Display + From<RemoteError> {
+    /// Whether the user's input or settings are the cause, rather than the machine.
+    fn is_bad_input(&self) -> bool;
+}
+
+impl Fault for Error {
+    fn is_bad_input(&self) -> bool {
+        match self {
+            Self::Allocation { .. } | Self::Scratch { .. } => false,
+            Self::Remote(remote) => remote.bad_input,
+            _ => true,
+        }
+    }
+}
+
+/// The failure of another rank.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("on rank {rank}: {message}")]
+pub struct RemoteError {
+    /// The lowest rank that failed.
+    pub rank: usize,
+    /// What it said.
+    pub message: String,
+    /// Its [`Fault::is_bad_input`].
+    pub bad_input: bool,
+}

@@ -1,0 +1,28 @@
+//! Where folded rows come from.
+
+use std::ops::Range;
+
+use crate::{Element, Error, Shape};
+
+/// Something that can write any of a tensor's folded rows: a file, an array, or a model.
+///
+/// Entry m of row i is the sum of X[i, j₂, …, jₖ] over the distinct orderings of the tuple of
+/// column m; see [`Columns`](crate::Columns).
+pub trait RowSource: Send + Sync {
+    /// Whether filling a row again is as cheap as reading it from a disk. Rows that do not fit in
+    /// memory are then filled anew on each pass, instead of being kept in a scratch file.
+    const REGENERATES: bool = false;
+
+    /// The shape of the tensor.
+    fn shape(&self) -> Shape;
+
+    /// Writes `scale` times the folded `rows` into `out`, each [`Shape::stride`] after the last.
+    ///
+    /// `out` holds anything at first, except that the padding after each row is zero and must stay
+    /// so. The work runs on the current rayon pool. The bits of a row must not depend on the number
+    /// of threads, nor on which other rows are asked for.
+    ///
+    /// Returns the magnitude of the largest unscaled entry met, to within a few powers of ten.
+    fn fill<T: Element>(&self, rows: Range<usize>, scale: f64, out: &mut [T])
+    -> Result<f64, Error>;
+}

@@ -1,0 +1,1 @@
+//! Tensors and vectors in .npy, .npz, .tns and text files.

@@ -1,0 +1,1 @@
+//! Tensor PCA by power iteration: the command line, reports and plots.
