@@ -1,5 +1,26 @@
 //! The spiked tensor model, drawn whole or simulated without a tensor.
+//!
+//! [`Planted`] is X = Σ βⱼ vⱼ^⊗k + Z as a source of folded rows. Every random number comes from a
+//! [`Key`], so a seed fixes the tensor on any number of ranks and threads.
+//!
+//! ```
+//! use spiked_model::{Key, Noise, Planted, random_spikes};
+//! use tensor_core::{RowSource, Shape};
+//!
+//! let (shape, key) = (Shape::new(20, 3)?, Key::new(1));
+//! let model = Planted::new(shape, vec![5.0], random_spikes(20, 1, key), Noise::Iid, key)?;
+//! let mut last_row = vec![0.0f64; shape.stride()];
+//! model.fill(19..20, 1.0, &mut last_row)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod cells;
 mod key;
+mod noise;
+mod planted;
+mod spikes;
 
 pub use key::{Key, Purpose, Stream};
+pub use noise::Noise;
+pub use planted::{ModelError, Planted};
+pub use spikes::{paper_functional, random_spikes, start_with_overlap};

@@ -1,0 +1,188 @@
+//! Gaussian noise whose entries can be drawn in any order.
+//!
+//! Each index has a random 64-bit label, and an entry is drawn from the hash of the sum of its
+//! labels. A sum ignores order, so every rank that meets an entry of a symmetric tensor draws the
+//! same number, without sorting, storing or sending anything. Two sums agree by chance as rarely as
+//! two outputs of a 64-bit generator do.
+
+use std::convert::Infallible;
+
+use rand::{Rng, TryRng, rand_core::utils::fill_bytes_via_next_word};
+use rand_distr::{Distribution, StandardNormal};
+use serde::{Deserialize, Serialize};
+use tensor_core::{Indices, Run, orderings};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::{Key, Purpose};
+
+/// The law of the noise Z.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Noise {
+    /// Independent N(0, 1/n) entries, as in the paper.
+    #[default]
+    Iid,
+    /// Such noise, averaged over the orderings of its modes.
+    Symmetric,
+}
+
+/// One draw of the noise, times √n.
+#[derive(Debug, Clone)]
+pub(crate) struct Field {
+    labels: Vec<u64>,
+    /// Added to the sum for the index in the first mode; that is what tells the orderings apart.
+    first_labels: Vec<u64>,
+    form: Form,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Iid,
+    Symmetric,
+    /// The very draw of `Iid`, averaged: the law of `Symmetric`, at k times the cost.
+    Averaged,
+}
+
+impl Field {
+    pub(crate) fn new(n: usize, noise: Noise, key: Key) -> Self {
+        let mut stream = key.stream(Purpose::Noise, 0);
+        let mut labels = || (0..n).map(|_| stream.next_u64()).collect();
+        let form = match noise {
+            Noise::Iid => Form::Iid,
+            Noise::Symmetric => Form::Symmetric,
+        };
+        Self { labels: labels(), first_labels: labels(), form }
+    }
+
+    pub(crate) fn noise(&self) -> Noise {
+        match self.form {
+            Form::Iid => Noise::Iid,
+            Form::Symmetric | Form::Averaged => Noise::Symmetric,
+        }
+    }
+
+    pub(crate) fn symmetrize(&mut self) {
+        if self.form == Form::Iid {
+            self.form = Form::Averaged;
+        }
+    }
+
+    /// The sum of the labels of `indices`.
+    pub(crate) fn label(&self, indices: &[usize]) -> u64 {
+        indices.iter().fold(0, |sum, &j| sum.wrapping_add(self.labels[j]))
+    }
+
+    /// The labels of the columns of `run`.
+    pub(crate) fn labels(&self, run: &Run) -> impl Iterator<Item = u64> {
+        let prefix = self.label(&run.prefix);
+        self.labels[run.tails.clone()].iter().map(move |last| last.wrapping_add(prefix))
+    }
+
+    /// Draws the folded entries of `row` in the columns of `runs`, whose labels are `labels`,
+    /// each divided by the root of its column's orderings.
+    #[inline(always)]
+    pub(crate) fn draw(&self, row: usize, runs: &[Run], labels: &[u64], out: &mut [f64]) {
+        let own = self.labels[row];
+        if self.form == Form::Iid {
+            return set_normals(own.wrapping_add(self.first_labels[row]), labels, out);
+        }
+        if self.form == Form::Symmetric {
+            set_normals(own, labels, out);
+        }
+        let start = runs[0].columns.start;
+        for run in runs {
+            let columns = run.columns.start - start..run.columns.end - start;
+            self.finish_symmetric(row, run, &labels[columns.clone()], &mut out[columns]);
+        }
+    }
+
+    /// A symmetric entry in which the row's index stands r times has r/k of the variance.
+    #[inline(always)]
+    fn finish_symmetric(&self, row: usize, run: &Run, labels: &[u64], out: &mut [f64]) {
+        let order = (run.prefix.len() + 2) as f64;
+        let place = |index: usize| run.tails.contains(&index).then(|| index - run.tails.start);
+        if self.form == Form::Averaged {
+            let shared = sorted(&run.prefix, row);
+            let weights: Vec<_> = weights(&shared, order).collect();
+            let lone = order.sqrt().recip();
+            for ((out, label), last) in out.iter_mut().zip(labels).zip(run.tails.clone()) {
+                let label = label.wrapping_add(self.labels[row]);
+                let first_in = |j: usize| normal(label.wrapping_add(self.first_labels[j]));
+                *out = if shared.contains(&last) {
+                    self.standard(&sorted(&shared, last))
+                } else {
+                    lone * first_in(last)
+                        + weights.iter().map(|&(j, w)| w * first_in(j)).sum::<f64>()
+                };
+            }
+        }
+        let times = (1 + run.prefix.iter().filter(|&&j| j == row).count()) as f64;
+        let once_more =
+            place(row).map(|place| (place, out[place] * ((times + 1.0) / order).sqrt()));
+        tensor_core::scale(out, (times / order).sqrt());
+        if let Some((place, value)) = once_more {
+            out[place] = value;
+        }
+    }
+
+    /// The entry of symmetric noise at a sorted tuple of k indices.
+    pub(crate) fn symmetric_entry(&self, sorted: &[usize]) -> f64 {
+        self.standard(sorted) / (orderings(sorted) as f64).sqrt()
+    }
+
+    /// That entry, scaled to unit variance.
+    fn standard(&self, sorted: &[usize]) -> f64 {
+        let label = self.label(sorted);
+        match self.form {
+            Form::Symmetric => normal(label),
+            Form::Iid | Form::Averaged => weights(sorted, sorted.len() as f64)
+                .map(|(j, weight)| weight * normal(label.wrapping_add(self.first_labels[j])))
+                .sum(),
+        }
+    }
+}
+
+/// `indices` and `index`, in order.
+pub(crate) fn sorted(indices: &[usize], index: usize) -> Indices {
+    let mut all: Indices = indices.iter().copied().chain([index]).collect();
+    all.sort_unstable();
+    all
+}
+
+/// Each distinct index, with the root of the share of the orderings that begin with it.
+fn weights(sorted: &[usize], order: f64) -> impl Iterator<Item = (usize, f64)> {
+    sorted.chunk_by(|a, b| a == b).map(move |same| (same[0], (same.len() as f64 / order).sqrt()))
+}
+
+#[inline(always)]
+fn set_normals(offset: u64, labels: &[u64], out: &mut [f64]) {
+    for (out, label) in out.iter_mut().zip(labels) {
+        *out = normal(label.wrapping_add(offset));
+    }
+}
+
+#[inline(always)]
+fn normal(label: u64) -> f64 {
+    StandardNormal.sample(&mut Hashes(label))
+}
+
+/// The hash of a label, then the hash of that, and so on. One draw in 70 needs more than the first.
+struct Hashes(u64);
+
+impl TryRng for Hashes {
+    type Error = Infallible;
+
+    #[inline(always)]
+    fn try_next_u64(&mut self) -> Result<u64, Infallible> {
+        self.0 = xxh3_64(&self.0.to_le_bytes());
+        Ok(self.0)
+    }
+
+    fn try_next_u32(&mut self) -> Result<u32, Infallible> {
+        Ok(self.next_u64() as u32)
+    }
+
+    fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), Infallible> {
+        fill_bytes_via_next_word(bytes, || self.try_next_u64())
+    }
+}

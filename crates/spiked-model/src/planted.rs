@@ -1,0 +1,194 @@
+//! The dense model: a tensor that is drawn, in folded form, wherever its rows are needed.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use tensor_core::{
+    Columns, Element, Error, Fault, RemoteError, RowSource, Run, Shape, Vectors, add_scaled,
+    normalize,
+};
+
+use crate::{Key, Noise, noise::Field};
+
+/// Rows are drawn in tiles of this many columns, whose tables stay in the first-level cache.
+const TILE_COLUMNS: usize = 1024;
+/// The rows of a tile: enough to make the cost of its tables vanish.
+const TILE_ROWS: usize = 32;
+
+/// A model that cannot be planted.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ModelError {
+    /// There is not one strength for each spike.
+    #[error("there are {spikes} spikes but {strengths} strengths: give one strength for each")]
+    Count {
+        /// The number of spikes.
+        spikes: usize,
+        /// The number of strengths.
+        strengths: usize,
+    },
+    /// The spikes do not have n entries.
+    #[error("the spikes have {found} entries each, but n is {n}")]
+    Length {
+        /// The side of the tensor.
+        n: usize,
+        /// The length of the spikes.
+        found: usize,
+    },
+    /// A strength is NaN or infinite.
+    #[error("a strength must be a finite number, not {0}")]
+    Strength(f64),
+    /// The spike with this number has no direction.
+    #[error("spike {0} (counting from 0) is zero or not finite, so it has no direction")]
+    Direction(usize),
+    /// Another rank failed.
+    #[error(transparent)]
+    Remote(#[from] RemoteError),
+}
+
+impl Fault for ModelError {
+    fn is_bad_input(&self) -> bool {
+        !matches!(self, Self::Remote(remote) if !remote.bad_input)
+    }
+}
+
+/// X = Σ βⱼ vⱼ^⊗k + Z. The key alone fixes Z, whichever rows are drawn, by whichever thread.
+#[derive(Debug, Clone)]
+pub struct Planted {
+    shape: Shape,
+    strengths: Vec<f64>,
+    spikes: Vectors,
+    pub(crate) key: Key,
+    pub(crate) field: Field,
+    pub(crate) columns: Columns,
+}
+
+impl Planted {
+    /// Plants `spikes`, which are scaled to unit length and need not be orthogonal.
+    /// With none, the tensor is pure noise.
+    pub fn new(
+        shape: Shape,
+        strengths: Vec<f64>,
+        mut spikes: Vectors,
+        noise: Noise,
+        key: Key,
+    ) -> Result<Self, ModelError> {
+        let n = shape.n();
+        if spikes.count() != strengths.len() {
+            return Err(ModelError::Count { spikes: spikes.count(), strengths: strengths.len() });
+        }
+        if !spikes.is_empty() && spikes.dim() != n {
+            return Err(ModelError::Length { n, found: spikes.dim() });
+        }
+        if let Some(&strength) = strengths.iter().find(|strength| !strength.is_finite()) {
+            return Err(ModelError::Strength(strength));
+        }
+        if let Some(spike) = spikes.iter_mut().position(|spike| !normalize(spike).is_normal()) {
+            return Err(ModelError::Direction(spike));
+        }
+        let (field, columns) = (Field::new(n, noise, key), Columns::new(shape));
+        Ok(Self { shape, strengths, spikes, key, field, columns })
+    }
+
+    /// This very tensor, averaged over the orderings of its modes. Where only the law matters,
+    /// [`Noise::Symmetric`] is k times faster.
+    pub fn symmetrized(mut self) -> Self {
+        self.field.symmetrize();
+        self
+    }
+
+    /// The strengths βⱼ.
+    pub fn strengths(&self) -> &[f64] {
+        &self.strengths
+    }
+
+    /// The unit spikes vⱼ.
+    pub fn spikes(&self) -> &Vectors {
+        &self.spikes
+    }
+
+    /// The law of the noise, which is symmetric once the tensor is [`symmetrized`](Self::symmetrized).
+    pub fn noise(&self) -> Noise {
+        self.field.noise()
+    }
+
+    /// Draws `scale` times the tile of `rows` that starts at `corner` = (row, column).
+    fn draw<T: Element>(&self, corner: (usize, usize), scale: f64, rows: &mut [&mut [T]]) {
+        let tile = Tile::new(self, corner.1..corner.1 + rows[0].len(), scale);
+        let mut values = vec![0.0; tile.labels.len()];
+        for (row, out) in (corner.0..).zip(rows) {
+            self.field.draw(row, &tile.runs, &tile.labels, &mut values);
+            values.iter_mut().zip(&tile.deviations).for_each(|(value, sd)| *value *= sd);
+            for (spike, signal) in self.spikes.iter().zip(tile.signals.iter()) {
+                add_scaled(&mut values, spike[row], signal);
+            }
+            out.iter_mut().zip(&values).for_each(|(out, &value)| *out = T::from_f64(value));
+        }
+    }
+}
+
+impl RowSource for Planted {
+    const REGENERATES: bool = true;
+
+    fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    fn fill<T: Element>(
+        &self,
+        rows: Range<usize>,
+        scale: f64,
+        out: &mut [T],
+    ) -> Result<f64, Error> {
+        let (stride, columns) = (self.shape.stride(), self.shape.columns());
+        let bands = out[..rows.len() * stride].par_chunks_mut(TILE_ROWS * stride);
+        bands.enumerate().for_each(|(band, out)| {
+            let mut tiles: Vec<Vec<&mut [T]>> = Vec::new();
+            tiles.resize_with(columns.div_ceil(TILE_COLUMNS), Vec::new);
+            for row in out.chunks_mut(stride) {
+                let pieces = row[..columns].chunks_mut(TILE_COLUMNS);
+                tiles.iter_mut().zip(pieces).for_each(|(tile, piece)| tile.push(piece));
+            }
+            tiles.par_iter_mut().enumerate().for_each(|(number, tile)| {
+                self.draw((rows.start + band * TILE_ROWS, number * TILE_COLUMNS), scale, tile);
+            });
+        });
+        let peak = |spike: &[f64]| spike.iter().fold(0.0, |peak, x| x.abs().max(peak));
+        let signals = (self.strengths.iter().zip(self.spikes.iter()))
+            .map(|(strength, spike)| strength.abs() * peak(spike).powi(self.shape.order() as i32));
+        Ok(signals.fold((self.shape.n() as f64).sqrt().recip(), f64::max))
+    }
+}
+
+/// What all rows share in a range of columns.
+struct Tile {
+    runs: Vec<Run>,
+    labels: Vec<u64>,
+    /// The standard deviation of a sum of i.i.d. noise over each column's orderings.
+    deviations: Vec<f64>,
+    /// For each spike, the fold of β v^⊗(k-1).
+    signals: Vectors,
+}
+
+impl Tile {
+    fn new(model: &Planted, columns: Range<usize>, scale: f64) -> Self {
+        let runs: Vec<Run> = model.columns.runs(columns.clone()).collect();
+        let mut labels = Vec::with_capacity(columns.len());
+        runs.iter().for_each(|run| labels.extend(model.field.labels(run)));
+        let mut orderings = vec![0.0; columns.len()];
+        model.columns.fill_orderings(columns.start, &mut orderings);
+
+        let mut signals = Vec::with_capacity(columns.len() * model.strengths.len());
+        for (strength, spike) in model.strengths.iter().zip(model.spikes.iter()) {
+            for run in &runs {
+                let shared = run.prefix.iter().fold(strength * scale, |x, &j| x * spike[j]);
+                let counts = &orderings[run.columns.start - columns.start..];
+                let lasts = spike[run.tails.clone()].iter();
+                signals.extend(lasts.zip(counts).map(|(last, count)| shared * last * count));
+            }
+        }
+        let unit = scale / (model.shape.n() as f64).sqrt();
+        let deviations = orderings.iter().map(|count| unit * count.sqrt()).collect();
+        Self { runs, labels, deviations, signals: Vectors::from_flat(columns.len(), signals) }
+    }
+}

@@ -1,0 +1,88 @@
+//! The vectors of an experiment: its spikes, its starts and its functional.
+
+use tensor_core::{Vectors, add_scaled, dot, normalize, scale};
+
+use crate::{Key, Purpose, Stream, key::unit_vector};
+
+/// `count` orthonormal vectors, uniform among all such sets. More spikes leave the first as they are.
+///
+/// # Panics
+/// If `count` exceeds `n`.
+pub fn random_spikes(n: usize, count: usize, key: Key) -> Vectors {
+    assert!(count <= n, "{count} orthonormal vectors do not fit in {n} dimensions");
+    let mut spikes = Vectors::new(n);
+    for index in 0..count as u64 {
+        let spike = orthogonal_to(spikes.iter(), n, &mut key.stream(Purpose::Spikes, index));
+        spikes.push(&spike);
+    }
+    spikes
+}
+
+/// A unit vector, uniform among those whose inner product with the unit vector `spike` is `overlap`.
+///
+/// # Panics
+/// If `overlap` is not between -1 and 1.
+pub fn start_with_overlap(spike: &[f64], overlap: f64, stream: &mut Stream) -> Vec<f64> {
+    assert!(overlap.abs() <= 1.0, "an overlap of {overlap}");
+    let mut start = orthogonal_to([spike].into_iter(), spike.len(), stream);
+    scale(&mut start, (1.0 - overlap * overlap).sqrt());
+    add_scaled(&mut start, overlap, spike);
+    start
+}
+
+/// The paper's (31): the unit vector along e_(n/3) + e_(2n/3) + e_n, counting from 1 and rounding up.
+pub fn paper_functional(n: usize) -> Vec<f64> {
+    let mut functional = vec![0.0; n];
+    (1..=3).for_each(|third| functional[(third * n).div_ceil(3) - 1] += 1.0);
+    normalize(&mut functional);
+    functional
+}
+
+/// A unit vector, uniform among those orthogonal to the orthonormal `basis`.
+fn orthogonal_to<'a>(
+    basis: impl Iterator<Item = &'a [f64]> + Clone,
+    n: usize,
+    stream: &mut Stream,
+) -> Vec<f64> {
+    let mut vector = unit_vector(n, stream);
+    // The second round removes what rounding left of the first.
+    for direction in basis.clone().chain(basis) {
+        let along = dot(&vector, direction);
+        add_scaled(&mut vector, -along, direction);
+    }
+    normalize(&mut vector);
+    vector
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_abs_diff_eq;
+
+    use super::*;
+
+    #[test]
+    fn spikes_are_orthonormal_even_when_they_fill_the_space() {
+        let spikes = random_spikes(9, 9, Key::new(1));
+        for (i, j) in (0..81).map(|pair| (pair / 9, pair % 9)) {
+            assert_abs_diff_eq!(dot(&spikes[i], &spikes[j]), f64::from(i == j), epsilon = 1e-15);
+        }
+        assert_eq!(random_spikes(9, 1, Key::new(1))[0], spikes[0]);
+    }
+
+    #[test]
+    fn starts_have_the_overlap_asked_for() {
+        let spike = &random_spikes(40, 1, Key::new(2))[0];
+        for overlap in [-1.0, -0.3, 0.0, 1e-9, 0.7] {
+            let start =
+                start_with_overlap(spike, overlap, &mut Key::new(2).stream(Purpose::Start, 0));
+            assert_abs_diff_eq!(dot(&start, spike), overlap, epsilon = 1e-15);
+            assert_abs_diff_eq!(dot(&start, &start), 1.0, epsilon = 1e-15);
+        }
+    }
+
+    #[test]
+    fn the_functional_marks_the_thirds() {
+        let third = 1.0 / 3f64.sqrt();
+        assert_eq!(paper_functional(6), [0.0, third, 0.0, third, 0.0, third]);
+    }
+}
