@@ -1,1 +1,3 @@
 //! Monte Carlo studies of tensor power iteration.
+
+pub mod checkpoint;
