@@ -1,0 +1,118 @@
+//! What every command is given: its ranks, its resources, and its ways to the user.
+
+use std::{
+    env,
+    error::Error as _,
+    ffi::OsString,
+    path::PathBuf,
+    sync::{Arc, atomic::AtomicBool},
+};
+
+use serde::Serialize;
+use serde_json::json;
+use signal_hook::{
+    consts::{SIGINT, SIGTERM, SIGUSR1},
+    flag,
+};
+use tensor_core::Communicator;
+
+use crate::{
+    cli::{Cli, Flags},
+    error::{Error, Result, agree},
+    machine::Share,
+    output::Output,
+    progress::Progress,
+};
+
+/// Unlike /tmp, which is often held in memory, this is on a disk.
+const DEFAULT_SCRATCH: &str = "/var/tmp";
+
+pub(crate) struct Context<'a> {
+    /// `tpca` or `tpca-dist`.
+    pub program: &'static str,
+    pub ranks: &'a dyn Communicator,
+    pub flags: &'a Flags,
+    /// The threads of this rank, which make up rayon's global pool.
+    pub threads: usize,
+    /// The bytes that each rank may use; the same on all of them.
+    pub memory_limit: Option<u64>,
+    pub scratch: PathBuf,
+    pub output: Output,
+    pub progress: Progress,
+}
+
+impl<'a> Context<'a> {
+    /// Collective: shares out the machine, starts the threads and checks `--out`.
+    pub(crate) fn new(
+        program: &'static str,
+        arguments: &[OsString],
+        cli: &'a Cli,
+        ranks: &'a dyn Communicator,
+    ) -> Result<Self> {
+        let flags = &cli.flags;
+        let share = Share::find(ranks);
+        let threads = flags.threads.unwrap_or(share.threads);
+        let memory_limit = flags.memory_limit.or(share.memory);
+        let arguments: Vec<_> = arguments.iter().skip(1).map(|a| a.to_string_lossy()).collect();
+        let heading = json!({
+            "command": cli.command_name,
+            "arguments": arguments,
+            "resources": {"ranks": ranks.size(), "threads": threads, "memory_limit": memory_limit},
+        });
+        let speaks = ranks.rank() == 0;
+        let output = start_threads(threads).and_then(|()| Output::new(flags, speaks, heading));
+        let temporary = || env::var_os("TMPDIR").filter(|path| !path.is_empty()).map(PathBuf::from);
+        Ok(Self {
+            program,
+            ranks,
+            flags,
+            threads,
+            memory_limit,
+            scratch: flags.scratch.clone().or_else(temporary).unwrap_or(DEFAULT_SCRATCH.into()),
+            output: agree(ranks, output)?,
+            progress: Progress::new(speaks && !flags.quiet),
+        })
+    }
+
+    /// Collective: fails on every rank if `result` is a failure on any. Whatever may fail on one
+    /// rank alone, as opening a file may, goes through here before the next collective call.
+    pub(crate) fn agree<T>(&self, result: std::result::Result<T, impl Into<Error>>) -> Result<T> {
+        agree(self.ranks, result.map_err(Into::into))
+    }
+
+    /// Ends a command: see [`Output::finish`]. Other ranks do not wait for it.
+    pub(crate) fn finish(
+        &self,
+        settings: &impl Serialize,
+        timings: &impl Serialize,
+        result: &impl Serialize,
+        report: impl FnOnce() -> String,
+    ) -> Result<()> {
+        self.progress.clear();
+        self.output.finish(settings, timings, result, report)
+    }
+
+    /// From now on SIGUSR1, SIGTERM and Ctrl-C only raise the flag returned, and a second Ctrl-C
+    /// ends the process. Ranks are signalled at different times: sum the flag before acting on it.
+    pub(crate) fn catch_signals(&self) -> Arc<AtomicBool> {
+        let (raised, interrupted) = (Arc::default(), Arc::default());
+        let registered = flag::register_conditional_default(SIGINT, Arc::clone(&interrupted))
+            .and(flag::register(SIGINT, interrupted));
+        [SIGUSR1, SIGTERM, SIGINT]
+            .into_iter()
+            .fold(registered, |all, signal| all.and(flag::register(signal, Arc::clone(&raised))))
+            .expect("these signals can be caught");
+        raised
+    }
+}
+
+/// The main thread is one of the pool, so a parallel loop over a small tensor costs no hand-over.
+fn start_threads(threads: usize) -> Result<()> {
+    match rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global() {
+        // An error with no cause says that a pool exists: that of a program which embeds this one.
+        Err(error) if error.source().is_some() => Err(Error::failure(format_args!(
+            "cannot start {threads} threads: {error}; ask for fewer with --threads"
+        ))),
+        _ => Ok(()),
+    }
+}

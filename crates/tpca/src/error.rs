@@ -1,0 +1,92 @@
+//! The one error of the command line: a message and an exit status.
+
+use std::{
+    fmt::{self, Display},
+    io::{self, Write},
+};
+
+use tensor_core::{Communicator, Fault, RemoteError};
+
+const FAILURE: u8 = 1;
+pub(crate) const BAD_INPUT: u8 = 2;
+/// `EX_TEMPFAIL` of sysexits.h: try again later.
+const STOPPED: u8 = 75;
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+/// Why a command ended early. `?` makes one of any library's [`Fault`].
+#[derive(Debug, Clone)]
+pub(crate) struct Error {
+    status: u8,
+    message: String,
+}
+
+impl Error {
+    /// The user's flags or files are the cause.
+    pub(crate) fn bad_input(message: impl Display) -> Self {
+        Self { status: BAD_INPUT, message: message.to_string() }
+    }
+
+    /// The machine is the cause.
+    pub(crate) fn failure(message: impl Display) -> Self {
+        Self { status: FAILURE, message: message.to_string() }
+    }
+
+    /// The work was interrupted, and a checkpoint holds it.
+    pub(crate) fn stopped() -> Self {
+        let message = "stopped at a checkpoint: run the same command with --resume to go on";
+        Self { status: STOPPED, message: message.to_owned() }
+    }
+
+    pub(crate) fn status(&self) -> u8 {
+        self.status
+    }
+
+    /// Prints the message, and returns the exit status.
+    pub(crate) fn report(&self) -> u8 {
+        let label = if self.status == STOPPED { "" } else { "error: " };
+        print_to_stderr(&format!("{label}{}\n", self.message));
+        self.status
+    }
+}
+
+impl<E: Fault> From<E> for Error {
+    fn from(fault: E) -> Self {
+        if fault.is_bad_input() { Self::bad_input(fault) } else { Self::failure(fault) }
+    }
+}
+
+/// Writes in one piece, so that a launcher cannot split it, and never panics on a closed stderr.
+pub(crate) fn print_to_stderr(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Collective: fails on every rank if `result` is a failure on any. A rank that failed keeps its
+/// own error.
+pub(crate) fn agree<T>(ranks: &dyn Communicator, result: Result<T>) -> Result<T> {
+    let verdict = result.as_ref().map(drop).map_err(|error| Shared(error.clone()));
+    let verdict = tensor_core::agree(ranks, verdict);
+    let value = result?;
+    verdict.map(|()| value).map_err(|Shared(error)| error)
+}
+
+/// An [`Error`] on its way between ranks. `Error` cannot be a [`Fault`] and convert from all too.
+struct Shared(Error);
+
+impl Display for Shared {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.message.fmt(formatter)
+    }
+}
+
+impl From<RemoteError> for Shared {
+    fn from(remote: RemoteError) -> Self {
+        Self(tensor_core::Error::Remote(remote).into())
+    }
+}
+
+impl Fault for Shared {
+    fn is_bad_input(&self) -> bool {
+        self.0.status == BAD_INPUT
+    }
+}
