@@ -2,6 +2,7 @@
 //!
 //! [`Planted`] is X = Σ βⱼ vⱼ^⊗k + Z as a source of folded rows. Every random number comes from a
 //! [`Key`], so a seed fixes the tensor on any number of ranks and threads.
+//! [`TensorFree`] is the same model as an operator that holds no tensor.
 //!
 //! ```
 //! use spiked_model::{Key, Noise, Planted, random_spikes};
@@ -19,8 +20,10 @@ mod key;
 mod noise;
 mod planted;
 mod spikes;
+mod tensor_free;
 
 pub use key::{Key, Purpose, Stream};
 pub use noise::Noise;
 pub use planted::{ModelError, Planted};
 pub use spikes::{paper_functional, random_spikes, start_with_overlap};
+pub use tensor_free::TensorFree;
