@@ -1,0 +1,190 @@
+//! One run of a program, from its command line to its outcome.
+
+use std::{
+    ffi::OsStr,
+    fs::{self, File},
+    process::{Child, Command, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, Signal, System};
+use tempfile::TempDir;
+
+/// Far more than any run needs on a busy machine: only a hang reaches it.
+const TIME_OUT: Duration = Duration::from_secs(120);
+const POLL: Duration = Duration::from_millis(5);
+
+/// A run that has not started.
+#[must_use]
+pub struct Run {
+    command: Command,
+    time_out: Duration,
+}
+
+impl Run {
+    pub(crate) fn new(command: Command) -> Self {
+        Self { command, time_out: TIME_OUT }
+    }
+
+    /// Adds arguments as they are.
+    pub fn args(mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        self.command.args(arguments);
+        self
+    }
+
+    /// Sets a variable of the environment.
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    /// Takes the run for hung after this many seconds.
+    pub fn time_out(self, seconds: u64) -> Self {
+        Self { time_out: Duration::from_secs(seconds), ..self }
+    }
+
+    /// Starts it.
+    #[track_caller]
+    pub fn start(mut self) -> Running {
+        let line = format!("{:?} {:?}", self.command.get_program(), self.command.get_args());
+        let logs = TempDir::new().unwrap();
+        let log = |name| File::create(logs.path().join(name)).unwrap();
+        self.command.stdin(Stdio::null()).stdout(log("stdout")).stderr(log("stderr"));
+        // Launchers that start together race to make their session folder, unless each has its own.
+        let child = self.command.env("TMPDIR", logs.path()).spawn().expect(&line);
+        Running { child, line, logs, deadline: Instant::now() + self.time_out }
+    }
+
+    /// Runs it, and asserts that it succeeds.
+    #[track_caller]
+    pub fn ok(self) -> Outcome {
+        let outcome = self.start().finish();
+        assert_eq!(outcome.status, Some(0), "{outcome:#?}");
+        outcome
+    }
+
+    /// Runs it with `--json`, and returns the one object that it must print.
+    #[track_caller]
+    pub fn json(self) -> Value {
+        let outcome = self.args(["--json"]).ok();
+        serde_json::from_str(&outcome.stdout).expect(&outcome.stdout)
+    }
+
+    /// Runs it, and asserts that it ends with `status` and one error, which mentions `cause`.
+    #[track_caller]
+    pub fn fails(self, status: i32, cause: &str) -> Outcome {
+        let outcome = self.start().finish();
+        assert_eq!(outcome.status, Some(status), "{outcome:#?}");
+        let errors = outcome.stderr.lines().filter(|line| line.starts_with("error: ")).count();
+        assert!(errors == 1 && outcome.stderr.contains(cause), "no lone {cause:?}: {outcome:#?}");
+        outcome
+    }
+}
+
+/// A run under way. When it is dropped, it and the processes that it started are killed.
+pub struct Running {
+    child: Child,
+    line: String,
+    logs: TempDir,
+    deadline: Instant,
+}
+
+impl Running {
+    /// Waits for `condition`, and asserts that the run lasts until then.
+    #[track_caller]
+    pub fn wait_until(&mut self, mut condition: impl FnMut(&Self) -> bool) {
+        while !condition(self) {
+            assert!(!self.has_ended(), "ended too soon: {:#?}", self.outcome());
+            thread::sleep(POLL);
+        }
+    }
+
+    /// What it has printed on stderr so far.
+    pub fn stderr(&self) -> String {
+        self.log("stderr")
+    }
+
+    /// Signals the program, or the launcher if there is one.
+    pub fn signal(&self, signal: Signal) {
+        let (system, family) = self.family();
+        assert_eq!(system.process(family[0]).unwrap().kill_with(signal), Some(true));
+    }
+
+    /// Signals the rank that was started last.
+    pub fn signal_one_rank(&self, signal: Signal) {
+        let (system, family) = self.family();
+        assert_eq!(system.process(family[family.len() - 1]).unwrap().kill_with(signal), Some(true));
+    }
+
+    /// Waits for its end.
+    #[track_caller]
+    pub fn finish(mut self) -> Outcome {
+        while !self.has_ended() {
+            thread::sleep(POLL);
+        }
+        self.outcome()
+    }
+
+    #[track_caller]
+    fn has_ended(&mut self) -> bool {
+        let ended = self.child.try_wait().unwrap().is_some();
+        assert!(ended || Instant::now() < self.deadline, "hung: {:#?}", self.outcome());
+        ended
+    }
+
+    fn outcome(&mut self) -> Outcome {
+        let status = self.child.try_wait().unwrap().and_then(|status| status.code());
+        let (stdout, stderr) = (self.log("stdout"), self.log("stderr"));
+        Outcome { line: self.line.clone(), status, stdout, stderr }
+    }
+
+    fn log(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.logs.path().join(name)).unwrap()).into_owned()
+    }
+
+    /// The child and its descendants, a generation at a time. Launchers put each rank in a process
+    /// group of its own, so a signal to the child's group would miss them.
+    fn family(&self) -> (System, Vec<Pid>) {
+        let mut system = System::new().unwrap();
+        let nothing = ProcessRefreshKind::nothing().without_tasks();
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, nothing);
+        let mut family = vec![Pid::from_u32(self.child.id())];
+        let mut next = 0;
+        while let Some(&parent) = family.get(next) {
+            let children = system.processes().values().filter(|p| p.parent() == Some(parent));
+            let mut children: Vec<Pid> = children.map(|child| child.pid()).collect();
+            children.sort();
+            family.extend(children);
+            next += 1;
+        }
+        (system, family)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Ok(None) = self.child.try_wait() {
+            let (system, family) = self.family();
+            for process in family.into_iter().filter_map(|pid| system.process(pid)) {
+                // It may have ended by itself meanwhile.
+                let _ = process.kill();
+            }
+            let _ = self.child.wait();
+        }
+    }
+}
+
+/// How a run ended.
+#[derive(Debug)]
+pub struct Outcome {
+    /// The command line.
+    pub line: String,
+    /// The exit status, or `None` if a signal ended it.
+    pub status: Option<i32>,
+    /// What it printed on stdout.
+    pub stdout: String,
+    /// What it printed on stderr.
+    pub stderr: String,
+}

@@ -1,0 +1,23 @@
+//! What all commands share: usage errors, launchers, and who prints.
+
+use end_to_end::{Folder, binary};
+
+#[test]
+fn only_one_rank_prints() {
+    let folder = Folder::new();
+    let version = folder.dist(3, "--version").ok();
+    assert_eq!(version.stdout, concat!("tpca-dist ", env!("CARGO_PKG_VERSION"), "\n"));
+    let script = folder.dist(3, "completions bash").ok().stdout;
+    assert_eq!(script, folder.dist(1, "completions bash").ok().stdout);
+    assert!(script.contains("tpca-dist") && script.contains("--memory-limit"));
+    folder.dist(3, "completions bash --threads 0").fails(2, "--threads");
+}
+
+#[test]
+fn the_binary_without_mpi_is_refused_under_a_launcher() {
+    let folder = Folder::new();
+    let launch = |ranks| folder.launch(ranks, binary("tpca")).args(["completions", "bash"]);
+    let refusal = launch(4).fails(2, "launch tpca-dist instead");
+    assert!(refusal.stderr.contains("4 copies") && !refusal.stdout.contains("--seed"));
+    launch(1).ok();
+}
