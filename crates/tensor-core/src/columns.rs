@@ -63,6 +63,16 @@ impl Columns {
         self.count
     }
 
+    /// The number of values that an index takes.
+    pub(crate) fn n(&self) -> usize {
+        self.n
+    }
+
+    /// The length of the tuples.
+    pub(crate) fn degree(&self) -> usize {
+        self.degree
+    }
+
     /// The column of a sorted tuple.
     #[inline]
     pub fn position(&self, sorted: &[usize]) -> usize {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Element;
+
 /// Vectors of one length, stored one after another: a C-order `count` x `dim` array.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Vectors {
@@ -115,22 +117,22 @@ impl std::ops::IndexMut<usize> for Vectors {
 
 /// The inner product. A shorter vector counts as padded with zeros.
 #[inline(always)]
-pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+pub fn dot<T: Element>(a: &[T], b: &[T]) -> T {
     let length = a.len().min(b.len());
     let ((a, a_rest), (b, b_rest)) = (a[..length].as_chunks::<8>(), b[..length].as_chunks::<8>());
     // Independent sums, which the compiler may keep in SIMD lanes without reordering anything.
-    let mut sums = [0.0; 8];
+    let mut sums = [T::zeroed(); 8];
     for (a, b) in a.iter().zip(b) {
         sums = std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]);
     }
-    let rest: f64 = a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum();
+    let rest = a_rest.iter().zip(b_rest).fold(T::zeroed(), |sum, (&a, &b)| sum + a * b);
     (sums[0] + sums[4] + (sums[2] + sums[6])) + (sums[1] + sums[5] + (sums[3] + sums[7])) + rest
 }
 
 /// y += factor x, over the entries that both have.
 #[inline(always)]
-pub fn add_scaled(y: &mut [f64], factor: f64, x: &[f64]) {
-    y.iter_mut().zip(x).for_each(|(y, x)| *y += factor * x);
+pub fn add_scaled<T: Element>(y: &mut [T], factor: T, x: &[T]) {
+    y.iter_mut().zip(x).for_each(|(y, &x)| *y += factor * x);
 }
 
 /// x *= factor.

@@ -1,0 +1,130 @@
+//! Confidence levels, and estimates that are normal about the truth.
+
+use serde::{Deserialize, Serialize};
+use statrs::function::erf::{erf_inv, erfc};
+
+/// A confidence level outside (0, 1).
+#[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
+#[error("a confidence level lies between 0 and 1, such as 0.95, but {0} was given")]
+pub struct BadLevel(f64);
+
+/// The share of two-sided intervals that should cover the truth.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "f64", into = "f64")]
+pub struct Level {
+    coverage: f64,
+    quantile: f64,
+}
+
+impl Level {
+    /// The level `coverage`, such as 0.95.
+    pub fn new(coverage: f64) -> Result<Self, BadLevel> {
+        if coverage > 0.0 && coverage < 1.0 {
+            Ok(Self { coverage, quantile: std::f64::consts::SQRT_2 * erf_inv(coverage) })
+        } else {
+            Err(BadLevel(coverage))
+        }
+    }
+
+    /// The share that should cover.
+    pub fn coverage(self) -> f64 {
+        self.coverage
+    }
+
+    /// z = Φ⁻¹((1 + coverage) / 2).
+    pub fn quantile(self) -> f64 {
+        self.quantile
+    }
+}
+
+impl Default for Level {
+    fn default() -> Self {
+        Self::new(0.95).expect("0.95 lies in (0, 1)")
+    }
+}
+
+impl TryFrom<f64> for Level {
+    type Error = BadLevel;
+
+    fn try_from(coverage: f64) -> Result<Self, BadLevel> {
+        Self::new(coverage)
+    }
+}
+
+impl From<Level> for f64 {
+    fn from(level: Level) -> f64 {
+        level.coverage
+    }
+}
+
+/// An estimate and its standard error. The error is NaN where none can be given.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Estimate {
+    /// The estimate.
+    pub value: f64,
+    /// Its standard error.
+    pub se: f64,
+}
+
+impl Estimate {
+    /// The two-sided interval at `level`.
+    pub fn interval(self, level: Level) -> Interval {
+        let Self { value, se } = self;
+        let reach = level.quantile * se;
+        Interval { estimate: value, se, low: value - reach, high: value + reach }
+    }
+
+    /// How many standard errors the estimate lies above `truth`.
+    pub fn z_score(self, truth: f64) -> f64 {
+        (self.value - truth) / self.se
+    }
+
+    /// The two-sided p-value of the hypothesis that the truth is zero.
+    pub fn p_value(self) -> f64 {
+        match self.z_score(0.0).abs() {
+            z if z.is_nan() => f64::NAN,
+            z => erfc(z / std::f64::consts::SQRT_2),
+        }
+    }
+}
+
+/// An estimate with its confidence interval. All but `estimate` are NaN where none can be given.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Interval {
+    /// The estimate, corrected for bias.
+    pub estimate: f64,
+    /// Its standard error.
+    pub se: f64,
+    /// The lower end.
+    pub low: f64,
+    /// The upper end.
+    pub high: f64,
+}
+
+impl Interval {
+    /// Whether `truth` lies inside.
+    pub fn covers(&self, truth: f64) -> bool {
+        (self.low..=self.high).contains(&truth)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_relative_eq;
+
+    use super::*;
+
+    #[test]
+    fn quantiles_and_p_values_match_the_normal_table() {
+        assert_relative_eq!(Level::default().quantile(), 1.959_963_985, max_relative = 1e-9);
+        let estimate = Estimate { value: -5.151_658_607, se: 2.0 };
+        assert_relative_eq!(estimate.p_value(), 0.01, max_relative = 1e-7);
+    }
+
+    #[test]
+    fn levels_outside_the_unit_interval_are_refused() {
+        for coverage in [0.0, 1.0, 95.0, f64::NAN] {
+            assert!(Level::new(coverage).is_err());
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! One run of the iteration: its state, its step, and why it stopped.
+
+use serde::{Deserialize, Serialize};
+use tensor_core::{dot, norm, normalize};
+
+use crate::shift::Climb;
+
+/// Why a run ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    /// |y - <y,u> u| < tolerance |y|, for y = X[u^(k-1)].
+    Converged,
+    /// The budget of steps ran out.
+    MaxIter,
+    /// X[u^(k-1)] was zero or not finite, so there is no next iterate.
+    Breakdown,
+    /// The caller gave it up.
+    Abandoned,
+}
+
+impl std::fmt::Display for Stop {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(match self {
+            Self::Converged => "converged",
+            Self::MaxIter => "max_iter",
+            Self::Breakdown => "breakdown",
+            Self::Abandoned => "abandoned",
+        })
+    }
+}
+
+/// The iteration from one start.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    /// The unit iterate u_t, with the sign that the iteration gave it.
+    pub vector: Vec<f64>,
+    /// X[u_t^k], the paper's (3).
+    pub eigenvalue: f64,
+    /// |y - <y,u> u| / |y|, for y = X[u_t^(k-1)].
+    pub residual: f64,
+    /// The steps taken, t.
+    pub iterations: usize,
+    /// Why it ended; `None` while it goes on.
+    pub stop: Option<Stop>,
+    pub(crate) climb: Option<Climb>,
+}
+
+impl Run {
+    /// Whether it ended at a limit.
+    pub fn converged(&self) -> bool {
+        self.stop == Some(Stop::Converged)
+    }
+
+    /// Starts again from `start`, in the same memory.
+    pub(crate) fn restart(&mut self, start: &[f64], climb: Option<Climb>) {
+        let mut vector = std::mem::take(&mut self.vector);
+        vector.clear();
+        vector.extend_from_slice(start);
+        normalize(&mut vector);
+        *self = Self { vector, climb, ..Self::default() };
+    }
+
+    /// Reads the eigenvalue and the residual off the iterate's `image`, and returns its length.
+    #[inline]
+    pub(crate) fn measure(&mut self, image: &[f64]) -> f64 {
+        self.vector.resize(image.len(), 0.0);
+        self.eigenvalue = dot(image, &self.vector);
+        let length = norm(image);
+        // Summed term by term: 1 - (λ/|y|)² would lose every residual below 1e-8.
+        let inverse = length.recip();
+        let across = |(y, u): (&f64, &f64)| ((y - self.eigenvalue * u) * inverse).powi(2);
+        let squares: f64 = image.iter().zip(&self.vector).map(across).sum();
+        self.residual = if length == 0.0 { 0.0 } else { squares.sqrt() };
+        length
+    }
+
+    /// Moves to the next iterate: the paper's (2), or the shifted step.
+    #[inline]
+    pub(crate) fn advance(&mut self, image: &[f64], length: f64, tolerance: f64) {
+        match &mut self.climb {
+            Some(climb) => climb.step(&mut self.vector, self.eigenvalue, image, tolerance * length),
+            None => {
+                let inverse = length.recip();
+                self.vector.iter_mut().zip(image).for_each(|(u, y)| *u = y * inverse);
+            }
+        }
+        self.iterations += 1;
+    }
+}

@@ -1,0 +1,84 @@
+//! The adaptive shift, which makes the iteration converge on any symmetric tensor.
+//!
+//! There y - λu is the gradient g of λ = X[u^k] on the sphere, up to a factor k, and the plain step
+//! is u ← g + λu: a gradient step of length 1/λ. It cycles where λ curves more sharply than that.
+//! A shift α makes the step u ← g + (λ + α)u. We take λ + α from the curvature met on the last step
+//! (as Barzilai and Borwein do), which costs no further pass, and go back if λ got worse.
+
+use serde::{Deserialize, Serialize};
+use tensor_core::{norm, normalize};
+
+/// Whether and how to shift. Shift only on symmetric tensors.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Shift {
+    /// The paper's step.
+    #[default]
+    None,
+    /// Raise |X[u^k]|, with the plain step for as long as that works.
+    Outward,
+    /// Take short steps uphill from even-numbered starts and downhill from odd-numbered ones, so as
+    /// to reach the shallow maxima and minima as well.
+    BothWays,
+}
+
+/// After a step that made λ worse, the next one is this many times shorter.
+const BACKTRACK: f64 = 3.0;
+/// The tangent of the widest turn under [`Shift::BothWays`]: too short to leap over a basin.
+const SHORT_STEP: f64 = 0.25;
+
+/// The memory of a shifted run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Climb {
+    /// 1 for uphill and -1 for downhill; `None` to follow the sign of λ.
+    direction: Option<f64>,
+    /// The last accepted iterate, with its λ and its gradient, signed to point the way of the climb.
+    base: Vec<f64>,
+    height: f64,
+    gradient: Vec<f64>,
+    /// λ + α of the last step.
+    stiffness: f64,
+}
+
+impl Climb {
+    pub(crate) fn new(shift: Shift, start: usize) -> Option<Self> {
+        let direction = match shift {
+            Shift::None => return None,
+            Shift::Outward => None,
+            Shift::BothWays => Some(if start.is_multiple_of(2) { 1.0 } else { -1.0 }),
+        };
+        let height = f64::NEG_INFINITY;
+        Some(Self { direction, base: Vec::new(), height, gradient: Vec::new(), stiffness: 0.0 })
+    }
+
+    /// Replaces `u` with the next iterate. A fall in λ of less than `slack` may be rounding.
+    pub(crate) fn step(&mut self, u: &mut [f64], eigenvalue: f64, image: &[f64], slack: f64) {
+        let sign = self.direction.unwrap_or(eigenvalue.signum());
+        let height = sign * eigenvalue;
+        if height < self.height - slack {
+            self.stiffness = BACKTRACK * self.stiffness.max(norm(&self.gradient));
+        } else {
+            let gradient: Vec<f64> =
+                image.iter().zip(&*u).map(|(y, u)| sign * (y - eigenvalue * u)).collect();
+            self.stiffness = height.max(self.curvature(u, &gradient));
+            if self.direction.is_some() {
+                self.stiffness = self.stiffness.max(norm(&gradient) / SHORT_STEP);
+            }
+            (self.base, self.height, self.gradient) = (u.to_vec(), height, gradient);
+        }
+        u.fill(0.0);
+        for ((u, base), gradient) in u.iter_mut().zip(&self.base).zip(&self.gradient) {
+            *u = gradient + self.stiffness * base;
+        }
+        normalize(u);
+    }
+
+    /// How fast the gradient fell along the last step.
+    fn curvature(&self, u: &[f64], gradient: &[f64]) -> f64 {
+        let (mut fall, mut distance) = (0.0, 0.0);
+        for (i, (base, old)) in self.base.iter().zip(&self.gradient).enumerate() {
+            fall += (old - gradient[i]) * (u[i] - base);
+            distance += (u[i] - base).powi(2);
+        }
+        if distance > 0.0 { fall / distance } else { 0.0 }
+    }
+}

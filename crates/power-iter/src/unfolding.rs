@@ -1,0 +1,152 @@
+//! Starts from the data: the top eigenvectors of an unfolding's Gram matrix.
+//!
+//! They find a spike from β ≈ n^((k-2)/4) on, where a random start needs n^((k-2)/2).
+
+use serde::{Deserialize, Serialize};
+use tensor_core::{Columns, Error, Operator, Residual, Shape, Spikes, Tensor, Vectors};
+
+use crate::{
+    Deflated,
+    lanczos::{Lanczos, Ritz},
+};
+
+/// A Ritz value this far above the edge of the noise is no fluctuation of that edge.
+const OUTLIER: f64 = 1.25;
+/// A start needs only a fair overlap with its spike: the iteration does the rest.
+const START_TOLERANCE: f64 = 0.1;
+/// A matrix's eigenvectors are its limits, and Lanczos reaches them sooner than the iteration does.
+const MATRIX_TOLERANCE: f64 = 1e-10;
+/// How many times the usual steps a matrix may take to get there.
+const MATRIX_PATIENCE: usize = 4;
+
+/// The search for starts, one pass at a time.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Unfolding {
+    lanczos: Lanczos,
+    /// The Gram matrix's diagonal, which is taken out: unequal noise would swamp the spikes there.
+    /// `None` for a symmetric matrix, which is searched as it is.
+    diagonal: Option<Vec<f64>>,
+    /// The largest eigenvalue that noise alone would give.
+    edge: f64,
+    finished: bool,
+}
+
+impl Unfolding {
+    /// Prepares to search what `found` leaves of a tensor, from the random vector `guess`.
+    pub fn new(
+        shape: Shape,
+        symmetric: bool,
+        found: &Spikes,
+        residual: &Residual,
+        guess: &[f64],
+    ) -> Self {
+        let (n, order) = (shape.n(), shape.order());
+        let largest = residual.gram_diagonal.iter().copied().fold(0.0, f64::max);
+        let (diagonal, edge) = if order == 2 && symmetric {
+            (None, 2.0 * largest.sqrt())
+        } else {
+            // Off its diagonal g, the Gram matrix of noise is a Wigner matrix with the variances
+            // g_i g_j / N, where N counts the unfolding's independent columns.
+            let slab_columns = Columns::of_degree(n, order - 2).count();
+            let columns = if symmetric { shape.columns() } else { n * slab_columns } as f64;
+            let wigner = 2.0 * (largest * residual.energy() / columns).sqrt();
+            (Some(residual.gram_diagonal.clone()), wigner + largest * n as f64 / columns)
+        };
+        // Staying orthogonal to the spikes takes them out of the Gram matrix.
+        let lanczos = Lanczos::new(guess, &found.vectors);
+        Self { finished: lanczos.next().is_none(), lanczos, diagonal, edge }
+    }
+
+    /// Whether further passes would gain nothing.
+    pub fn is_finished(&self) -> bool {
+        self.finished
+    }
+
+    /// Makes one pass over the tensor.
+    pub fn step(&mut self, tensor: &mut Tensor<'_>, found: &Spikes) -> Result<(), Error> {
+        let Some(x) = self.lanczos.next() else { return Ok(()) };
+        let image = if let Some(diagonal) = &self.diagonal {
+            let image = tensor.apply_gram(x)?;
+            image.iter().zip(diagonal).zip(x).map(|((y, g), x)| y - g * x).collect()
+        } else {
+            let (x, mut image) = (Vectors::from_rows(x.len(), [x]), Vectors::default());
+            Deflated { operator: tensor, spikes: found }.apply(&x, &mut image)?;
+            image[0].to_vec()
+        };
+        self.lanczos.absorb(image);
+        self.finished = self.lanczos.next().is_none() || self.has_converged(tensor.shape().n());
+        Ok(())
+    }
+
+    fn has_converged(&self, n: usize) -> bool {
+        // Enough steps to lift the weakest spike that matters out of an unlucky guess.
+        let (usual, patience, tolerance) = match self.diagonal {
+            Some(_) => (n.ilog2() as usize + 3, 1, START_TOLERANCE),
+            None => (4 * n.isqrt().isqrt() + 8, MATRIX_PATIENCE, MATRIX_TOLERANCE),
+        };
+        let pairs = self.pairs();
+        let outliers =
+            &pairs[..pairs.partition_point(|pair| self.height(pair) > OUTLIER * self.edge)];
+        let settled = outliers.iter().all(|pair| pair.residual < tolerance * pair.value.abs());
+        let steps = self.lanczos.steps();
+        match outliers.len() {
+            0 => steps >= usual,
+            // Until some pair lies in the noise, more outliers may be hidden in those found.
+            count => settled && count < steps || steps >= patience * usual,
+        }
+    }
+
+    /// A matrix has spikes of both signs, and a Gram matrix only positive ones.
+    fn height(&self, pair: &Ritz) -> f64 {
+        if self.diagonal.is_some() { pair.value } else { pair.value.abs() }
+    }
+
+    /// The Ritz pairs, highest first.
+    fn pairs(&self) -> Vec<Ritz> {
+        let mut pairs = self.lanczos.ritz_pairs();
+        pairs.sort_by(|a, b| self.height(b).total_cmp(&self.height(a)));
+        pairs
+    }
+
+    /// Up to `most` starts, the most promising first.
+    pub fn starts(&self, most: usize) -> Vec<Vec<f64>> {
+        let pairs = self.pairs();
+        // Just below the edge, a spike's direction is shared between the top two.
+        let count = pairs.partition_point(|pair| self.height(pair) > self.edge) + 2;
+        let mut starts: Vec<_> =
+            pairs.iter().take(count).map(|pair| self.lanczos.vector(pair)).collect();
+        if let Some(diagonal) = &self.diagonal {
+            // A spike on a single coordinate shows only on the diagonal.
+            let largest = diagonal.iter().copied().fold(0.0, f64::max);
+            starts.push(diagonal.iter().map(|&g| f64::from(g == largest)).collect());
+        }
+        starts.truncate(most);
+        starts
+    }
+
+    /// The top eigenvalue, over the largest that noise alone would give.
+    pub fn excess(&self) -> f64 {
+        self.pairs().first().map_or(0.0, |pair| self.height(pair) / self.edge)
+    }
+
+    /// The strength at which a spike begins to show above the noise.
+    pub fn threshold(&self) -> f64 {
+        // Baik, Ben Arous and Péché: at half the edge.
+        if self.diagonal.is_some() { (self.edge / 2.0).sqrt() } else { self.edge / 2.0 }
+    }
+}
+
+/// The best single start for `tensor`, found from the random vector `guess`.
+pub fn unfolding_start(
+    tensor: &mut Tensor<'_>,
+    symmetric: bool,
+    guess: &[f64],
+) -> Result<Vec<f64>, Error> {
+    let none = Spikes::none(guess.len());
+    let residual = tensor.residual(&none)?;
+    let mut unfolding = Unfolding::new(tensor.shape(), symmetric, &none, &residual, guess);
+    while !unfolding.is_finished() {
+        unfolding.step(tensor, &none)?;
+    }
+    Ok(unfolding.starts(1).pop().unwrap_or_else(|| guess.to_vec()))
+}

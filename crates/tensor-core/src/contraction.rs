@@ -1,0 +1,65 @@
+//! The contraction of a block of rows, cut into tasks for the threads.
+
+use std::ops::Range;
+
+use itertools::iproduct;
+use rayon::prelude::*;
+
+use crate::{
+    Element, Instructions, Monomials, Vectors,
+    kernel::{CHUNK, Product, Scratch},
+    rows::Block,
+};
+
+/// The most rows and vectors of one task: their running sums then fit in L2.
+const TASK_ROWS: usize = 96;
+const TASK_VECTORS: usize = 32;
+/// A segment is long enough for the hardware's prefetcher, and there are few enough of them that
+/// their partial sums take no memory to speak of.
+const MIN_SEGMENT: usize = 16 * CHUNK;
+const MAX_SEGMENTS: usize = 64;
+/// Below this many multiplications, waking a second thread takes longer than the work.
+pub(crate) const PARALLEL_WORK: usize = 1 << 18;
+
+/// Cuts a range into pieces of at most `size`.
+pub(crate) fn pieces(
+    range: Range<usize>,
+    size: usize,
+) -> impl Iterator<Item = Range<usize>> + Clone {
+    range.clone().step_by(size).map(move |start| start..range.end.min(start + size))
+}
+
+/// Cuts a row into segments. They depend on its length alone, which fixes the order of its sum.
+pub(crate) fn segments(stride: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    pieces(0..stride, stride.div_ceil(MAX_SEGMENTS).max(MIN_SEGMENT).next_multiple_of(CHUNK))
+}
+
+/// Adds `Σ_m block[i][m] · w_m(u_b)` to `images[b][i]`, for each row i of the block.
+pub(crate) fn contract<T: Element>(
+    instructions: Instructions,
+    block: Block<'_, T>,
+    monomials: &Monomials<'_, T>,
+    images: &mut Vectors,
+) {
+    let tasks: Vec<_> = iproduct!(
+        pieces(block.rows(), TASK_ROWS),
+        segments(block.stride()),
+        pieces(0..monomials.count(), TASK_VECTORS)
+    )
+    .collect();
+    let run = |scratch: &mut Scratch<T>, (rows, columns, vectors)| {
+        let block = block.narrow(rows);
+        instructions.0.dispatch(Product { block, columns, monomials, vectors, scratch })
+    };
+    let sums: Vec<_> = if block.entries() * monomials.count() < PARALLEL_WORK {
+        let mut scratch = Scratch::new();
+        tasks.iter().map(|task| run(&mut scratch, task.clone())).collect()
+    } else {
+        tasks.par_iter().cloned().map_init(Scratch::new, run).collect()
+    };
+    for ((rows, _, vectors), sums) in tasks.into_iter().zip(sums) {
+        for ((row, vector), sum) in iproduct!(rows, vectors).zip(sums) {
+            images[vector][row] += sum;
+        }
+    }
+}

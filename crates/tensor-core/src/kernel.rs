@@ -1,0 +1,148 @@
+//! The SIMD kernel: rows of the folded tensor times monomials, over one range of columns.
+//!
+//! It computes `sums[i][b] = Σ_m rows[i][m] · w_m(u_b)`. Each sum has one fixed order: SIMD lanes
+//! run over a chunk in the stored precision, chunks are added lane by lane in `f64`, and the lanes
+//! are added last. Neither the tiling nor the other rows and vectors can change a bit of it.
+
+use std::{array, ops::Range};
+
+use bytemuck::{Zeroable, cast_slice};
+use pulp::{Simd, WithSimd};
+
+use crate::{
+    Element, Monomials,
+    rows::Block,
+    simd::{Aligned, prefetch},
+};
+
+/// The columns of a chunk. A tile of six rows then stays in L1 while the vectors pass over it, and
+/// an `f32` lane adds too few terms to lose accuracy.
+pub(crate) const CHUNK: usize = 512;
+/// The bytes of monomials formed at a time: a part of L2.
+const PANEL_BYTES: usize = 128 << 10;
+
+/// The buffers of one thread.
+pub(crate) struct Scratch<T> {
+    panel: Aligned<T>,
+    lane_sums: Aligned<f64>,
+}
+
+impl<T: Element> Scratch<T> {
+    pub(crate) fn new() -> Self {
+        Self { panel: Aligned::new(), lane_sums: Aligned::new() }
+    }
+}
+
+/// One call of the kernel. Its output has the sums of one row after another.
+pub(crate) struct Product<'a, T> {
+    pub(crate) block: Block<'a, T>,
+    pub(crate) columns: Range<usize>,
+    pub(crate) monomials: &'a Monomials<'a, T>,
+    pub(crate) vectors: Range<usize>,
+    pub(crate) scratch: &'a mut Scratch<T>,
+}
+
+impl<T: Element> WithSimd for Product<'_, T> {
+    type Output = Vec<f64>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Vec<f64> {
+        // A tile's sums, one operand of each vector and one of a row must all fit in registers.
+        if S::REGISTER_COUNT >= 32 { self.run::<S, 6>(simd, 4) } else { self.run::<S, 4>(simd, 3) }
+    }
+}
+
+impl<T: Element> Product<'_, T> {
+    #[inline(always)]
+    fn run<S: Simd, const ROWS: usize>(self, simd: S, tile_vectors: usize) -> Vec<f64> {
+        let Self { block, columns, monomials, vectors, scratch } = self;
+        let (height, count, lanes) = (block.rows().len(), vectors.len(), lanes::<T, S>());
+        let tile_sums = ROWS * count * lanes;
+        let lane_sums = scratch.lane_sums.take(height.div_ceil(ROWS) * tile_sums);
+        lane_sums.fill(0.0);
+        let panel_width = (PANEL_BYTES / (count * size_of::<T>())).next_multiple_of(CHUNK);
+        let sweeps = count.div_ceil(tile_vectors);
+
+        for first in columns.clone().step_by(panel_width) {
+            let width = panel_width.min(columns.end - first);
+            let panel = scratch.panel.take(count * width);
+            monomials.fill(vectors.start, first, width, panel);
+            for (tile, sums) in lane_sums.chunks_exact_mut(tile_sums).enumerate() {
+                // A short tile repeats the last row; those sums are never read.
+                let row =
+                    |r: usize| block.row(block.rows().start + (tile * ROWS + r).min(height - 1));
+                let rows: [&[T]; ROWS] = array::from_fn(|r| &row(r)[first..][..width]);
+                for start in (0..width).step_by(CHUNK) {
+                    let end = width.min(start + CHUNK);
+                    let next = if end < width { CHUNK } else { ROWS * block.stride() - start };
+                    for (sweep, sums) in sums.chunks_mut(ROWS * tile_vectors * lanes).enumerate() {
+                        let tile = Tile {
+                            rows: array::from_fn::<_, ROWS, _>(|r| &rows[r][start..end]),
+                            monomials: &panel[sweep * tile_vectors * width + start..],
+                            width,
+                            // Each sweep over this chunk fetches its share of the next one.
+                            ahead: (next + sweep * CHUNK / sweeps) * size_of::<T>(),
+                            ahead_step: size_of::<T::Lanes<S>>().div_ceil(sweeps),
+                        };
+                        match sums.len() / (ROWS * lanes) {
+                            1 => tile.add_to::<S, 1>(simd, sums),
+                            2 => tile.add_to::<S, 2>(simd, sums),
+                            3 => tile.add_to::<S, 3>(simd, sums),
+                            _ => tile.add_to::<S, 4>(simd, sums),
+                        }
+                    }
+                }
+            }
+        }
+
+        let mut sums = Vec::with_capacity(height * count);
+        for row in 0..height {
+            let tile = &lane_sums[row / ROWS * tile_sums..];
+            let of_vector = |b| &tile[(b * ROWS + row % ROWS) * lanes..][..lanes];
+            sums.extend((0..count).map(|b| of_vector(b).iter().sum::<f64>()));
+        }
+        sums
+    }
+}
+
+const fn lanes<T: Element, S: Simd>() -> usize {
+    size_of::<T::Lanes<S>>() / size_of::<T>()
+}
+
+/// One chunk of a few rows, and the monomials of a few vectors, `width` apart.
+struct Tile<'a, T, const ROWS: usize> {
+    rows: [&'a [T]; ROWS],
+    monomials: &'a [T],
+    width: usize,
+    /// How many bytes past each row to start prefetching, and how far to move on at each load.
+    ahead: usize,
+    ahead_step: usize,
+}
+
+impl<T: Element, const ROWS: usize> Tile<'_, T, ROWS> {
+    /// Adds to `lane_sums`, which is laid out as `[vector][row][lane]`.
+    #[inline(always)]
+    fn add_to<S: Simd, const VECTORS: usize>(&self, simd: S, lane_sums: &mut [f64]) {
+        let length = self.rows[0].len();
+        let steps = length / lanes::<T, S>();
+        let rows: [&[T::Lanes<S>]; ROWS] = array::from_fn(|r| &cast_slice(self.rows[r])[..steps]);
+        let monomials: [&[T::Lanes<S>]; VECTORS] =
+            array::from_fn(|b| &cast_slice(&self.monomials[b * self.width..][..length])[..steps]);
+
+        let mut sums = [[T::Lanes::<S>::zeroed(); ROWS]; VECTORS];
+        for step in 0..steps {
+            let ahead = self.ahead + step * self.ahead_step;
+            for (r, row) in rows.iter().enumerate() {
+                prefetch(row.as_ptr().wrapping_byte_add(ahead));
+                for (sums, w) in sums.iter_mut().zip(monomials) {
+                    sums[r] = T::mul_add(simd, row[step], w[step], sums[r]);
+                }
+            }
+        }
+
+        let sums: &[T] = cast_slice(sums.as_flattened());
+        for (total, &sum) in lane_sums[..sums.len()].iter_mut().zip(sums) {
+            *total += sum.into();
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The two homes of folded rows: huge pages, and a scratch file.
+
+use std::{
+    fs::File,
+    io::{self, Write},
+    marker::PhantomData,
+    path::{Path, PathBuf},
+};
+
+use bytemuck::cast_slice_mut;
+use memmap2::{Mmap, MmapMut, MmapOptions};
+
+use crate::{Element, Error};
+
+/// Zeroed entries in pages that no thread has touched yet.
+#[derive(Debug)]
+pub(crate) struct Pages<T>(MmapMut, PhantomData<T>);
+
+impl<T: Element> Pages<T> {
+    pub(crate) fn new(entries: usize) -> Result<Self, Error> {
+        let bytes = entries * size_of::<T>();
+        let map = MmapMut::map_anon(bytes)
+            .map_err(|source| Error::Allocation { bytes: bytes as u64, source })?;
+        // Faulting in small pages costs more than the arithmetic, but works all the same.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::HugePage);
+        Ok(Self(map, PhantomData))
+    }
+
+    pub(crate) fn entries_mut(&mut self) -> &mut [T] {
+        cast_slice_mut(&mut self.0)
+    }
+}
+
+/// A file with no name, so that the system removes it however the process ends.
+#[derive(Debug)]
+pub(crate) struct ScratchFile {
+    file: File,
+    folder: PathBuf,
+}
+
+impl ScratchFile {
+    /// Claims `bytes` of disk at once, so that a full one is found before the work.
+    pub(crate) fn new(folder: &Path, bytes: u64) -> Result<Self, Error> {
+        let failed = |source| Error::Scratch { folder: folder.to_owned(), source };
+        let file = tempfile::tempfile_in(folder).map_err(failed)?;
+        #[cfg(target_os = "linux")]
+        match rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, bytes) {
+            Ok(()) | Err(rustix::io::Errno::OPNOTSUPP) => {}
+            Err(errno) => return Err(failed(errno.into())),
+        }
+        #[cfg(not(target_os = "linux"))]
+        file.set_len(bytes).map_err(failed)?;
+        Ok(Self { file, folder: folder.to_owned() })
+    }
+
+    pub(crate) fn append(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.file.write_all(bytes).map_err(|source| self.failed(source))
+    }
+
+    /// Reads part of the file into the page cache, and maps it from there without a copy.
+    #[expect(unsafe_code)]
+    pub(crate) fn window(&self, offset: usize, bytes: usize) -> Result<Mmap, Error> {
+        // SAFETY: the file has no name, and is written only through `&mut self` before any window
+        // is made, so nothing changes or shortens it under the map.
+        unsafe { MmapOptions::new().offset(offset as u64).len(bytes).populate().map(&self.file) }
+            .map_err(|source| self.failed(source))
+    }
+
+    fn failed(&self, source: io::Error) -> Error {
+        Error::Scratch { folder: self.folder.clone(), source }
+    }
+}

@@ -1,0 +1,156 @@
+//! One pass over R = X - Σ β u^⊗k, which is formed a chunk at a time and never kept.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::{
+    Columns, Element, Error, Monomials, Run, Spikes, Tensor, Vectors, add_scaled,
+    contraction::{PARALLEL_WORK, pieces},
+    dot,
+    kernel::CHUNK,
+    rows::Block,
+    simd::prefetch,
+    tensor::with_rows,
+};
+
+/// Enough tasks for any node's threads, and few enough that their results take little memory.
+const TASKS: usize = 64;
+
+/// What is left of a tensor once some spikes are taken out.
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Residual {
+    /// For each spike u, D_i = Σ_m R[i,m]² w_m(u)²: the variance of R[u^(k-1)]_i, were R noise.
+    pub variances: Vectors,
+    /// The diagonal of R's Gram matrix; see [`Tensor::apply_gram`].
+    pub gram_diagonal: Vec<f64>,
+    /// Whether the tensor itself is zero in every cell with a repeated index.
+    pub hollow: bool,
+}
+
+impl Residual {
+    /// The sum of the squares of R, symmetrised in all modes but the first.
+    pub fn energy(&self) -> f64 {
+        self.gram_diagonal.iter().sum()
+    }
+}
+
+impl Tensor<'_> {
+    /// Measures what `spikes` leave of the tensor.
+    pub fn residual(&mut self, spikes: &Spikes) -> Result<Residual, Error> {
+        let (n, count) = (self.shape().n(), spikes.count());
+        // One sum over the ranks carries all three results.
+        let mut values = vec![0.0; (count + 1) * n + 1];
+        self.analyse(&mut values, |tensor, values| {
+            let monomials = Monomials::new(&tensor.columns, &spikes.vectors);
+            let pass = Pass { columns: &tensor.columns, spikes, monomials };
+            let (variances, rest) = values.split_at_mut(count * n);
+            let (diagonal, filled) = rest.split_at_mut(n);
+            with_rows!(&mut tensor.rows, rows => rows.visit(|block| {
+                let size = (block.stride() / TASKS + 1).next_multiple_of(CHUNK);
+                let segments: Vec<_> = pieces(0..block.stride(), size).collect();
+                let tasks = segments.into_par_iter().with_min_len(PARALLEL_WORK.div_ceil(4 * size * block.rows().len()));
+                let arch = tensor.instructions.0;
+                let sums: Vec<_> = tasks.map(|segment| arch.dispatch(#[inline(always)] || pass.sum(block, segment))).collect();
+                for sums in sums {
+                    for (all, part) in variances.chunks_mut(n).zip(sums.variances.iter()) {
+                        add_scaled(&mut all[block.rows()], 1.0, part);
+                    }
+                    add_scaled(diagonal, 1.0, &sums.gram_diagonal);
+                    filled[0] += f64::from(!sums.hollow);
+                }
+            }))
+        })?;
+        let hollow = values.pop() == Some(0.0);
+        let gram_diagonal = values.split_off(count * n);
+        Ok(Residual { variances: Vectors::from_flat(n, values), gram_diagonal, hollow })
+    }
+}
+
+struct Pass<'a> {
+    columns: &'a Columns,
+    spikes: &'a Spikes,
+    monomials: Monomials<'a, f64>,
+}
+
+impl Pass<'_> {
+    /// The share of one segment of a block. Its variances are those of the block's rows alone.
+    #[inline(always)]
+    fn sum<T: Element>(&self, block: Block<'_, T>, segment: Range<usize>) -> Residual {
+        let count = self.spikes.count();
+        let mut sums = Residual {
+            variances: Vectors::zeros(block.rows().len(), count),
+            gram_diagonal: vec![0.0; self.columns.n()],
+            hollow: true,
+        };
+        let (mut folded, mut squared) = (vec![0.0; count * CHUNK], vec![0.0; count * CHUNK]);
+        for chunk in pieces(segment, CHUNK) {
+            let (mut cells, mut column_sums) = ([0.0; CHUNK], [0.0; CHUNK]);
+            self.columns.fill_orderings(chunk.start, &mut cells);
+            self.monomials.fill(0, chunk.start, CHUNK, &mut folded);
+            for (folded, squared) in folded.chunks_mut(CHUNK).zip(squared.chunks_mut(CHUNK)) {
+                for ((w, square), cells) in folded.iter_mut().zip(squared).zip(cells) {
+                    (*w, *square) = (*w * cells, *w * *w);
+                }
+            }
+            let runs: Vec<Run> = self.columns.runs(chunk.clone()).collect();
+            let mut left = [0.0; CHUNK];
+            let left = &mut left[..chunk.len()];
+
+            for (place, row) in block.rows().enumerate() {
+                let entries = &block.row(row)[chunk.clone()];
+                for (left, entries) in left.chunks_exact_mut(8).zip(entries.chunks_exact(8)) {
+                    prefetch(entries.as_ptr().wrapping_add(2 * block.stride()));
+                    left.iter_mut().zip(entries).for_each(|(left, &entry)| *left = entry.into());
+                }
+                sums.hollow = sums.hollow
+                    && repeats(row, &runs).all(|columns| left[columns].iter().all(|&x| x == 0.0));
+                for ((strength, u), folded) in self.spikes.iter().zip(folded.chunks(CHUNK)) {
+                    add_scaled(left, -strength * u[row], folded);
+                }
+                if self.spikes.hollow {
+                    repeats(row, &runs).for_each(|columns| left[columns].fill(0.0));
+                }
+                for (left, sum) in left.iter_mut().zip(&mut column_sums) {
+                    *left *= *left;
+                    *sum += *left;
+                }
+                for (variances, squared) in sums.variances.iter_mut().zip(squared.chunks(CHUNK)) {
+                    variances[place] += dot(left, squared);
+                }
+            }
+
+            // Each column's energy goes in equal parts to its indices.
+            let degree = self.columns.degree() as f64;
+            for run in &runs {
+                let columns = run.columns.start - chunk.start..run.columns.end - chunk.start;
+                let mut total = 0.0;
+                for (column, last) in columns.zip(run.tails.clone()) {
+                    let part = column_sums[column] / (cells[column] * degree);
+                    sums.gram_diagonal[last] += part;
+                    total += part;
+                }
+                run.prefix.iter().for_each(|&j| sums.gram_diagonal[j] += total);
+            }
+        }
+        sums
+    }
+}
+
+/// The columns of `runs`, counted from their first, whose cells in `row` have a repeated index.
+fn repeats(row: usize, runs: &[Run]) -> impl Iterator<Item = Range<usize>> {
+    runs.iter().flat_map(move |Run { prefix, columns, tails }| {
+        let start = columns.start - runs[0].columns.start;
+        let ending_in = |last: usize| {
+            let column = tails.contains(&last).then(|| start + last - tails.start);
+            column.map(|column| column..column + 1)
+        };
+        if prefix.contains(&row) || prefix.windows(2).any(|pair| pair[0] == pair[1]) {
+            [Some(start..start + columns.len()), None]
+        } else {
+            [prefix.last().and_then(|&j| ending_in(j)), ending_in(row)]
+        }
+        .into_iter()
+        .flatten()
+    })
+}

@@ -1,0 +1,175 @@
+//! One rank's folded rows, visited in blocks whether they are resident or streamed.
+
+use std::{ops::Range, panic::resume_unwind, path::PathBuf, sync::Arc, thread};
+
+use bytemuck::cast_slice;
+
+use crate::{
+    Element, Error, Layout, RowSource,
+    contraction::pieces,
+    memory::{Pages, ScratchFile},
+};
+
+/// Consecutive folded rows, in memory.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Block<'a, T> {
+    first: usize,
+    stride: usize,
+    entries: &'a [T],
+}
+
+impl<'a, T> Block<'a, T> {
+    /// The rows of the whole tensor that these are.
+    #[inline(always)]
+    pub(crate) fn rows(&self) -> Range<usize> {
+        self.first..self.first + self.entries.len() / self.stride
+    }
+
+    #[inline(always)]
+    pub(crate) fn stride(&self) -> usize {
+        self.stride
+    }
+
+    pub(crate) fn entries(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// One row, with its padding.
+    #[inline(always)]
+    pub(crate) fn row(&self, row: usize) -> &'a [T] {
+        &self.entries[(row - self.first) * self.stride..][..self.stride]
+    }
+
+    pub(crate) fn narrow(&self, rows: Range<usize>) -> Self {
+        let entries = &self.entries[(rows.start - self.first) * self.stride..];
+        Self {
+            first: rows.start,
+            stride: self.stride,
+            entries: &entries[..rows.len() * self.stride],
+        }
+    }
+}
+
+type Refill<'a, T> = Box<dyn Fn(Range<usize>, &mut [T]) -> Result<f64, Error> + Send + Sync + 'a>;
+
+/// Where the rows that are not resident come back from.
+enum Overflow<'a, T> {
+    None,
+    Regenerated(Refill<'a, T>),
+    Scratch(ScratchFile),
+}
+
+pub(crate) struct Rows<'a, T> {
+    resident: Range<usize>,
+    streamed: Range<usize>,
+    block_rows: usize,
+    stride: usize,
+    scratch: PathBuf,
+    /// The resident rows, and after them room for a block of regenerated ones.
+    pages: Pages<T>,
+    overflow: Overflow<'a, T>,
+}
+
+impl<'a, T: Element> Rows<'a, T> {
+    pub(crate) fn allocate(
+        owned: Range<usize>,
+        stride: usize,
+        layout: &Layout,
+        scratch: PathBuf,
+    ) -> Result<Self, Error> {
+        let split = owned.end.min(owned.start + layout.resident_rows);
+        let (resident, streamed) = (owned.start..split, split..owned.end);
+        let pages = Pages::new((resident.len() + layout.block_rows) * stride)?;
+        let block_rows = layout.block_rows.max(1);
+        Ok(Self {
+            resident,
+            streamed,
+            block_rows,
+            stride,
+            scratch,
+            pages,
+            overflow: Overflow::None,
+        })
+    }
+
+    /// Takes `scale` times the rows of `source`, and returns the size of the largest entry met.
+    pub(crate) fn fill<S: RowSource + 'a>(
+        &mut self,
+        source: &Arc<S>,
+        scale: f64,
+    ) -> Result<f64, Error> {
+        self.overflow = Overflow::None;
+        let mut largest = 0.0_f64;
+        let mut fill = |rows: Range<usize>, out: &mut [T]| {
+            source.fill(rows, scale, out).map(|met| largest = largest.max(met))
+        };
+        if S::REGENERATES && !self.streamed.is_empty() {
+            if self.resident.is_empty() {
+                // One row shows the size of the entries.
+                let row = self.streamed.start;
+                fill(row..row + 1, &mut self.pages.entries_mut()[..self.stride])?;
+            }
+            let source = Arc::clone(source);
+            self.overflow =
+                Overflow::Regenerated(Box::new(move |rows, out| source.fill(rows, scale, out)));
+        } else if !self.streamed.is_empty() {
+            let bytes = self.streamed.len() * self.stride * size_of::<T>();
+            let mut file = ScratchFile::new(&self.scratch, bytes as u64)?;
+            // All of the memory stages these rows: some sources read a whole file for each piece.
+            let staged_rows = self.resident.len() + self.block_rows;
+            for rows in pieces(self.streamed.clone(), staged_rows) {
+                let staged = &mut self.pages.entries_mut()[..rows.len() * self.stride];
+                fill(rows, staged)?;
+                file.append(cast_slice(staged))?;
+            }
+            // Fresh pages give back the block's room, which the file's windows need.
+            self.pages = Pages::new(staged_rows * self.stride)?;
+            self.overflow = Overflow::Scratch(file);
+        }
+        if !self.resident.is_empty() {
+            let resident = &mut self.pages.entries_mut()[..self.resident.len() * self.stride];
+            fill(self.resident.clone(), resident)?;
+        }
+        Ok(largest)
+    }
+
+    /// Calls `visit` on every row once, in order.
+    pub(crate) fn visit(&mut self, mut visit: impl FnMut(Block<'_, T>)) -> Result<(), Error> {
+        let stride = self.stride;
+        let (entries, spare) = self.pages.entries_mut().split_at_mut(self.resident.len() * stride);
+        if !entries.is_empty() {
+            visit(Block { first: self.resident.start, stride, entries });
+        }
+        let mut blocks = pieces(self.streamed.clone(), self.block_rows);
+        match &self.overflow {
+            Overflow::None => {}
+            Overflow::Regenerated(refill) => {
+                for rows in blocks {
+                    let entries = &mut spare[..rows.len() * stride];
+                    refill(rows.clone(), entries)?;
+                    visit(Block { first: rows.start, stride, entries });
+                }
+            }
+            Overflow::Scratch(file) => {
+                let row_bytes = stride * size_of::<T>();
+                let fetch = |rows: Range<usize>| {
+                    let offset = (rows.start - self.streamed.start) * row_bytes;
+                    file.window(offset, rows.len() * row_bytes).map(|window| (rows.start, window))
+                };
+                let mut next = blocks.next().map(fetch);
+                while let Some((first, window)) = next.transpose()? {
+                    // A thread of its own waits for the disk, so that the pool keeps working.
+                    next = thread::scope(|scope| {
+                        let fetching = blocks.next().map(|rows| scope.spawn(|| fetch(rows)));
+                        visit(Block { first, stride, entries: cast_slice(&window) });
+                        drop(window);
+                        fetching.map(|thread| {
+                            thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+                        })
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+}

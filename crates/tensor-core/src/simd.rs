@@ -1,0 +1,73 @@
+//! The choice of SIMD instructions, made at run time.
+
+use pulp::Arch;
+
+/// A set of SIMD instructions that this CPU has.
+#[derive(Debug, Clone, Copy)]
+pub struct Instructions(pub(crate) Arch);
+
+impl Instructions {
+    /// The widest set.
+    pub fn best() -> Self {
+        Self(Arch::new())
+    }
+
+    /// Every set, from the portable one to the widest.
+    pub fn available() -> Vec<Self> {
+        let mut sets = vec![Self(Arch::Scalar)];
+        #[cfg(target_arch = "x86_64")]
+        sets.extend(pulp::x86::V3::try_new().map(|simd| Self(Arch::V3(simd))));
+        sets.push(Self::best());
+        sets.dedup_by_key(|set| set.name());
+        sets
+    }
+
+    /// What the set is called.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Arch::V4(_) => "AVX-512",
+            #[cfg(target_arch = "x86_64")]
+            Arch::V3(_) => "AVX2",
+            #[cfg(target_arch = "aarch64")]
+            Arch::Neon(_) => "NEON",
+            _ => "portable",
+        }
+    }
+}
+
+/// Asks for the cache line at `address` to be brought into L2. Any address will do.
+#[inline(always)]
+#[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
+pub(crate) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch neither reads nor faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// A scratch buffer that starts on a cache line, so that no SIMD load straddles two.
+#[derive(Debug)]
+pub(crate) struct Aligned<T>(Vec<T>);
+
+impl<T: bytemuck::Pod> Aligned<T> {
+    const LINE: usize = 64;
+
+    pub(crate) fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    /// The first `length` entries; the buffer grows to hold them.
+    #[inline(always)]
+    pub(crate) fn take(&mut self, length: usize) -> &mut [T] {
+        let slack = Self::LINE / size_of::<T>();
+        if self.0.len() < length + slack {
+            self.0 = vec![T::zeroed(); length + slack];
+        }
+        let skip = self.0.as_ptr().align_offset(Self::LINE).min(slack);
+        &mut self.0[skip..][..length]
+    }
+}
