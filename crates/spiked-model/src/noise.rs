@@ -10,7 +10,7 @@ use std::convert::Infallible;
 use rand::{Rng, TryRng, rand_core::utils::fill_bytes_via_next_word};
 use rand_distr::{Distribution, StandardNormal};
 use serde::{Deserialize, Serialize};
-use tensor_core::{Indices, Run, orderings};
+use tensor_core::{Indices, Run, add_scaled, orderings, scale};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Key, Purpose};
@@ -68,14 +68,17 @@ impl Field {
     }
 
     /// The sum of the labels of `indices`.
-    pub(crate) fn label(&self, indices: &[usize]) -> u64 {
+    fn label(&self, indices: &[usize]) -> u64 {
         indices.iter().fold(0, |sum, &j| sum.wrapping_add(self.labels[j]))
     }
 
-    /// The labels of the columns of `run`.
-    pub(crate) fn labels(&self, run: &Run) -> impl Iterator<Item = u64> {
+    /// Writes the labels of the columns of `run`.
+    #[inline(always)]
+    pub(crate) fn label_run(&self, run: &Run, out: &mut [u64]) {
         let prefix = self.label(&run.prefix);
-        self.labels[run.tails.clone()].iter().map(move |last| last.wrapping_add(prefix))
+        for (out, last) in out.iter_mut().zip(&self.labels[run.tails.clone()]) {
+            *out = last.wrapping_add(prefix);
+        }
     }
 
     /// Draws the folded entries of `row` in the columns of `runs`, whose labels are `labels`,
@@ -83,45 +86,43 @@ impl Field {
     #[inline(always)]
     pub(crate) fn draw(&self, row: usize, runs: &[Run], labels: &[u64], out: &mut [f64]) {
         let own = self.labels[row];
-        if self.form == Form::Iid {
-            return set_normals(own.wrapping_add(self.first_labels[row]), labels, out);
-        }
-        if self.form == Form::Symmetric {
-            set_normals(own, labels, out);
+        match self.form {
+            Form::Iid => return set_normals(own.wrapping_add(self.first_labels[row]), labels, out),
+            Form::Symmetric => set_normals(own, labels, out),
+            Form::Averaged => {}
         }
         let start = runs[0].columns.start;
         for run in runs {
-            let columns = run.columns.start - start..run.columns.end - start;
-            self.finish_symmetric(row, run, &labels[columns.clone()], &mut out[columns]);
+            let place = run.columns.start - start..run.columns.end - start;
+            let (labels, out) = (&labels[place.clone()], &mut out[place]);
+            if self.form == Form::Averaged {
+                self.average(row, run, labels, out);
+            }
+            // A symmetric entry in which the row's index stands r times has r/k of the variance.
+            let order = (run.prefix.len() + 2) as f64;
+            let times = (1 + run.prefix.iter().filter(|&&j| j == row).count()) as f64;
+            scale(out, (times / order).sqrt());
+            if run.tails.contains(&row) {
+                out[row - run.tails.start] *= (1.0 + 1.0 / times).sqrt();
+            }
         }
     }
 
-    /// A symmetric entry in which the row's index stands r times has r/k of the variance.
+    /// Writes [`standard`](Self::standard) for each entry of `row` in `run`.
     #[inline(always)]
-    fn finish_symmetric(&self, row: usize, run: &Run, labels: &[u64], out: &mut [f64]) {
-        let order = (run.prefix.len() + 2) as f64;
-        let place = |index: usize| run.tails.contains(&index).then(|| index - run.tails.start);
-        if self.form == Form::Averaged {
-            let shared = sorted(&run.prefix, row);
-            let weights: Vec<_> = weights(&shared, order).collect();
-            let lone = order.sqrt().recip();
-            for ((out, label), last) in out.iter_mut().zip(labels).zip(run.tails.clone()) {
-                let label = label.wrapping_add(self.labels[row]);
-                let first_in = |j: usize| normal(label.wrapping_add(self.first_labels[j]));
-                *out = if shared.contains(&last) {
-                    self.standard(&sorted(&shared, last))
-                } else {
-                    lone * first_in(last)
-                        + weights.iter().map(|&(j, w)| w * first_in(j)).sum::<f64>()
-                };
-            }
+    fn average(&self, row: usize, run: &Run, labels: &[u64], out: &mut [f64]) {
+        let (own, shared) = (self.labels[row], sorted(&run.prefix, row));
+        let order = (shared.len() + 1) as f64;
+        let last_first = labels.iter().zip(&self.first_labels[run.tails.clone()]);
+        set_normals(own, &last_first.map(|(a, b)| a.wrapping_add(*b)).collect::<Vec<_>>(), out);
+        scale(out, order.sqrt().recip());
+        let mut draws = vec![0.0; out.len()];
+        for (j, weight) in weights(&shared, order) {
+            set_normals(own.wrapping_add(self.first_labels[j]), labels, &mut draws);
+            add_scaled(out, weight, &draws);
         }
-        let times = (1 + run.prefix.iter().filter(|&&j| j == row).count()) as f64;
-        let once_more =
-            place(row).map(|place| (place, out[place] * ((times + 1.0) / order).sqrt()));
-        tensor_core::scale(out, (times / order).sqrt());
-        if let Some((place, value)) = once_more {
-            out[place] = value;
+        for &repeated in shared.iter().filter(|j| run.tails.contains(j)) {
+            out[repeated - run.tails.start] = self.standard(&sorted(&shared, repeated));
         }
     }
 
@@ -154,28 +155,49 @@ fn weights(sorted: &[usize], order: f64) -> impl Iterator<Item = (usize, f64)> {
     sorted.chunk_by(|a, b| a == b).map(move |same| (same[0], (same.len() as f64 / order).sqrt()))
 }
 
+/// Hashing is a loop of its own, which the compiler turns into SIMD.
 #[inline(always)]
 fn set_normals(offset: u64, labels: &[u64], out: &mut [f64]) {
     for (out, label) in out.iter_mut().zip(labels) {
-        *out = normal(label.wrapping_add(offset));
+        *out = f64::from_bits(hash(label.wrapping_add(offset)));
+    }
+    bits_to_normals(out);
+}
+
+/// The sampler's only caller, so that it is inlined here.
+#[inline(never)]
+fn bits_to_normals(values: &mut [f64]) {
+    for value in values {
+        *value = StandardNormal.sample(&mut Hashes { bits: value.to_bits(), used: false });
     }
 }
 
-#[inline(always)]
 fn normal(label: u64) -> f64 {
-    StandardNormal.sample(&mut Hashes(label))
+    let mut value = [0.0];
+    set_normals(0, &[label], &mut value);
+    value[0]
 }
 
-/// The hash of a label, then the hash of that, and so on. One draw in 70 needs more than the first.
-struct Hashes(u64);
+#[inline(always)]
+fn hash(label: u64) -> u64 {
+    xxh3_64(&label.to_le_bytes())
+}
+
+/// Some bits, then their hash, and so on. One draw in 70 needs more than the first.
+struct Hashes {
+    bits: u64,
+    used: bool,
+}
 
 impl TryRng for Hashes {
     type Error = Infallible;
 
     #[inline(always)]
     fn try_next_u64(&mut self) -> Result<u64, Infallible> {
-        self.0 = xxh3_64(&self.0.to_le_bytes());
-        Ok(self.0)
+        if std::mem::replace(&mut self.used, true) {
+            self.bits = hash(self.bits);
+        }
+        Ok(self.bits)
     }
 
     fn try_next_u32(&mut self) -> Result<u32, Infallible> {

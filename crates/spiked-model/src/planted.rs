@@ -2,13 +2,17 @@
 
 use std::ops::Range;
 
+use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 use tensor_core::{
     Columns, Element, Error, Fault, RemoteError, RowSource, Run, Shape, Vectors, add_scaled,
-    normalize,
+    normalize, orderings,
 };
 
-use crate::{Key, Noise, noise::Field};
+use crate::{
+    Key, Noise,
+    noise::{Field, sorted},
+};
 
 /// Rows are drawn in tiles of this many columns, whose tables stay in the first-level cache.
 const TILE_COLUMNS: usize = 1024;
@@ -111,20 +115,6 @@ impl Planted {
     pub fn noise(&self) -> Noise {
         self.field.noise()
     }
-
-    /// Draws `scale` times the tile of `rows` that starts at `corner` = (row, column).
-    fn draw<T: Element>(&self, corner: (usize, usize), scale: f64, rows: &mut [&mut [T]]) {
-        let tile = Tile::new(self, corner.1..corner.1 + rows[0].len(), scale);
-        let mut values = vec![0.0; tile.labels.len()];
-        for (row, out) in (corner.0..).zip(rows) {
-            self.field.draw(row, &tile.runs, &tile.labels, &mut values);
-            values.iter_mut().zip(&tile.deviations).for_each(|(value, sd)| *value *= sd);
-            for (spike, signal) in self.spikes.iter().zip(tile.signals.iter()) {
-                add_scaled(&mut values, spike[row], signal);
-            }
-            out.iter_mut().zip(&values).for_each(|(out, &value)| *out = T::from_f64(value));
-        }
-    }
 }
 
 impl RowSource for Planted {
@@ -150,7 +140,15 @@ impl RowSource for Planted {
                 tiles.iter_mut().zip(pieces).for_each(|(tile, piece)| tile.push(piece));
             }
             tiles.par_iter_mut().enumerate().for_each(|(number, tile)| {
-                self.draw((rows.start + band * TILE_ROWS, number * TILE_COLUMNS), scale, tile);
+                let (first_row, first_column) =
+                    (rows.start + band * TILE_ROWS, number * TILE_COLUMNS);
+                Arch::new().dispatch(Tile {
+                    model: self,
+                    first_row,
+                    first_column,
+                    scale,
+                    out: tile,
+                });
             });
         });
         let peak = |spike: &[f64]| spike.iter().fold(0.0, |peak, x| x.abs().max(peak));
@@ -160,8 +158,36 @@ impl RowSource for Planted {
     }
 }
 
+/// Some columns of some rows, to be drawn with the widest SIMD that the processor has.
+struct Tile<'a, 'b, T> {
+    model: &'a Planted,
+    first_row: usize,
+    first_column: usize,
+    scale: f64,
+    out: &'a mut [&'b mut [T]],
+}
+
+impl<T: Element> WithSimd for Tile<'_, '_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        let Self { model, first_row, first_column, scale, out } = self;
+        let mut values = vec![0.0; out[0].len()];
+        let tables = Tables::new(model, first_column..first_column + values.len(), scale);
+        for (row, out) in (first_row..).zip(out) {
+            model.field.draw(row, &tables.runs, &tables.labels, &mut values);
+            values.iter_mut().zip(&tables.deviations).for_each(|(value, sd)| *value *= sd);
+            for (spike, signal) in model.spikes.iter().zip(tables.signals.iter()) {
+                add_scaled(&mut values, spike[row], signal);
+            }
+            out.iter_mut().zip(&values).for_each(|(out, &value)| *out = T::from_f64(value));
+        }
+    }
+}
+
 /// What all rows share in a range of columns.
-struct Tile {
+struct Tables {
     runs: Vec<Run>,
     labels: Vec<u64>,
     /// The standard deviation of a sum of i.i.d. noise over each column's orderings.
@@ -170,25 +196,30 @@ struct Tile {
     signals: Vectors,
 }
 
-impl Tile {
+impl Tables {
+    #[inline(always)]
     fn new(model: &Planted, columns: Range<usize>, scale: f64) -> Self {
         let runs: Vec<Run> = model.columns.runs(columns.clone()).collect();
-        let mut labels = Vec::with_capacity(columns.len());
-        runs.iter().for_each(|run| labels.extend(model.field.labels(run)));
-        let mut orderings = vec![0.0; columns.len()];
-        model.columns.fill_orderings(columns.start, &mut orderings);
-
-        let mut signals = Vec::with_capacity(columns.len() * model.strengths.len());
-        for (strength, spike) in model.strengths.iter().zip(model.spikes.iter()) {
-            for run in &runs {
-                let shared = run.prefix.iter().fold(strength * scale, |x, &j| x * spike[j]);
-                let counts = &orderings[run.columns.start - columns.start..];
-                let lasts = spike[run.tails.clone()].iter();
-                signals.extend(lasts.zip(counts).map(|(last, count)| shared * last * count));
+        let mut labels = vec![0; columns.len()];
+        let mut deviations = vec![0.0; columns.len()];
+        let mut signals = Vectors::zeros(columns.len(), model.strengths.len());
+        let unit = scale / (model.shape.n() as f64).sqrt();
+        for run in &runs {
+            let place = run.columns.start - columns.start..run.columns.end - columns.start;
+            model.field.label_run(run, &mut labels[place.clone()]);
+            // Only the first tuple of a run can repeat the prefix's last index.
+            let first = orderings(&sorted(&run.prefix, run.tails.start)) as f64;
+            let others = (orderings(&run.prefix) * (run.prefix.len() + 1)) as f64;
+            deviations[place.clone()].fill(unit * others.sqrt());
+            deviations[place.start] = unit * first.sqrt();
+            for (j, spike) in model.spikes.iter().enumerate() {
+                let shared =
+                    run.prefix.iter().fold(model.strengths[j] * scale, |x, &i| x * spike[i]);
+                let (signal, lasts) = (&mut signals[j][place.clone()], &spike[run.tails.clone()]);
+                add_scaled(signal, shared * others, lasts);
+                signal[0] = shared * first * lasts[0];
             }
         }
-        let unit = scale / (model.shape.n() as f64).sqrt();
-        let deviations = orderings.iter().map(|count| unit * count.sqrt()).collect();
-        Self { runs, labels, deviations, signals: Vectors::from_flat(columns.len(), signals) }
+        Self { runs, labels, deviations, signals }
     }
 }
