@@ -1,1 +1,40 @@
 //! Tensors and vectors in .npy, .npz, .tns and text files.
+//!
+//! An [`Input`] is a file, or an array in memory, as a source of folded rows. Opening it checks the
+//! header and finds its [`Symmetry`]; the cells are read in chunks when rows are asked for.
+//! [`read_vectors`] reads starts and functionals; [`write_vectors`] and [`write_tensor`] write .npy.
+//!
+//! ```
+//! use tensor_core::{RowSource, Shape};
+//! use tensor_io::{Input, Symmetrize, Symmetry};
+//!
+//! let cells = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0];
+//! let input = Input::from_slice(&cells, Shape::new(2, 3)?, Symmetrize::Auto)?;
+//! assert_eq!(input.symmetry(), Symmetry::None);
+//!
+//! let mut row = vec![0.0f64; input.shape().stride()];
+//! input.fill(1..2, 1.0, &mut row)?;
+//! assert_eq!(row[..3], [5.0, 6.0 + 7.0, 8.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod array;
+mod buckets;
+mod dense;
+mod dtype;
+mod error;
+mod format;
+mod input;
+mod npy;
+mod sparse;
+mod symmetry;
+mod text;
+mod tns;
+mod vectors;
+mod write;
+
+pub use error::{Cause, Error, LineProblem};
+pub use input::{Input, Options, Symmetrize};
+pub use symmetry::Symmetry;
+pub use vectors::read_vectors;
+pub use write::{Slab, write_tensor, write_vectors};

@@ -1,0 +1,119 @@
+//! Any stretch of a stored array, as finite `f64`s.
+//!
+//! Files are read with `pread`, not mapped: mapped pages would count as the process's memory, and
+//! a file cut short during the run would end it with a signal.
+
+use std::{borrow::Cow, fs::File, io, os::unix::fs::FileExt};
+
+use bytemuck::cast_slice_mut;
+use pulp::{Arch, Simd, WithSimd};
+use tensor_core::{Error::NotFinite, Shape};
+
+use crate::{Cause, dtype::Dtype};
+
+/// The entries that are converted and checked at once, while they are in the second-level cache.
+pub(crate) const CHUNK: usize = 1 << 14;
+
+/// Where an array's bytes are.
+#[derive(Debug)]
+pub(crate) enum Bytes<'a> {
+    File(File),
+    Memory(Cow<'a, [u8]>),
+}
+
+impl Bytes<'_> {
+    pub(crate) fn read(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
+        match self {
+            Self::File(file) => file.read_exact_at(out, offset),
+            Self::Memory(bytes) => {
+                io::Read::read_exact(&mut bytes.get(offset as usize..).unwrap_or_default(), out)
+            }
+        }
+    }
+}
+
+/// An array whose bytes are known to be all there.
+#[derive(Debug)]
+pub(crate) struct Array<'a> {
+    pub(crate) bytes: Bytes<'a>,
+    /// The offset of the first entry.
+    pub(crate) start: u64,
+    pub(crate) dtype: Dtype,
+    pub(crate) sides: Vec<u64>,
+    /// Whether the first index changes fastest.
+    pub(crate) fortran: bool,
+}
+
+impl Array<'_> {
+    /// Reads the entries from place `first` on, and returns the largest magnitude among them.
+    pub(crate) fn read(&self, first: u64, out: &mut [f64]) -> Result<f64, Cause> {
+        let mut raw = Vec::new();
+        let mut largest = 0.0;
+        for (first, out) in (first..).step_by(CHUNK).zip(out.chunks_mut(CHUNK)) {
+            let offset = self.start + first * self.dtype.bytes as u64;
+            if self.dtype.is_f64() {
+                self.bytes.read(offset, cast_slice_mut(out))?;
+            } else {
+                raw.resize(out.len() * self.dtype.bytes, 0);
+                self.bytes.read(offset, &mut raw)?;
+                self.dtype.convert(&mut raw, out);
+            }
+            let peak = Arch::new().dispatch(Peak(out));
+            if !peak.is_finite() {
+                let place = out.iter().take_while(|x| x.is_finite()).count();
+                let index = self.indices(first + place as u64);
+                return Err(NotFinite { index, value: out[place] }.into());
+            }
+            largest = peak.max(largest);
+        }
+        Ok(largest)
+    }
+
+    /// The entry with these indices.
+    pub(crate) fn get(&self, indices: &[usize]) -> Result<f64, Cause> {
+        let step = |place, (&index, side): (&usize, &u64)| place * side + index as u64;
+        let modes = indices.iter().zip(&self.sides);
+        let mut value = [0.0];
+        self.read(
+            if self.fortran { modes.rev().fold(0, step) } else { modes.fold(0, step) },
+            &mut value,
+        )?;
+        Ok(value[0])
+    }
+
+    /// The indices of the entry at `place`.
+    pub(crate) fn indices(&self, mut place: u64) -> Vec<usize> {
+        let order = self.sides.len();
+        let mut indices = vec![0; order];
+        for mode in (0..order).map(|m| if self.fortran { m } else { order - 1 - m }) {
+            indices[mode] = (place % self.sides[mode]) as usize;
+            place /= self.sides[mode];
+        }
+        indices
+    }
+}
+
+/// The shape with these sides, if it is that of a tensor that can be fitted.
+pub(crate) fn cube(sides: &[u64]) -> Result<Shape, Cause> {
+    let n = sides.first().copied().unwrap_or(0);
+    if sides.iter().any(|&side| side != n) {
+        return Err(Cause::NotCubical(sides.to_vec()));
+    }
+    Ok(Shape::new(n as usize, sides.len())?)
+}
+
+/// The largest magnitude. Compared as integers, infinity and NaN exceed every finite number.
+struct Peak<'a>(&'a [f64]);
+
+impl WithSimd for Peak<'_> {
+    type Output = f64;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) -> f64 {
+        let mut peak = 0;
+        for value in self.0 {
+            peak = peak.max(value.abs().to_bits() as i64);
+        }
+        f64::from_bits(peak as u64)
+    }
+}

@@ -1,0 +1,81 @@
+//! FROSTT's coordinate text: on each line a cell's indices, counted from 1, and then its value.
+
+use std::{fs::File, io::BufReader, path::Path};
+
+use tensor_core::{Indices, MAX_ORDER, MIN_ORDER};
+
+use crate::{
+    Cause, LineProblem,
+    array::cube,
+    buckets::{Buckets, Entry, index_bits},
+    text::{self, Line},
+};
+
+/// The lines of a file, each sound by itself.
+pub(crate) struct Listing {
+    pub(crate) entries: Buckets,
+    pub(crate) count: u64,
+    /// The length of each mode: as the header gives it, or else its largest index.
+    pub(crate) sides: Vec<u64>,
+    pub(crate) has_header: bool,
+}
+
+pub(crate) fn read(file: BufReader<File>, scratch: &Path) -> Result<Listing, Cause> {
+    let entries = Buckets::new(file.get_ref().metadata()?.len(), scratch);
+    let mut listing = Listing { entries, count: 0, sides: Vec::new(), has_header: false };
+    // The extended form begins with a line of the order, perhaps with the count of cells, and then
+    // a line of the sides. Without the second, the first is a cell that is too short.
+    let mut announced = None;
+    text::visit_lines(file, |line| match (announced.take(), line.values) {
+        (None, &[order] | &[order, _]) if listing.sides.is_empty() => {
+            announced = Some((order, LineProblem::Order(line.values.len()).on(line.number)));
+            Ok(())
+        }
+        (None, _) => listing.push(&line),
+        (Some((order, _)), sides) if sides.len() as f64 == order => listing.declare(&line),
+        (Some((_, too_short)), _) => Err(too_short),
+    })?;
+    announced.map_or(Ok(listing), |(_, too_short)| Err(too_short))
+}
+
+impl Listing {
+    fn declare(&mut self, line: &Line) -> Result<(), Cause> {
+        self.sides = line.values.iter().map(|&side| side as u64).collect();
+        self.has_header = true;
+        cube(&self.sides).map(drop)
+    }
+
+    fn push(&mut self, line: &Line) -> Result<(), Cause> {
+        let indices = self.check(line.values).map_err(|problem| problem.on(line.number))?;
+        for (side, &index) in self.sides.iter_mut().zip(&indices) {
+            *side = (index as u64 + 1).max(*side);
+        }
+        self.count += 1;
+        self.entries.push(Entry::new(&indices, line.number, line.values[indices.len()]))
+    }
+
+    fn check(&mut self, values: &[f64]) -> Result<Indices, LineProblem> {
+        let order = values.len() - 1;
+        if self.sides.is_empty() {
+            self.sides = vec![0; order];
+        }
+        if order != self.sides.len() {
+            return Err(LineProblem::Width { found: order + 1, expected: self.sides.len() + 1 });
+        }
+        if !(MIN_ORDER..=MAX_ORDER).contains(&order) {
+            return Err(LineProblem::Order(order + 1));
+        }
+        let declared = if self.has_header { self.sides[0] } else { u64::MAX };
+        indices(&values[..order], declared.min(1 << index_bits(order)))
+    }
+}
+
+/// The indices, counted from 0, that `values` give from 1 to `most`.
+fn indices(values: &[f64], most: u64) -> Result<Indices, LineProblem> {
+    let index = |&index: &f64| match index {
+        0.0 => Err(LineProblem::ZeroIndex),
+        _ if (index as u64) as f64 == index && index as u64 <= most => Ok(index as usize - 1),
+        _ => Err(LineProblem::Index { index, most }),
+    };
+    values.iter().map(index).collect()
+}

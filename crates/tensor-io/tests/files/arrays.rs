@@ -1,0 +1,142 @@
+use std::{
+    io::{Cursor, Write},
+    os::unix::fs::FileExt,
+};
+
+use tensor_core::Precision;
+use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
+
+use super::*;
+
+pub(crate) fn npz(method: CompressionMethod, members: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, content) in members {
+        archive.start_file(*name, SimpleFileOptions::default().compression_method(method)).unwrap();
+        archive.write_all(content).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+#[test]
+fn every_order_folds_in_both_memory_orders_plain_and_symmetrised() {
+    // The largest matrix and cube take several blocks of slabs, and the matrix skips its gaps.
+    for (n, k) in [(2, 2), (1501, 2), (19, 3), (163, 3), (27, 4), (9, 5), (5, 6), (4, 7), (3, 8)] {
+        let cube = Cube::new(n, k, uniform);
+        let mean = cube.symmetrized();
+        for content in [cube.npy(false), cube.npy(true)] {
+            assert_folds_as(&open(".npy", &content, Symmetrize::Auto).unwrap(), &cube);
+            assert_folds_as(&open(".npy", &content, Symmetrize::Always).unwrap(), &mean);
+        }
+    }
+}
+
+#[test]
+fn slices_fold_as_files_do() {
+    let cube = Cube::new(11, 3, |indices| (uniform(indices) as f32).into());
+    let narrow: Vec<f32> = cube.cells.iter().map(|&cell| cell as f32).collect();
+    let wide = Input::from_slice(&cube.cells, cube.shape, Symmetrize::Auto).unwrap();
+    let single = Input::from_slice(&narrow, cube.shape, Symmetrize::Auto).unwrap();
+    assert_folds_as(&wide, &cube);
+    assert_folds_as(&single, &cube);
+    assert_eq!([wide.precision(), single.precision()], [Precision::F64, Precision::F32]);
+    assert_refused(Input::from_slice(&narrow[1..], cube.shape, Symmetrize::Auto), "1330 entries");
+}
+
+#[test]
+fn scaling_brings_huge_entries_into_f32() {
+    let cube = Cube::new(5, 4, |indices| -1e170 * uniform(indices));
+    let largest = cube.cells.iter().fold(0.0, |largest, cell| cell.abs().max(largest));
+    for (suffix, content) in
+        [(".npy", cube.npy(false)), (".npy", cube.npy(true)), (".tns", cube.tns().into())]
+    {
+        for (symmetrize, expected) in
+            [(Symmetrize::Never, cube.folded()), (Symmetrize::Always, cube.symmetrized().folded())]
+        {
+            let mut out = vec![0.0f32; expected.len()];
+            let input = open(suffix, &content, symmetrize).unwrap();
+            assert_eq!(input.fill(0..5, 1e-170, &mut out).unwrap(), largest);
+            assert!(
+                out.iter().zip(expected).all(|(&x, y)| (f64::from(x) - y / 1e170).abs() < 1e-5)
+            );
+        }
+    }
+}
+
+#[test]
+fn entries_past_32_bits_are_found() {
+    // A file with holes: only its first and last megabytes take space on the disk.
+    let (n, filled) = (1700, 1 << 22);
+    let header = npy("|u1", false, &[n; 3], &[]);
+    let (file, end) = (file(".npy", &header), (header.len() + n.pow(3)) as u64);
+    let cells: Vec<u8> = (0..filled).map(|cell| (uniform(&[cell]) * 100.0) as u8).collect();
+    for part in 1..=12 {
+        file.as_file()
+            .write_all_at(&cells, end - part * (1 << 28) + (1 << 28) - filled as u64)
+            .unwrap();
+    }
+    let input = Input::open(&file, &Options::default()).unwrap();
+    let last_slab = &cells[filled - n * n..];
+    let row = rows(&input, n - 1..n).unwrap();
+    assert_eq!(row.iter().sum::<f64>(), last_slab.iter().map(|&cell| f64::from(cell)).sum::<f64>());
+    assert_eq!(row[5], f64::from(last_slab[5] + last_slab[5 * n]));
+}
+
+#[test]
+fn archives_give_their_only_array_or_the_one_named() {
+    // The larger is inflated into a scratch file.
+    let (small, large) =
+        (Cube::new(4, 3, uniform), Cube::new(130, 3, |i| (i[0] + 2 * i[1] * i[2]) as f64));
+    for method in [CompressionMethod::Stored, CompressionMethod::Deflated] {
+        let one = npz(method, &[("arr_0.npy", &small.npy(true))]);
+        assert_folds_as(&open(".npz", &one, Symmetrize::Auto).unwrap(), &small);
+        assert_refused(open(".npz", &one[..one.len() - 30], Symmetrize::Auto), "cut short");
+
+        let two = file(
+            ".npz",
+            npz(method, &[("a.npy", &small.npy(false)), ("b.npy", &large.npy(false))]),
+        );
+        let named = |name: &str| Options { array: Some(name.into()), ..Options::default() };
+        assert_folds_as(&Input::open(&two, &named("b")).unwrap(), &large);
+        assert_refused(Input::open(&two, &named("c")), "no array named c; its arrays are a, b");
+        assert_refused(Input::open(&two, &Options::default()), "arrays a, b: choose");
+    }
+}
+
+#[test]
+fn a_nan_is_named_by_its_index_in_either_memory_order() {
+    let cube = Cube::new(60, 3, |i| if i == [59, 7, 31] { f64::NAN } else { uniform(i) });
+    for (fortran, symmetrize) in
+        [(false, Symmetrize::Auto), (true, Symmetrize::Auto), (true, Symmetrize::Always)]
+    {
+        let message = match open(".npy", cube.npy(fortran), symmetrize) {
+            Ok(input) => rows(&input, 58..60).unwrap_err().to_string(),
+            Err(error) => error.to_string(),
+        };
+        assert!(message.contains("index [59, 7, 31] is NaN"), "{message}");
+    }
+}
+
+#[test]
+fn unusable_files_are_refused_with_their_cause() {
+    let array = |description, sides: &[usize]| npy(description, false, sides, &[0; 4096]);
+    let torch = npz(CompressionMethod::Stored, &[("archive/data.pkl", b"")]);
+    for (suffix, content, expected) in [
+        (".npy", array("<f8", &[3, 4, 3]), "not cubical: its shape is (3, 4, 3)"),
+        (".npy", array("<f8", &[5]), "order 1"),
+        (".npy", array("<f8", &[]), "order 0"),
+        (".npy", array("<f8", &[2; 9]), "order 9"),
+        (".npy", array("<f8", &[0, 0]), "n = 0"),
+        (".npy", array("<c16", &[2, 2]), "complex"),
+        (".npy", array("|O", &[2, 2]), "type \"|O\""),
+        (".npy", array("<f8", &[9; 3]), "takes 5832 bytes, but it holds 4096"),
+        (".npy", array("<f8", &[1 << 40; 8]), "cut short"),
+        (".npy", array("<f8", &[2, 2])[..30].to_vec(), "header is missing or damaged"),
+        (".npy", vec![0; 100], "header is missing or damaged"),
+        (".npy", vec![], "no numbers"),
+        (".mat", b"MATLAB 5.0".to_vec(), "scipy.io.loadmat"),
+        (".pt", torch, "torch.load"),
+    ] {
+        assert_refused(open(suffix, content, Symmetrize::Auto), expected);
+    }
+    assert_refused(Input::open(std::env::temp_dir(), &Options::default()), "folder");
+}

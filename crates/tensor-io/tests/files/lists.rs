@@ -1,0 +1,66 @@
+use tensor_io::Symmetry;
+
+use super::*;
+
+#[test]
+fn listed_cells_fold_as_the_full_tensor_does() {
+    // The largest has several buckets, which spill to the scratch file.
+    for (n, k) in [(9, 2), (95, 3), (6, 4), (3, 8)] {
+        let cube = Cube::new(n, k, |i| (uniform(i) - 0.2).max(0.0));
+        let input = open(".tns", cube.tns(), Symmetrize::Auto).unwrap();
+        assert_eq!(input.index_base(), 1);
+        assert_folds_as(&input, &cube);
+        assert_folds_as(
+            &open(".tns", cube.tns(), Symmetrize::Always).unwrap(),
+            &cube.symmetrized(),
+        );
+    }
+}
+
+#[test]
+fn edges_listed_once_are_copied_on_request_and_refused_otherwise() {
+    let text = "2 2 2 5\n1 2 4 1\n3 1 3 7\n";
+    let expected = Cube::new(4, 3, |i| match sorted(i)[..] {
+        [1, 1, 1] => 5.0,
+        [0, 1, 3] => 1.0,
+        [0, 2, 2] => 7.0,
+        _ => 0.0,
+    });
+    let input = open(".tns", text, Symmetrize::Always).unwrap();
+    assert_eq!(input.symmetry(), Symmetry::ListedOnce);
+    assert_folds_as(&input, &expected);
+    assert_refused(open(".tns", text, Symmetrize::Auto), "line 2: like every line");
+    assert_refused(open(".tns", text, Symmetrize::Never), "--symmetrize");
+
+    let directed = open(".tns", format!("{text}2 1 4 0\n"), Symmetrize::Auto).unwrap();
+    let listed = |i: &[usize]| [[1, 1, 1], [0, 1, 3], [2, 0, 2]].iter().any(|cell| cell == i);
+    assert_folds_as(&directed, &expected.map(|i| f64::from(listed(i)) * expected.get(i)));
+}
+
+#[test]
+fn a_short_mode_is_refused_until_the_size_is_stated() {
+    let cube = Cube::new(8, 3, |i| if i[1] < 5 { uniform(i) } else { 0.0 });
+    assert_refused(open(".tns", cube.tns(), Symmetrize::Auto), "reach the indices (8, 5, 8)");
+    for text in [cube.tns() + "8 8 8 0", format!("3 320\n8 8 8\n{}", cube.tns())] {
+        assert_folds_as(&open(".TNS", text, Symmetrize::Auto).unwrap(), &cube);
+    }
+}
+
+#[test]
+fn ambiguous_lines_are_named() {
+    for (text, expected) in [
+        ("1 2 3 1\n0 1 2 1\n", "line 2: an index is 0"),
+        ("i j value\n1 2 1\n2 1 1\n\n1 2 3\n", "line 5: its cell is also on line 2"),
+        ("1 2 3 1\n1 2 1\n", "line 2: it has 3 numbers, but the lines before it have 4"),
+        ("1 2.5 3 1\n", "line 1: 2.5 is not an index"),
+        ("1 -2 3 1\n", "line 1: -2 is not an index"),
+        ("1 2 3e9 1\n", "line 1: 3000000000 is not an index"),
+        ("1 2 3 inf\n", "line 1: inf is not finite"),
+        ("1 0.5\n2 0.5\n", "line 1: it has 2 numbers, but a cell is"),
+        ("1 1 1 1 1 1 1 1 1 1\n", "line 1: it has 10 numbers"),
+        ("3\n4 5 4\n1 1 1 1\n", "not cubical"),
+        ("3\n4 4 4\n1 5 1 1\n", "line 3: 5 is not an index: those are whole numbers from 1 to 4"),
+    ] {
+        assert_refused(open(".tns", text, Symmetrize::Always), expected);
+    }
+}

@@ -1,0 +1,76 @@
+use tensor_io::Symmetry;
+
+use super::*;
+
+/// The same symmetry is found in every format, and the rows are what it calls for.
+#[track_caller]
+fn assert_symmetry(cube: &Cube, expected: Symmetry, copies: usize) {
+    let averages = matches!(expected, Symmetry::FirstMode | Symmetry::Rounded);
+    // The header keeps the size of a tensor whose last indices are not listed.
+    let (n, k) = (cube.shape.n(), cube.shape.order());
+    let text = format!("{k}\n{}\n{}", format!("{n} ").repeat(k), cube.tns());
+    for (suffix, content) in
+        [(".npy", cube.npy(false)), (".npy", cube.npy(true)), (".tns", text.into())]
+    {
+        let input = open(suffix, &content, Symmetrize::Auto).unwrap();
+        assert_eq!((input.symmetry(), input.copies()), (expected, copies), "{suffix}");
+        assert_eq!(input.rows_symmetric(), averages || expected == Symmetry::Full);
+        if averages {
+            assert_folds_as(&input, &cube.symmetrized());
+        }
+        assert_folds_as(&open(suffix, &content, Symmetrize::Never).unwrap(), cube);
+    }
+}
+
+#[test]
+fn each_group_of_permutations_is_found_in_dense_sparse_and_nearly_constant_data() {
+    type Canonical = fn(&[usize]) -> Vec<usize>;
+    let groups: [(usize, usize, Canonical, Symmetry, usize); 9] = [
+        (40, 3, <[usize]>::to_vec, Symmetry::None, 1),
+        (40, 3, sorted, Symmetry::Full, 6),
+        (200, 2, sorted, Symmetry::Full, 2),
+        (40, 3, |i| [&sorted(&i[..2]), &i[2..]].concat(), Symmetry::FirstMode, 2),
+        (40, 3, |i| [&i[..1], &sorted(&i[1..])].concat(), Symmetry::LaterModes, 2),
+        (
+            40,
+            3,
+            |i| (0..3).map(|r| [&i[r..], &i[..r]].concat()).min().unwrap(),
+            Symmetry::FirstMode,
+            3,
+        ),
+        (14, 4, |i| i.to_vec().min(vec![i[2], i[3], i[0], i[1]]), Symmetry::FirstMode, 2),
+        (14, 4, |i| i.to_vec().min(vec![i[0], i[3], i[2], i[1]]), Symmetry::LaterModes, 2),
+        (4, 8, <[usize]>::to_vec, Symmetry::None, 1),
+    ];
+    let laws: [fn(f64) -> f64; 3] = [|u| u, |u| f64::from(u < 0.01), |u| f64::from(u > 0.002)];
+    for (n, k, canonical, expected, copies) in groups {
+        for law in laws {
+            assert_symmetry(&Cube::new(n, k, |i| law(uniform(&canonical(i)))), expected, copies);
+        }
+    }
+}
+
+#[test]
+fn a_few_cells_among_millions_of_zeros_decide() {
+    for (cells, expected, copies) in [
+        (&[[3, 90, 90], [90, 3, 90], [90, 90, 3]][..], Symmetry::Full, 6),
+        (&[[3, 90, 91], [90, 3, 91]], Symmetry::FirstMode, 2),
+        (&[[3, 90, 91], [90, 3, 91], [5, 6, 7]], Symmetry::None, 1),
+    ] {
+        assert_symmetry(
+            &Cube::new(120, 3, |i| f64::from(cells.iter().any(|c| c == i))),
+            expected,
+            copies,
+        );
+    }
+}
+
+#[test]
+fn rounding_does_not_hide_symmetry_and_faint_noise_is_not_rounding() {
+    let blurred =
+        |i: &[usize], blur: f64| uniform(&sorted(i)) - 0.5 + blur * uniform(&[i, &[0]].concat());
+    let printed = |x: f64| format!("{x:.5e}").parse().unwrap();
+    assert_symmetry(&Cube::new(20, 3, |i| blurred(i, 1e-15)), Symmetry::Rounded, 6);
+    assert_symmetry(&Cube::new(20, 3, |i| printed(blurred(i, 1e-7))), Symmetry::Rounded, 6);
+    assert_symmetry(&Cube::new(20, 3, |i| blurred(i, 1e-3)), Symmetry::None, 1);
+}
