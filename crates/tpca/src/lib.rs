@@ -16,6 +16,7 @@ mod context;
 mod error;
 mod launcher;
 mod machine;
+mod model;
 mod output;
 mod plot;
 mod progress;
