@@ -1,0 +1,184 @@
+//! The result of a search: its spikes, its noise, and how far its intervals can be trusted.
+
+use power_iter::{Run, choose_sign};
+use serde::{Deserialize, Serialize};
+use tensor_core::{Error, Tensor};
+
+use crate::{
+    Calibration, Component, Estimate, NoiseMoments, Options, Search, Start, Structure,
+    component::Uncertainty, neighbours::Neighbours,
+};
+
+/// An unfolding whose top eigenvalue is this many times the edge of noise is plainly not of noise.
+/// Unequal, heavy-tailed and sparse noise all stay below half of this.
+const PLAIN_EXCESS: f64 = 3.0;
+/// An unfolding finds nearly every spike that is this many times its threshold.
+const UNFOLDING_MARGIN: f64 = 1.5;
+
+/// Why the search for further spikes ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stopped {
+    /// No run reached a limit above the noise floor.
+    NoiseFloor,
+    /// As many spikes were found as [`Options::rank`] asks for.
+    Rank,
+    /// [`Options::max_rank`] spikes were found, and there may be more.
+    MaxRank,
+    /// A run stood above the noise floor, but had not converged when its steps ran out.
+    Unconverged,
+}
+
+/// A reason not to take the intervals at their word.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Caveat {
+    /// The tensor is not a few spikes and independent noise. There are no intervals.
+    NotNoise,
+    /// More is left than noise, as the search was told to stop. The intervals hold only if that
+    /// rest is orthogonal to the spikes found.
+    MoreLeft,
+    /// The noise is no larger than the rounding, so the intervals bound only that.
+    Rounding,
+}
+
+/// The spikes of a tensor.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Fit {
+    /// The spikes, by falling |λ|.
+    pub components: Vec<Component>,
+    /// Every run of every round, also those that failed.
+    pub runs: Vec<Run>,
+    /// The standard deviation of one entry's noise: as given, or the root mean square.
+    pub noise_sd: f64,
+    /// Whether the cells with a repeated index were all zero, and were treated as missing.
+    pub hypergraph: bool,
+    /// The |λ| that a further spike would have had to exceed.
+    pub floor: f64,
+    /// Roughly the strongest spike that the starts could have missed; `None` for given starts.
+    pub could_miss: Option<f64>,
+    /// Why the search ended.
+    pub stopped: Stopped,
+    /// Why the intervals may not cover, if there is a reason.
+    pub caveat: Option<Caveat>,
+}
+
+/// Collective: finds the spikes of `tensor`. A [`Search`] does the same a pass at a time.
+pub fn fit(tensor: &mut Tensor<'_>, structure: Structure, options: Options) -> Result<Fit, Error> {
+    let mut search = Search::new(tensor, structure, options);
+    loop {
+        match search.result() {
+            Some(fit) => return Ok(fit),
+            None => search.step(tensor, |_, _| ())?,
+        }
+    }
+}
+
+impl Search {
+    /// The fit, once the search has ended.
+    pub fn result(&self) -> Option<Fit> {
+        let stopped = self.stopped()?;
+        let structured =
+            self.unfolded.is_some_and(|(excess, _)| excess > PLAIN_EXCESS) && !self.is_exact();
+        let cut_short =
+            stopped == Stopped::Rank || self.options.rank.is_some() && stopped == Stopped::MaxRank;
+        let caveat = match structured {
+            _ if !self.joint => Some(Caveat::NotNoise),
+            true if cut_short => Some(Caveat::MoreLeft),
+            true => Some(Caveat::NotNoise),
+            false if self.is_exact() => Some(Caveat::Rounding),
+            false if matches!(stopped, Stopped::MaxRank | Stopped::Unconverged) => {
+                Some(Caveat::MoreLeft)
+            }
+            false => None,
+        };
+        let with_intervals = caveat != Some(Caveat::NotNoise);
+        let mut components: Vec<_> =
+            (0..self.found()).map(|term| self.component(term, with_intervals)).collect();
+        components.sort_by(|a, b| b.eigenvalue.abs().total_cmp(&a.eigenvalue.abs()));
+        let more = self.options.rank.is_some_and(|rank| rank <= components.len());
+        components.truncate(self.options.rank.unwrap_or(usize::MAX));
+
+        let mut runs = self.runs.clone();
+        runs.iter_mut().for_each(|run| run.eigenvalue *= self.unit);
+        Some(Fit {
+            components,
+            runs,
+            noise_sd: self.unit * self.noise.entry_sd(self.found.pooled_variance(&self.noise)),
+            hypergraph: self.found.spikes.hollow,
+            floor: self.unit * self.pooled_floor(),
+            could_miss: self.could_miss().map(|strength| self.unit * strength),
+            stopped: if more { Stopped::Rank } else { stopped },
+            caveat,
+        })
+    }
+
+    /// Whether the numerical error of a strength rivals its standard error.
+    fn is_exact(&self) -> bool {
+        let rounding = self.found.ghost_floor(self.precision.epsilon(), self.noise.order);
+        self.found() > 0
+            && self.found.pooled_variance(&self.noise).sqrt()
+                < rounding / 4.0 / self.noise.order as f64
+    }
+
+    fn could_miss(&self) -> Option<f64> {
+        let (n, k) = (self.noise.n as f64, self.noise.order as f64);
+        let noise = (n * self.found.pooled_variance(&self.noise)).sqrt();
+        let to_find = match self.options.start {
+            Start::Unfolding => UNFOLDING_MARGIN * self.unfolded?.1,
+            Start::Random => noise * n.powf(k / 2.0 - 1.0),
+            Start::Given(_) => return None,
+        };
+        // Below this, the plain step leaves even the spike itself.
+        let to_hold = noise * ((k - 1.0).powf(k - 1.0) / (k - 2.0).powf(k - 2.0)).sqrt();
+        Some(to_find.max(to_hold).max(self.pooled_floor()))
+    }
+
+    fn component(&self, term: usize, with_intervals: bool) -> Component {
+        let (found, order, symmetric) =
+            (&self.found, self.noise.order, self.noise.structure.symmetric);
+        let (mut eigenvalue, mut vector) =
+            (found.spikes.strengths[term], found.spikes.vectors[term].to_vec());
+        choose_sign(order, &mut eigenvalue, &mut vector);
+
+        // Missing cells were filled from the fit, so only the others pull it back: the same noise
+        // moves it further.
+        let observed = found.observed(term, order);
+        let mut variances = found.variances(term, &self.noise);
+        let missing = if self.noise.is_known() { observed } else { observed.powi(2) };
+        tensor_core::scale(&mut variances, missing.recip());
+        let noise = NoiseMoments::of(&variances, &vector, symmetric);
+
+        let calibration = Calibration::new(self.options.intervals, order, eigenvalue, noise);
+        let uncertainty = calibration.filter(|_| with_intervals).map(|calibration| Uncertainty {
+            calibration,
+            variances,
+            neighbours: match order {
+                _ if self.found() == 1 => Neighbours::none(vector.len()),
+                2 => Neighbours::in_matrix(&found.spikes, term, noise.along),
+                _ => Neighbours::in_tensor(&found.spikes, order, symmetric, term, noise.along),
+            },
+            numerical: found.errors[term]
+                + found.rounding(self.precision.epsilon()) / eigenvalue.abs(),
+        });
+        let strength = uncertainty.as_ref().map_or(
+            Estimate { value: eigenvalue, se: f64::NAN },
+            |uncertainty| {
+                let Estimate { value, se } = uncertainty.calibration.strength();
+                let numerical = uncertainty.numerical * eigenvalue;
+                Estimate {
+                    value,
+                    se: (se * uncertainty.neighbours.strength.sqrt()).hypot(numerical),
+                }
+            },
+        );
+        Component {
+            eigenvalue: self.unit * eigenvalue,
+            vector,
+            iterations: found.iterations[term],
+            floor: self.unit * found.floor(term, &self.noise) / observed,
+            strength: Estimate { value: self.unit * strength.value, se: self.unit * strength.se },
+            uncertainty,
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! What the other spikes add to the uncertainty of one.
+
+use nalgebra::{DMatrix, DVector};
+use power_iter::{Coupling, columns};
+use tensor_core::Spikes;
+
+/// The variance of the sine of a uniform angle: all that can be said of two tied spikes.
+const TIED_VARIANCE: f64 = 0.5;
+
+/// Factors on, and additions to, the variances that a spike would have alone.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Neighbours {
+    /// The factor on the variance of β.
+    pub(crate) strength: f64,
+    /// The factor on the variance of <a,v>.
+    pub(crate) across: f64,
+    /// Var <a,v> also gains |Fᵀa|², for this matrix F with n rows.
+    drift: DMatrix<f64>,
+}
+
+impl Neighbours {
+    pub(crate) fn none(n: usize) -> Self {
+        Self { strength: 1.0, across: 1.0, drift: DMatrix::zeros(n, 0) }
+    }
+
+    /// In a matrix, noise of variance `along` turns a spike towards each other one by that noise
+    /// over the gap between their eigenvalues.
+    pub(crate) fn in_matrix(spikes: &Spikes, term: usize, along: f64) -> Self {
+        let mut drift = columns(&spikes.vectors);
+        for (other, mut column) in drift.column_iter_mut().enumerate() {
+            let gap = spikes.strengths[term] - spikes.strengths[other];
+            column *=
+                if other == term { 0.0 } else { (along / gap / gap).min(TIED_VARIANCE).sqrt() };
+        }
+        Self { strength: 1.0, across: 1.0, drift }
+    }
+
+    /// In a tensor, the noise E_l = Z[u_l^(k-1)] moves the spikes by δ = M⁻¹ E; see [`Coupling`].
+    /// The covariance of E is `along` times M for symmetric noise, and times M's direct part if not.
+    pub(crate) fn in_tensor(
+        spikes: &Spikes,
+        order: usize,
+        symmetric: bool,
+        term: usize,
+        along: f64,
+    ) -> Self {
+        // Only moves within the span of the spikes are coupled crosswise, so work in a basis of it.
+        let (basis, vectors) = columns(&spikes.vectors).qr().unpack();
+        let (dim, u) = (vectors.nrows(), vectors.column(term).into_owned());
+        let coupling = Coupling::new(vectors, order);
+        let response = |functional: DVector<f64>| {
+            let mut target = DMatrix::zeros(dim, spikes.count());
+            target.set_column(term, &functional);
+            coupling.solve(&target, 0.0)
+        };
+        let noise =
+            |z: &DMatrix<f64>| if symmetric { coupling.apply(z) } else { z * coupling.direct() };
+
+        // dβ = k <δ,u>, whose variance alone is k for symmetric noise, and otherwise 1.
+        let of_strength = response(order as f64 * &u);
+        let strength =
+            of_strength.dot(&noise(&of_strength)) / if symmetric { order as f64 } else { 1.0 };
+        let inverse = coupling.direct().clone().try_inverse();
+        let across = inverse.map_or(f64::NAN, |inverse| inverse[(term, term)]);
+
+        let tangent = DMatrix::identity(dim, dim) - &u * u.transpose();
+        let responses: Vec<_> =
+            tangent.column_iter().map(|axis| response(axis.into_owned())).collect();
+        let noises: Vec<_> = responses.iter().map(noise).collect();
+        let excess =
+            DMatrix::from_fn(dim, dim, |a, b| responses[a].dot(&noises[b])) - across * tangent;
+        if !excess.iter().all(|x| x.is_finite()) {
+            return Self { strength: f64::NAN, across: f64::NAN, ..Self::none(basis.nrows()) };
+        }
+        let eigen = excess.symmetric_eigen();
+        let scale = |variance: f64| (variance.max(0.0) * along).sqrt() / spikes.strengths[term];
+        let drift =
+            basis * eigen.eigenvectors * DMatrix::from_diagonal(&eigen.eigenvalues.map(scale));
+        Self { strength, across, drift }
+    }
+
+    /// The variance that the functional with the entries `(i, a_i)` gains.
+    pub(crate) fn drift(&self, entries: impl Iterator<Item = (usize, f64)> + Clone) -> f64 {
+        let along = |column: &[f64]| entries.clone().map(|(i, a)| a * column[i]).sum::<f64>();
+        self.drift.as_slice().chunks(self.drift.nrows()).map(|column| along(column).powi(2)).sum()
+    }
+}

@@ -1,0 +1,94 @@
+//! The noise in a tensor: its level, and how strong a limit it can fake.
+
+use serde::{Deserialize, Serialize};
+use tensor_core::{Columns, Shape};
+
+use crate::{NoiseMoments, Structure};
+
+/// The limit of max |Z[u^k]| in the paper's model, for k = 2 to 8: the ground-state energies of the
+/// spherical k-spin glass (Crisanti and Sommers, 1992).
+const GROUND_STATES: [f64; 7] =
+    [std::f64::consts::SQRT_2, 1.6570, 1.7941, 1.8880, 1.9587, 2.0150, 2.0615];
+/// That maximum exceeds its mean by t standard deviations with a chance below exp(-t²/2) = 0.001.
+const FLOOR_MARGIN: f64 = 3.72;
+/// An estimated variance is this many of its own standard errors too low once in a hundred times.
+const VARIANCE_MARGIN: f64 = 2.33;
+
+/// What is known of the noise before any spike is found.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct NoiseModel {
+    pub(crate) n: usize,
+    pub(crate) order: usize,
+    pub(crate) structure: Structure,
+    /// The variance D_i, if it was given.
+    known: Option<f64>,
+    /// The entries that carry noise of their own.
+    free_entries: f64,
+    /// The energy of noise with every D_i = 1.
+    unit_energy: f64,
+}
+
+impl NoiseModel {
+    pub(crate) fn new(shape: Shape, structure: Structure, hollow: bool, sd: Option<f64>) -> Self {
+        let (n, order) = (shape.n(), shape.order());
+        // Tuples of distinct indices are as many as sorted tuples over fewer values.
+        let tuples = |values: usize, length: usize| {
+            let values = if hollow { (values + 1).saturating_sub(length) } else { values };
+            Columns::of_degree(values, length).count() as f64
+        };
+        let folded = n as f64 * tuples(n - usize::from(hollow), order - 1);
+        let (free_entries, unit_energy) = match structure.symmetric {
+            true => (tuples(n, order), order as f64 * tuples(n, order)),
+            false => (folded, folded),
+        };
+        let mut model = Self { n, order, structure, known: None, free_entries, unit_energy };
+        model.known = sd.map(|sd| sd * sd / model.entry_ratio());
+        model
+    }
+
+    pub(crate) fn is_known(&self) -> bool {
+        self.known.is_some()
+    }
+
+    /// The variance of one entry, over D_i.
+    fn entry_ratio(&self) -> f64 {
+        let averaged = if self.structure.symmetric { self.order } else { 1 };
+        averaged as f64 / self.structure.copies as f64
+    }
+
+    /// The standard deviation of one entry, where D_i is `variance`.
+    pub(crate) fn entry_sd(&self, variance: f64) -> f64 {
+        (variance * self.entry_ratio()).sqrt()
+    }
+
+    fn freedom(&self, spikes: usize) -> f64 {
+        (self.free_entries - (spikes * self.n) as f64).max(0.0)
+    }
+
+    /// The factor that restores the noise which a fit of so many `spikes` has absorbed.
+    pub(crate) fn restoring(&self, spikes: usize) -> f64 {
+        self.free_entries / self.freedom(spikes)
+    }
+
+    /// The mean D_i, where so many `spikes` leave `energy`.
+    pub(crate) fn pooled(&self, energy: f64, spikes: usize) -> f64 {
+        self.known.unwrap_or(energy.max(0.0) / self.unit_energy * self.restoring(spikes))
+    }
+
+    /// The |λ| that noise of one variance is unlikely to reach.
+    pub(crate) fn pooled_floor(&self, energy: f64, spikes: usize) -> f64 {
+        let variance = self.pooled(energy, spikes);
+        self.floor(NoiseMoments::uniform(self.n as f64, variance, self.structure.symmetric), spikes)
+    }
+
+    /// The |λ| that `noise` is unlikely to reach, where it is estimated beside so many `spikes`.
+    pub(crate) fn floor(&self, noise: NoiseMoments, spikes: usize) -> f64 {
+        let symmetry = if noise.symmetric { (self.order as f64).sqrt() } else { 1.0 };
+        let peak =
+            GROUND_STATES[self.order - 2] * noise.total.sqrt() + FLOOR_MARGIN * noise.along.sqrt();
+        // The cube root of a χ² mean is nearly normal (Wilson and Hilferty).
+        let spread = if self.is_known() { 0.0 } else { 2.0 / (9.0 * self.freedom(spikes)) };
+        let low = 1.0 - spread - VARIANCE_MARGIN * spread.sqrt();
+        if low > 0.0 { symmetry * peak / low.powf(1.5) } else { f64::INFINITY }
+    }
+}

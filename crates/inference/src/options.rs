@@ -1,0 +1,114 @@
+//! What a fit is told: how to search, and what is known of the tensor.
+
+use serde::{Deserialize, Serialize};
+use tensor_core::{Precision, Vectors};
+
+use crate::IntervalKind;
+
+/// Where the runs of each round begin.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Start {
+    /// At the top eigenvectors of an unfolding, with random vectors beside them.
+    Unfolding,
+    /// At random vectors alone.
+    Random,
+    /// At these vectors.
+    Given(Vectors),
+}
+
+/// The symmetry of a tensor, which decides the law of its noise.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Structure {
+    /// Whether the loaded tensor is the same under every ordering of its modes.
+    pub symmetric: bool,
+    /// How many orderings left it the same before any symmetrising. This only relates the noise
+    /// that the fit sees to the standard deviation of one entry.
+    pub copies: usize,
+}
+
+impl Structure {
+    /// The paper's model, in which every entry has noise of its own.
+    pub const INDEPENDENT: Self = Self { symmetric: false, copies: 1 };
+}
+
+/// How to search for spikes. The defaults need to know nothing of the tensor.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Options {
+    /// The most spikes wanted; `None` for all that stand above the noise.
+    pub rank: Option<usize>,
+    /// Where the search for all of them gives up.
+    pub max_rank: usize,
+    /// Where runs begin.
+    pub start: Start,
+    /// The runs of a round, unless their starts are given.
+    pub starts: usize,
+    /// The most steps of a run, and of a joint refinement.
+    pub max_iterations: usize,
+    /// The steps after which a run still below the noise floor is given up; `None` for never.
+    pub patience: Option<usize>,
+    /// The residual at which a run has converged; `None` for [`default_tolerance`]. With 0 there is
+    /// one round of exactly `max_iterations` plain steps.
+    pub tolerance: Option<f64>,
+    /// Whether to shift the iteration on a symmetric tensor.
+    pub shift: bool,
+    /// Whether cells with a repeated index count as missing, if they are all zero.
+    pub hypergraphs: bool,
+    /// The standard deviation of one entry's noise; `None` to estimate it.
+    pub noise_sd: Option<f64>,
+    /// Which formulas give the intervals.
+    pub intervals: IntervalKind,
+    /// Fixes the random starts.
+    pub seed: u64,
+}
+
+impl Options {
+    /// The default [`patience`](Self::patience). A start from an unfolding that is going to reach
+    /// its spike has done so by then.
+    pub const UNFOLDING_PATIENCE: usize = 12;
+
+    /// The paper's algorithm as written, for a tensor of side `n`: one plain run from a random
+    /// start, noise of variance 1/n, and the paper's intervals.
+    pub fn paper(n: usize) -> Self {
+        let plain = power_iter::Settings::default();
+        Self {
+            rank: Some(1),
+            start: Start::Random,
+            starts: 1,
+            max_iterations: plain.max_iterations,
+            patience: None,
+            tolerance: Some(plain.tolerance),
+            shift: false,
+            hypergraphs: false,
+            noise_sd: Some((n as f64).sqrt().recip()),
+            intervals: IntervalKind::Paper,
+            ..Self::default()
+        }
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            rank: None,
+            max_rank: 32,
+            start: Start::Unfolding,
+            starts: 8,
+            max_iterations: 1000,
+            patience: Some(Self::UNFOLDING_PATIENCE),
+            tolerance: None,
+            shift: true,
+            hypergraphs: true,
+            noise_sd: None,
+            intervals: IntervalKind::Calibrated,
+            seed: 0,
+        }
+    }
+}
+
+/// A residual that entries stored in `precision` can always reach.
+pub fn default_tolerance(precision: Precision) -> f64 {
+    match precision {
+        Precision::F64 => 1e-8,
+        Precision::F32 => 1e-5,
+    }
+}

@@ -1,0 +1,356 @@
+//! The search for spikes, as a machine that makes one pass over the tensor at a time.
+//!
+//! Each round finds starts, runs the iteration on what the spikes so far leave, refines the new
+//! limits jointly with the old, and keeps those that stand above the noise floor. The search ends
+//! with the first round that adds nothing.
+
+use power_iter::{
+    Deflated, Iteration, Refinement, Run, Settings, Shift, Stop, Unfolding, diagonalize,
+};
+use serde::{Deserialize, Serialize};
+use spiked_model::{Key, Purpose};
+use tensor_core::{Error, Precision, Spikes, Tensor, Vectors, dot};
+
+use crate::{
+    Options, Start, Stopped, Structure, default_tolerance, noise::NoiseModel, terms::Terms,
+};
+
+/// Limits of one round that overlap more than this may be the same spike; one waits for the next.
+const SAME_SPIKE: f64 = 0.5;
+/// The steps of a refinement before its strengths are trusted enough to drop a spike.
+const SETTLING_STEPS: usize = 5;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+enum Stage {
+    /// Measuring the tensor as it is.
+    Surveying,
+    Unfolding(Unfolding),
+    Running(Iteration),
+    Refining(Terms, Box<Refinement>),
+    /// Measuring what these terms leave, to see whether all of them stand above it.
+    Judging(Terms),
+    Done(Stopped),
+}
+
+/// A fit in progress. It can be saved between steps, and go on with any number of ranks.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Search {
+    pub(crate) options: Options,
+    pub(crate) noise: NoiseModel,
+    pub(crate) precision: Precision,
+    pub(crate) unit: f64,
+    pub(crate) found: Terms,
+    pub(crate) runs: Vec<Run>,
+    /// Whether the spikes are refined jointly. It ends when a refinement fails to converge.
+    pub(crate) joint: bool,
+    /// The last unfolding's [`excess`](Unfolding::excess) and [`threshold`](Unfolding::threshold).
+    pub(crate) unfolded: Option<(f64, f64)>,
+    /// The energy of the whole tensor.
+    energy: f64,
+    stage: Stage,
+}
+
+impl Search {
+    /// Prepares to search `tensor`.
+    pub fn new(tensor: &Tensor<'_>, structure: Structure, mut options: Options) -> Self {
+        options.noise_sd = options.noise_sd.map(|sd| sd / tensor.unit());
+        Self {
+            noise: NoiseModel::new(tensor.shape(), structure, false, options.noise_sd),
+            precision: tensor.precision(),
+            unit: tensor.unit(),
+            found: Terms { spikes: Spikes::none(tensor.shape().n()), ..Terms::default() },
+            runs: Vec::new(),
+            joint: true,
+            unfolded: None,
+            energy: 0.0,
+            stage: Stage::Surveying,
+            options,
+        }
+    }
+
+    /// Why the search ended; `None` while it goes on.
+    pub fn stopped(&self) -> Option<Stopped> {
+        if let Stage::Done(stopped) = self.stage { Some(stopped) } else { None }
+    }
+
+    /// The number of spikes found so far.
+    pub fn found(&self) -> usize {
+        self.found.count()
+    }
+
+    /// Collective: makes at most one pass over `tensor`. `observe` sees each run at each of its
+    /// steps, with its number in the whole search; eigenvalues are in the tensor's unit.
+    pub fn step(
+        &mut self,
+        tensor: &mut Tensor<'_>,
+        observe: impl FnMut(usize, &Run),
+    ) -> Result<(), Error> {
+        self.stage = match std::mem::replace(&mut self.stage, Stage::Surveying) {
+            Stage::Surveying => self.survey(tensor)?,
+            Stage::Unfolding(unfolding) => self.unfold(tensor, unfolding)?,
+            Stage::Running(iteration) => self.run(tensor, iteration, observe)?,
+            Stage::Refining(terms, refinement) => self.refine(tensor, terms, refinement)?,
+            Stage::Judging(terms) => self.judge(tensor, terms)?,
+            done @ Stage::Done(_) => done,
+        };
+        Ok(())
+    }
+
+    fn survey(&mut self, tensor: &mut Tensor<'_>) -> Result<Stage, Error> {
+        if self.needs_residual() || self.options.hypergraphs {
+            self.found.residual = tensor.residual(&self.found.spikes)?;
+            self.energy = self.found.residual.energy();
+        }
+        if self.options.hypergraphs && self.found.residual.hollow && self.energy > 0.0 {
+            self.found.spikes.hollow = true;
+            self.noise =
+                NoiseModel::new(tensor.shape(), self.noise.structure, true, self.options.noise_sd);
+        }
+        Ok(self.begin_round(tensor))
+    }
+
+    fn begin_round(&self, tensor: &Tensor<'_>) -> Stage {
+        if self.options.start != Start::Unfolding {
+            return self.begin_runs(Vec::new());
+        }
+        // Also once there are enough spikes: the unfolding shows whether what they leave is noise.
+        let Terms { spikes, residual, .. } = &self.found;
+        let guess = self.random_vectors(Purpose::Unfolding, 1);
+        let symmetric = self.noise.structure.symmetric;
+        Stage::Unfolding(Unfolding::new(tensor.shape(), symmetric, spikes, residual, &guess[0]))
+    }
+
+    fn unfold(
+        &mut self,
+        tensor: &mut Tensor<'_>,
+        mut unfolding: Unfolding,
+    ) -> Result<Stage, Error> {
+        unfolding.step(tensor, &self.found.spikes)?;
+        if !unfolding.is_finished() {
+            return Ok(Stage::Unfolding(unfolding));
+        }
+        self.unfolded = Some((unfolding.excess(), unfolding.threshold()));
+        Ok(self.begin_runs(unfolding.starts(self.options.starts)))
+    }
+
+    fn begin_runs(&self, from_data: Vec<Vec<f64>>) -> Stage {
+        if self.room() == 0 {
+            let asked = self.options.rank.is_some_and(|rank| rank <= self.found());
+            return Stage::Done(if asked { Stopped::Rank } else { Stopped::MaxRank });
+        }
+        let starts = match &self.options.start {
+            Start::Given(starts) => starts.clone(),
+            Start::Unfolding | Start::Random => {
+                let random =
+                    self.random_vectors(Purpose::Start, self.options.starts - from_data.len());
+                Vectors::from_rows(
+                    self.noise.n,
+                    from_data.iter().map(Vec::as_slice).chain(random.iter()),
+                )
+            }
+        };
+        Stage::Running(Iteration::new(self.settings(&self.found), &starts))
+    }
+
+    fn run(
+        &mut self,
+        tensor: &mut Tensor<'_>,
+        mut iteration: Iteration,
+        mut observe: impl FnMut(usize, &Run),
+    ) -> Result<Stage, Error> {
+        let floor = self.pooled_floor();
+        let is_high = |run: &Run| run.eigenvalue.abs() > floor;
+        let leaders = iteration.runs().iter().filter(|run| run.converged() && is_high(run));
+        let lead = leaders.map(|run| run.iterations).min();
+        let may_go_on = |run: &Run| match (self.options.patience, lead) {
+            (None, _) => true,
+            (Some(patience), None) => is_high(run) || run.iterations < patience,
+            // There will be another round, so waiting long for a straggler gains nothing.
+            (Some(patience), Some(lead)) => is_high(run) && run.iterations < lead + patience,
+        };
+        iteration.step(
+            &mut Deflated { operator: tensor, spikes: &self.found.spikes },
+            |index, run| {
+                observe(self.runs.len() + index, run);
+                may_go_on(run)
+            },
+        )?;
+        if !iteration.is_finished() {
+            return Ok(Stage::Running(iteration));
+        }
+
+        self.runs.extend_from_slice(iteration.runs());
+        let candidates = self.candidates(iteration.runs());
+        if candidates.is_empty() {
+            let stalled =
+                iteration.runs().iter().any(|run| run.stop == Some(Stop::MaxIter) && is_high(run));
+            return Ok(Stage::Done(if stalled {
+                Stopped::Unconverged
+            } else {
+                Stopped::NoiseFloor
+            }));
+        }
+        let mut terms = self.found.clone();
+        candidates.into_iter().for_each(|run| terms.push(run));
+        Ok(self.begin_refining(terms))
+    }
+
+    /// The distinct limits of a round that would stand above the noise if all of them were spikes.
+    fn candidates<'r>(&self, runs: &'r [Run]) -> Vec<&'r Run> {
+        let loosest = default_tolerance(self.precision).max(Settings::default().tolerance);
+        let at_limit = |run: &&Run| {
+            run.converged()
+                || self.tolerance() == 0.0
+                    && run.stop == Some(Stop::MaxIter)
+                    && run.residual < loosest
+        };
+        let mut limits: Vec<&Run> = runs.iter().filter(at_limit).collect();
+        limits.sort_by(|a, b| b.eigenvalue.abs().total_cmp(&a.eigenvalue.abs()));
+        let mut distinct: Vec<&Run> = Vec::new();
+        for run in limits {
+            if distinct.iter().all(|other| dot(&other.vector, &run.vector).abs() < SAME_SPIKE) {
+                distinct.push(run);
+            }
+        }
+        distinct.truncate(self.room());
+        while let Some(weakest) = distinct.last() {
+            let explained: f64 = distinct.iter().map(|run| run.eigenvalue.powi(2)).sum();
+            let left = self.found.residual.energy() - explained;
+            let floor = self.noise.pooled_floor(left, self.found() + distinct.len());
+            if weakest.eigenvalue.abs() > floor.max(self.ghost_floor(&self.found)) {
+                break;
+            }
+            distinct.pop();
+        }
+        distinct
+    }
+
+    fn begin_refining(&self, terms: Terms) -> Stage {
+        let alone = terms.count() == 1 && !terms.spikes.hollow;
+        if terms.count() <= self.found() {
+            Stage::Done(Stopped::NoiseFloor)
+        } else if alone && self.found() == 0 && terms.errors[0] <= self.tolerance()
+            || !self.joint
+            || self.tolerance() == 0.0
+        {
+            Stage::Judging(terms)
+        } else {
+            let refinement = Refinement::new(self.settings(&terms), terms.spikes.clone());
+            Stage::Refining(terms, Box::new(refinement))
+        }
+    }
+
+    fn refine(
+        &mut self,
+        tensor: &mut Tensor<'_>,
+        greedy: Terms,
+        mut refinement: Box<Refinement>,
+    ) -> Result<Stage, Error> {
+        refinement.step(tensor)?;
+        let (spikes, errors) = (refinement.spikes().clone(), refinement.residuals().to_vec());
+        let mut terms =
+            Terms { spikes, errors, iterations: greedy.iterations.clone(), ..Terms::default() };
+        if std::env::var_os("DBG").is_some() {
+            eprintln!(
+                "refine {} {:.10e} {:.2e} {:.3?}",
+                refinement.iterations(),
+                refinement.explained(),
+                terms.errors.iter().fold(0.0f64, |a, b| a.max(*b)),
+                terms.spikes.strengths
+            );
+        }
+        match refinement.stop() {
+            Some(Stop::Converged) => {
+                if self.noise.order == 2 && self.noise.structure.symmetric {
+                    terms.spikes = diagonalize(&terms.spikes);
+                }
+                return Ok(Stage::Judging(terms));
+            }
+            Some(_) => {
+                self.joint = false;
+                return Ok(Stage::Judging(greedy));
+            }
+            None => {}
+        }
+        // A term that only mended another's error fades away, and would never converge.
+        let noise = self.noise.pooled_floor(self.energy - refinement.explained(), terms.count());
+        let floor = noise.max(terms.rounding(self.precision.epsilon()));
+        match self.weakest(&terms, |_| floor) {
+            Some(term) if refinement.iterations() >= SETTLING_STEPS => {
+                terms.remove(term);
+                Ok(self.begin_refining(terms))
+            }
+            _ => Ok(Stage::Refining(greedy, refinement)),
+        }
+    }
+
+    fn judge(&mut self, tensor: &mut Tensor<'_>, mut terms: Terms) -> Result<Stage, Error> {
+        if self.needs_residual() {
+            terms.residual = tensor.residual(&terms.spikes)?;
+        }
+        let ghosts = if terms.count() > 1 && self.joint { self.ghost_floor(&terms) } else { 0.0 };
+        if let Some(term) = self.weakest(&terms, |term| terms.floor(term, &self.noise).max(ghosts))
+        {
+            terms.remove(term);
+            return Ok(self.begin_refining(terms));
+        }
+        self.found = terms;
+        Ok(if self.tolerance() == 0.0 {
+            Stage::Done(Stopped::Rank)
+        } else {
+            self.begin_round(tensor)
+        })
+    }
+
+    /// The term furthest below its floor, if any is.
+    fn weakest(&self, terms: &Terms, floor: impl Fn(usize) -> f64) -> Option<usize> {
+        let heights = (0..terms.count())
+            .map(|term| (term, terms.evidence(term, self.noise.order) / floor(term)));
+        let below = heights.filter(|(_, height)| *height <= 1.0 || height.is_nan());
+        below.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(term, _)| term)
+    }
+
+    /// How many more spikes to look for.
+    fn room(&self) -> usize {
+        let Options { rank, max_rank, ref start, .. } = self.options;
+        // The intervals of a matrix's spike depend on all the others, asked for or not.
+        let at_least =
+            if self.noise.order == 2 && *start == Start::Unfolding { max_rank } else { 0 };
+        rank.map_or(max_rank, |rank| rank.max(at_least)).saturating_sub(self.found())
+    }
+
+    /// The |λ| that a further spike would have to exceed.
+    pub(crate) fn pooled_floor(&self) -> f64 {
+        let noise = self.noise.pooled_floor(self.found.residual.energy(), self.found());
+        noise.max(self.ghost_floor(&self.found))
+    }
+
+    fn ghost_floor(&self, terms: &Terms) -> f64 {
+        terms.ghost_floor(self.precision.epsilon(), self.noise.order)
+    }
+
+    fn needs_residual(&self) -> bool {
+        !self.noise.is_known() || self.options.start == Start::Unfolding
+    }
+
+    fn tolerance(&self) -> f64 {
+        self.options.tolerance.unwrap_or(default_tolerance(self.precision))
+    }
+
+    /// The settings of an iteration from whose images `terms` are taken out.
+    fn settings(&self, terms: &Terms) -> Settings {
+        let shifts = self.options.shift && self.noise.structure.symmetric && self.tolerance() > 0.0;
+        Settings {
+            max_iterations: self.options.max_iterations,
+            tolerance: self.tolerance(),
+            resolution: terms.rounding(self.precision.epsilon()),
+            shift: if shifts { Shift::Outward } else { Shift::None },
+        }
+    }
+
+    /// Vectors that no earlier round has used.
+    fn random_vectors(&self, purpose: Purpose, count: usize) -> Vectors {
+        let first = self.runs.len() as u64;
+        Key::new(self.options.seed).unit_vectors(purpose, self.noise.n, first..first + count as u64)
+    }
+}
