@@ -92,21 +92,21 @@ impl Gram {
         x: &[T],
         derivative: &mut [T],
     ) {
-        let arch = self.instructions.0;
+        let simd = self.instructions;
         match degree {
             1 => {
-                derivative[0] += arch.dispatch(
+                derivative[0] += simd.run(
                     #[inline(always)]
                     || dot(terms, x),
                 )
             }
-            2 => arch.dispatch(
+            2 => simd.run(
                 #[inline(always)]
                 || add_symmetric_product(terms, &x[first..], derivative),
             ),
             _ => {
                 for (j, block, with_j) in self.blocks(degree, first, terms) {
-                    arch.dispatch(
+                    simd.run(
                         #[inline(always)]
                         || add_scaled(&mut derivative[with_j.start..], x[j], block),
                     );
@@ -125,19 +125,19 @@ impl Gram {
         weighted: &[T],
         image: &mut [T],
     ) {
-        let arch = self.instructions.0;
+        let simd = self.instructions;
         match degree {
-            1 => arch.dispatch(
+            1 => simd.run(
                 #[inline(always)]
                 || add_scaled(image, weighted[0], terms),
             ),
-            2 => arch.dispatch(
+            2 => simd.run(
                 #[inline(always)]
                 || add_symmetric_product(terms, weighted, &mut image[first..]),
             ),
             _ => {
                 for (j, block, with_j) in self.blocks(degree, first, terms) {
-                    image[j] += arch.dispatch(
+                    image[j] += simd.run(
                         #[inline(always)]
                         || dot(block, &weighted[with_j.start..]),
                     );

@@ -4,7 +4,7 @@
 //! run over a chunk in the stored precision, chunks are added lane by lane in `f64`, and the lanes
 //! are added last. Neither the tiling nor the other rows and vectors can change a bit of it.
 
-use std::{array, ops::Range};
+use std::ops::Range;
 
 use bytemuck::{Zeroable, cast_slice};
 use pulp::{Simd, WithSimd};
@@ -12,12 +12,15 @@ use pulp::{Simd, WithSimd};
 use crate::{
     Element, Monomials,
     rows::Block,
+    share,
     simd::{Aligned, prefetch},
 };
 
-/// The columns of a chunk. A tile of six rows then stays in L1 while the vectors pass over it, and
+/// The columns of a chunk. A tile of rows then stays in L1 while the vectors pass over it, and
 /// an `f32` lane adds too few terms to lose accuracy.
 pub(crate) const CHUNK: usize = 512;
+/// The rows of the tallest tile.
+pub(crate) const TILE_ROWS: usize = 6;
 /// The bytes of monomials formed at a time: a part of L2.
 const PANEL_BYTES: usize = 128 << 10;
 
@@ -48,7 +51,11 @@ impl<T: Element> WithSimd for Product<'_, T> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Vec<f64> {
         // A tile's sums, one operand of each vector and one of a row must all fit in registers.
-        if S::REGISTER_COUNT >= 32 { self.run::<S, 6>(simd, 4) } else { self.run::<S, 4>(simd, 3) }
+        if S::REGISTER_COUNT >= 32 {
+            self.run::<S, TILE_ROWS>(simd, 4)
+        } else {
+            self.run::<S, 4>(simd, 3)
+        }
     }
 }
 
@@ -57,11 +64,13 @@ impl<T: Element> Product<'_, T> {
     fn run<S: Simd, const ROWS: usize>(self, simd: S, tile_vectors: usize) -> Vec<f64> {
         let Self { block, columns, monomials, vectors, scratch } = self;
         let (height, count, lanes) = (block.rows().len(), vectors.len(), lanes::<T, S>());
+        let first_row = block.rows().start;
         let tile_sums = ROWS * count * lanes;
         let lane_sums = scratch.lane_sums.take(height.div_ceil(ROWS) * tile_sums);
         lane_sums.fill(0.0);
         let panel_width = (PANEL_BYTES / (count * size_of::<T>())).next_multiple_of(CHUNK);
         let sweeps = count.div_ceil(tile_vectors);
+        let shares: Vec<_> = (0..sweeps).map(|sweep| share(ROWS, sweep, sweeps)).collect();
 
         for first in columns.clone().step_by(panel_width) {
             let width = panel_width.min(columns.end - first);
@@ -69,20 +78,23 @@ impl<T: Element> Product<'_, T> {
             monomials.fill(vectors.start, first, width, panel);
             for (tile, sums) in lane_sums.chunks_exact_mut(tile_sums).enumerate() {
                 // A short tile repeats the last row; those sums are never read.
-                let row =
-                    |r: usize| block.row(block.rows().start + (tile * ROWS + r).min(height - 1));
-                let rows: [&[T]; ROWS] = array::from_fn(|r| &row(r)[first..][..width]);
+                let mut rows: [&[T]; ROWS] = [&[]; ROWS];
+                for (row, place) in rows.iter_mut().zip(tile * ROWS..) {
+                    *row = &block.row(first_row + place.min(height - 1))[first..][..width];
+                }
                 for start in (0..width).step_by(CHUNK) {
                     let end = width.min(start + CHUNK);
                     let next = if end < width { CHUNK } else { ROWS * block.stride() - start };
+                    let mut rows = rows;
+                    rows.iter_mut().for_each(|row| *row = &row[start..end]);
+                    let upcoming = rows.map(|row| row.as_ptr().wrapping_add(next));
                     for (sweep, sums) in sums.chunks_mut(ROWS * tile_vectors * lanes).enumerate() {
                         let tile = Tile {
-                            rows: array::from_fn::<_, ROWS, _>(|r| &rows[r][start..end]),
+                            rows,
                             monomials: &panel[sweep * tile_vectors * width + start..],
                             width,
                             // Each sweep over this chunk fetches its share of the next one.
-                            ahead: (next + sweep * CHUNK / sweeps) * size_of::<T>(),
-                            ahead_step: size_of::<T::Lanes<S>>().div_ceil(sweeps),
+                            fetched: &upcoming[shares[sweep].clone()],
                         };
                         match sums.len() / (ROWS * lanes) {
                             1 => tile.add_to::<S, 1>(simd, sums),
@@ -114,35 +126,52 @@ struct Tile<'a, T, const ROWS: usize> {
     rows: [&'a [T]; ROWS],
     monomials: &'a [T],
     width: usize,
-    /// How many bytes past each row to start prefetching, and how far to move on at each load.
-    ahead: usize,
-    ahead_step: usize,
+    /// Chunks to prefetch meanwhile.
+    fetched: &'a [*const T],
 }
 
 impl<T: Element, const ROWS: usize> Tile<'_, T, ROWS> {
     /// Adds to `lane_sums`, which is laid out as `[vector][row][lane]`.
     #[inline(always)]
+    #[expect(unsafe_code, reason = "bounds checks in the loop cost a third of its speed")]
+    #[expect(clippy::needless_range_loop, reason = "constant indices keep the sums in registers")]
     fn add_to<S: Simd, const VECTORS: usize>(&self, simd: S, lane_sums: &mut [f64]) {
         let length = self.rows[0].len();
-        let steps = length / lanes::<T, S>();
-        let rows: [&[T::Lanes<S>]; ROWS] = array::from_fn(|r| &cast_slice(self.rows[r])[..steps]);
-        let monomials: [&[T::Lanes<S>]; VECTORS] =
-            array::from_fn(|b| &cast_slice(&self.monomials[b * self.width..][..length])[..steps]);
+        assert!(self.rows.iter().all(|row| row.len() == length));
+        assert!((VECTORS - 1) * self.width + length <= self.monomials.len());
+        let load = |entries: &[T], start: usize| {
+            debug_assert!(start + lanes::<T, S>() <= entries.len());
+            // SAFETY: every load ends at most `length` past the start of a row or of a vector's
+            // monomials, which the assertions above keep in bounds. Any bits are valid lanes.
+            unsafe { entries.as_ptr().add(start).cast::<T::Lanes<S>>().read_unaligned() }
+        };
 
         let mut sums = [[T::Lanes::<S>::zeroed(); ROWS]; VECTORS];
-        for step in 0..steps {
-            let ahead = self.ahead + step * self.ahead_step;
-            for (r, row) in rows.iter().enumerate() {
-                prefetch(row.as_ptr().wrapping_byte_add(ahead));
-                for (sums, w) in sums.iter_mut().zip(monomials) {
-                    sums[r] = T::mul_add(simd, row[step], w[step], sums[r]);
+        let mut w = [T::Lanes::<S>::zeroed(); VECTORS];
+        for step in 0..length / lanes::<T, S>() {
+            let start = step * lanes::<T, S>();
+            self.fetched.iter().for_each(|chunk| prefetch(chunk.wrapping_add(start)));
+            for b in 0..VECTORS {
+                w[b] = load(self.monomials, b * self.width + start);
+            }
+            for r in 0..ROWS {
+                let entries = load(self.rows[r], start);
+                for b in 0..VECTORS {
+                    sums[b][r] = T::mul_add(simd, entries, w[b], sums[b][r]);
                 }
             }
         }
 
-        let sums: &[T] = cast_slice(sums.as_flattened());
-        for (total, &sum) in lane_sums[..sums.len()].iter_mut().zip(sums) {
-            *total += sum.into();
+        // Each sum is copied out: a reference into `sums` would keep them all in memory.
+        let lane_sums = &mut lane_sums[..VECTORS * ROWS * lanes::<T, S>()];
+        for b in 0..VECTORS {
+            for r in 0..ROWS {
+                let sum = [sums[b][r]];
+                let totals = &mut lane_sums[(b * ROWS + r) * lanes::<T, S>()..];
+                for (total, &lane) in totals.iter_mut().zip(cast_slice::<_, T>(&sum)) {
+                    *total += lane.into();
+                }
+            }
         }
     }
 }

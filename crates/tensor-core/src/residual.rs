@@ -50,8 +50,8 @@ impl Tensor<'_> {
                 let size = (block.stride() / TASKS + 1).next_multiple_of(CHUNK);
                 let segments: Vec<_> = pieces(0..block.stride(), size).collect();
                 let tasks = segments.into_par_iter().with_min_len(PARALLEL_WORK.div_ceil(4 * size * block.rows().len()));
-                let arch = tensor.instructions.0;
-                let sums: Vec<_> = tasks.map(|segment| arch.dispatch(#[inline(always)] || pass.sum(block, segment))).collect();
+                let simd = tensor.instructions;
+                let sums: Vec<_> = tasks.map(|segment| simd.run(#[inline(always)] || pass.sum(block, segment))).collect();
                 for sums in sums {
                     for (all, part) in variances.chunks_mut(n).zip(sums.variances.iter()) {
                         add_scaled(&mut all[block.rows()], 1.0, part);

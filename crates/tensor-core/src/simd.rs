@@ -22,6 +22,12 @@ impl Instructions {
         sets
     }
 
+    /// Runs `work`, compiled for this set. It and all that it calls must be `#[inline(always)]`.
+    #[inline(always)]
+    pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
+        self.0.dispatch(work)
+    }
+
     /// What the set is called.
     pub fn name(self) -> &'static str {
         match self.0 {
