@@ -21,4 +21,5 @@ mod file;
 mod schedule;
 
 pub use file::{Checkpoint, Error};
+pub(crate) use file::{DAMAGED, decode, encode, gather};
 pub use schedule::{Action, Schedule};

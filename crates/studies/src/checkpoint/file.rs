@@ -20,6 +20,7 @@ const VERSION: u32 = 1;
 const MAX_BYTES: usize = 1 << 30;
 /// The most characters of a setting that a message shows.
 const MAX_SHOWN: usize = 60;
+pub(crate) const DAMAGED: &str = "is damaged: restore it from a copy";
 
 /// A failure to save work or to go on with it.
 #[derive(Debug, thiserror::Error)]
@@ -93,6 +94,7 @@ impl Checkpoint {
             if bytes.len() > MAX_BYTES {
                 return Err(io::ErrorKind::FileTooLarge.into());
             }
+            self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
             let mut file = AtomicWriteFile::open(&self.path)?;
             file.write_all(&bytes)?;
             file.commit()
@@ -128,7 +130,6 @@ impl Checkpoint {
 
     /// The state in a file's `bytes`, or the reason to refuse it.
     fn open<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, String> {
-        const DAMAGED: &str = "is damaged: restore it from a copy";
         let (checked, checksum) = bytes.split_last_chunk().ok_or(DAMAGED)?;
         if crc32fast::hash(checked) != u32::from_le_bytes(*checksum) {
             return Err(DAMAGED.into());
@@ -171,12 +172,12 @@ fn difference(name: &str, saved: &Value, given: &Value) -> Option<String> {
     (saved != given).then(|| format!("{name} = {}, not {}", show(saved), show(given)))
 }
 
-fn encode(value: &impl Serialize) -> Vec<u8> {
+pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
     bincode::serde::encode_to_vec(value, bincode::config::standard()).expect("state is plain data")
 }
 
 /// A value, and the bytes that follow it.
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<(T, &[u8])> {
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<(T, &[u8])> {
     let config = bincode::config::standard().with_limit::<MAX_BYTES>();
     let (value, length) = bincode::serde::decode_from_slice(bytes, config).ok()?;
     Some((value, &bytes[length..]))

@@ -41,9 +41,12 @@ impl Schedule {
         Self::new(Duration::MAX, Arc::default())
     }
 
-    /// Whether this rank has been asked to stop. Others may not have been: see
-    /// [`decide`](Self::decide).
-    pub fn is_stopping(&self) -> bool {
+    pub(crate) fn interval(&self) -> Duration {
+        self.interval
+    }
+
+    /// Whether this rank has been asked to stop. Others may not have been.
+    pub(crate) fn is_stopping(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
     }
 

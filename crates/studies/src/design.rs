@@ -1,0 +1,225 @@
+//! What a trial is, and the grid that it is repeated over.
+
+use inference::Level;
+use serde::Serialize;
+use spiked_model::{Noise, TensorFree};
+use tensor_core::{MIN_ORDER, Precision, Vectors, dot, norm};
+
+use crate::{Error, error::require};
+
+/// Every rank keeps a tally for each cell, and each checkpoint holds them all.
+const MAX_CELLS: usize = 100_000;
+
+/// How trials are run. Where both are valid, they have the same law.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Engine {
+    /// Draws only what the iteration looks at, at a cost that does not depend on n.
+    TensorFree,
+    /// Draws a whole tensor for each trial.
+    Dense,
+}
+
+/// Where runs start, in cells that set no overlap.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Init {
+    /// Uniformly on the sphere.
+    Random,
+    /// At (v + w) / |v + w| for the first spike v and a random unit vector w, as in the paper.
+    Warm,
+    /// At the leading vector of an unfolding. Any further starts are random.
+    Unfolding,
+    /// At each of these vectors.
+    Given(Vectors),
+}
+
+/// What all cells of a study share. The default is the paper's iteration on one spike, with k = 3.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Design {
+    /// The seed of every draw.
+    pub seed: u64,
+    /// The order of the tensor.
+    pub k: usize,
+    /// The strength of each spike, before the factors of a cell.
+    pub beta: Vec<f64>,
+    /// Each strength is multiplied by n to this power.
+    pub beta_exponent: f64,
+    /// The law of the noise.
+    pub noise: Noise,
+    /// Spikes that stay fixed. Without them, each trial draws orthonormal ones.
+    pub signal: Option<Vectors>,
+    /// <a,vⱼ> for each spike. Without them, the functional a is the paper's (31).
+    pub functional_overlap: Option<Vec<f64>>,
+    /// Where runs start.
+    pub init: Init,
+    /// The runs of a trial, unless starts are given. The best one counts: one that converged
+    /// before one that did not, and then the largest |eigenvalue|.
+    pub starts: usize,
+    /// A cell's overlap is multiplied by n to this power.
+    pub overlap_exponent: f64,
+    /// The tolerance. The default is 1e-6, or 0.01/|β| where that is smaller: a run that stopped
+    /// sooner would be further from its limit than its intervals are wide.
+    pub tol: Option<f64>,
+    /// Whether to shift the iteration on symmetric noise.
+    pub shift: bool,
+    /// The level of all intervals.
+    pub level: Level,
+    /// How trials are run.
+    pub engine: Engine,
+    /// How the dense engine stores its tensors.
+    pub precision: Precision,
+    /// Whether each trial is kept, and not only counted.
+    pub keep_trials: bool,
+    /// Whether each trial is kept with all of its steps.
+    pub trace: bool,
+}
+
+impl Default for Design {
+    fn default() -> Self {
+        Self {
+            seed: 1,
+            k: 3,
+            beta: vec![1.0],
+            beta_exponent: 0.0,
+            noise: Noise::Iid,
+            signal: None,
+            functional_overlap: None,
+            init: Init::Random,
+            starts: 1,
+            overlap_exponent: 0.0,
+            tol: None,
+            shift: false,
+            level: Level::default(),
+            engine: Engine::TensorFree,
+            precision: Precision::F64,
+            keep_trials: false,
+            trace: false,
+        }
+    }
+}
+
+impl Design {
+    /// What, if anything, only the dense engine can run.
+    pub fn needs_dense(&self) -> Option<&'static str> {
+        match (&self.init, self.noise) {
+            (_, Noise::Symmetric) => Some("symmetric noise"),
+            (Init::Unfolding, _) => Some("an unfolding start"),
+            (Init::Given(_), _) => Some("a given start"),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn keeps(&self) -> bool {
+        self.keep_trials || self.trace
+    }
+
+    /// The runs of a trial.
+    pub fn runs(&self) -> usize {
+        if let Init::Given(starts) = &self.init { starts.count() } else { self.starts }
+    }
+
+    /// Checks what does not depend on the cell.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let (spikes, highest) = (self.beta.len(), TensorFree::MAX_ORDER);
+        let known = (MIN_ORDER..=highest).contains(&self.k);
+        require(known, "k", format_args!("give an order from {MIN_ORDER} to {highest}"))?;
+        require(spikes > 0, "beta", "give a strength for each spike")?;
+        require(self.runs() > 0, "starts", "a trial needs at least one start")?;
+        let sane = self.tol.is_none_or(|tol| (0.0..1.0).contains(&tol));
+        require(sane, "tol", "give a tolerance of at least 0 and below 1")?;
+        if let Some(cause) = self.needs_dense() {
+            let reason = format_args!("{cause} needs whole tensors: use --engine dense");
+            require(self.engine == Engine::Dense, "engine", reason)?;
+        }
+        let has_directions = |vectors: &Vectors| vectors.iter().all(|v| norm(v).is_normal());
+        if let Init::Given(starts) = &self.init {
+            require(has_directions(starts), "init", "a start is zero or not finite")?;
+        }
+        if let Some(signal) = &self.signal {
+            let reason = format_args!("give a strength for each of {} spikes", signal.count());
+            require(signal.count() == spikes, "beta", reason)?;
+            require(has_directions(signal), "signal", "a spike is zero or not finite")?;
+        }
+        if let Some(overlaps) = &self.functional_overlap {
+            let name = "functional-overlap";
+            require(self.signal.is_none(), name, "--signal fixes these overlaps already")?;
+            require(overlaps.len() == spikes, name, "give one overlap for each spike")?;
+            let fits = dot(overlaps, overlaps) <= 1.0 + f64::EPSILON;
+            require(
+                fits,
+                name,
+                "the functional is a unit vector, so their squares sum to 1 at most",
+            )?;
+        }
+        Ok(())
+    }
+}
+
+/// One point of a grid.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Cell {
+    /// The side of the tensor.
+    pub n: u64,
+    /// A factor of every strength.
+    pub sweep: f64,
+    /// <u₀,v> for the first spike, before the design's power of n.
+    pub overlap: Option<f64>,
+    /// The budget of steps.
+    pub max_iter: usize,
+}
+
+/// The values whose every combination is a [`Cell`].
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Grid {
+    /// The sides.
+    pub n: Vec<u64>,
+    /// The factors of the strengths.
+    pub sweep: Vec<f64>,
+    /// The overlaps of the start; none, to start as the design says.
+    pub overlap: Vec<f64>,
+    /// The budgets of steps.
+    pub max_iter: Vec<usize>,
+}
+
+impl Grid {
+    /// The grid in which only n varies, with the design's own strengths and 100 steps.
+    pub fn over_n(n: impl Into<Vec<u64>>) -> Self {
+        Self { n: n.into(), sweep: vec![1.0], overlap: Vec::new(), max_iter: vec![100] }
+    }
+
+    /// The cells, with n changing slowest and the budget fastest.
+    pub fn cells(&self) -> Result<Vec<Cell>, Error> {
+        let mut overlaps: Vec<_> = self.overlap.iter().copied().map(Some).collect();
+        overlaps.resize(overlaps.len().max(1), None);
+        let axes = [
+            ("n", self.n.clone()),
+            ("sweep", self.sweep.iter().map(|&sweep| bits(sweep)).collect()),
+            ("overlap", overlaps.iter().map(|overlap| overlap.map_or(0, bits)).collect()),
+            ("max-iter", self.max_iter.iter().map(|&steps| steps as u64).collect()),
+        ];
+        let mut count = 1;
+        for (name, mut values) in axes {
+            count *= values.len();
+            let reason = format_args!("a grid has from 1 to {MAX_CELLS} cells: give fewer values");
+            require((1..=MAX_CELLS).contains(&count), name, reason)?;
+            values.sort_unstable();
+            require(values.is_sorted_by(|a, b| a < b), name, "give each value once")?;
+        }
+        let mut cells = Vec::with_capacity(count);
+        for &n in &self.n {
+            for &sweep in &self.sweep {
+                for &overlap in &overlaps {
+                    let cell = |&max_iter| Cell { n, sweep, overlap, max_iter };
+                    cells.extend(self.max_iter.iter().map(cell));
+                }
+            }
+        }
+        Ok(cells)
+    }
+}
+
+/// The bits of a number, with both zeros alike.
+pub(crate) fn bits(value: f64) -> u64 {
+    (value + 0.0).to_bits()
+}

@@ -1,0 +1,55 @@
+//! Why a study did not finish.
+
+use std::fmt::Display;
+
+use tensor_core::{Fault, RemoteError};
+
+/// Why a study did not finish.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting cannot be run.
+    #[error("--{name}: {reason}")]
+    Setting {
+        /// The setting, as the command line spells it.
+        name: &'static str,
+        /// What is wrong, and the way out.
+        reason: String,
+    },
+    /// The schedule asked for a stop. The checkpoint, if there is one, holds the work so far.
+    #[error("stopped on request")]
+    Stopped,
+    /// The work could not be saved or resumed.
+    #[error(transparent)]
+    Checkpoint(#[from] crate::checkpoint::Error),
+    /// The kept trials could not be read back.
+    #[error("cannot read the trials that were kept: {0}")]
+    Kept(std::io::Error),
+    /// A tensor could not be held or contracted.
+    #[error(transparent)]
+    Tensor(#[from] tensor_core::Error),
+    /// Another rank failed.
+    #[error(transparent)]
+    Remote(#[from] RemoteError),
+}
+
+impl Fault for Error {
+    fn is_bad_input(&self) -> bool {
+        match self {
+            Self::Setting { .. } => true,
+            Self::Stopped | Self::Kept(_) => false,
+            Self::Checkpoint(error) => error.is_bad_input(),
+            Self::Tensor(error) => error.is_bad_input(),
+            Self::Remote(remote) => remote.bad_input,
+        }
+    }
+}
+
+pub(crate) fn refuse(name: &'static str, reason: impl Display) -> Error {
+    Error::Setting { name, reason: reason.to_string() }
+}
+
+/// Refuses the setting `name` unless `holds`.
+pub(crate) fn require(holds: bool, name: &'static str, reason: impl Display) -> Result<(), Error> {
+    if holds { Ok(()) } else { Err(refuse(name, reason)) }
+}

@@ -1,0 +1,217 @@
+//! The experiments of Huang, Huang, Yang and Cheng, "Power Iteration for Tensor PCA", section 3,
+//! and some that only the tensor-free engine can afford.
+
+use inference::Level;
+use serde::Serialize;
+use tensor_core::{Precision, agree};
+
+use crate::{
+    Design, Engine, Error, Grid, Init, Rate, Runner, Study, Summary, Trial,
+    job::Job,
+    threshold::{Search, Thresholds},
+};
+
+/// The side of the tensors in all figures but the fourth.
+pub const N: u64 = 600;
+/// The strengths of Figures 5 and 6, in units of √n.
+pub const MIXTURE_STRENGTHS: [f64; 2] = [1.2, 1.0];
+/// <a,v₁> and <a,v₂> in Figures 5 and 6.
+pub const MIXTURE_FUNCTIONALS: [f64; 2] = [0.0, 0.039];
+/// The sides of Table 1.
+pub const TABLE_SIDES: [u64; 6] = [50, 100, 200, 400, 600, 800];
+/// The trials behind each column of Table 1.
+const TABLE_TRIALS: u64 = 1000;
+
+/// What a row of Table 1 counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Quantity {
+    /// The spike's share of the recoveries.
+    Weight,
+    /// The coverage of the paper's interval for β.
+    CoverageBeta,
+    /// The coverage of the paper's interval for <a,v>.
+    CoverageFunctional,
+}
+
+/// Table 1 as printed: for each quantity and spike, its values at [`TABLE_SIDES`].
+const TABLE: [(Quantity, usize, [f64; 6]); 6] = [
+    (Quantity::Weight, 0, [0.405, 0.399, 0.421, 0.381, 0.422, 0.401]),
+    (Quantity::Weight, 1, [0.595, 0.579, 0.601, 0.619, 0.578, 0.599]),
+    (Quantity::CoverageBeta, 0, [0.9136, 0.9223, 0.9596, 0.9291, 0.9313, 0.9551]),
+    (Quantity::CoverageFunctional, 0, [0.9680, 0.9499, 0.9572, 0.9580, 0.9668, 0.9526]),
+    (Quantity::CoverageBeta, 1, [0.9462, 0.9334, 0.9430, 0.9612, 0.9602, 0.9599]),
+    (Quantity::CoverageFunctional, 1, [0.9445, 0.9434, 0.94819, 0.9677, 0.9533, 0.9549]),
+];
+
+/// An entry of Table 1, beside ours.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Comparison {
+    /// What is counted.
+    pub quantity: Quantity,
+    /// The spike, from 0.
+    pub spike: usize,
+    /// The side of the tensor.
+    pub n: u64,
+    /// The paper's value.
+    pub paper: f64,
+    /// Ours, from as many trials.
+    pub ours: Option<f64>,
+    /// Ours, from twenty times as many tensor-free trials.
+    pub precise: Option<f64>,
+    /// The paper's value less the precise one, in standard errors of that difference.
+    pub z: Option<f64>,
+    /// Whether that is within the sampling error, at the 95% level.
+    pub agrees: Option<bool>,
+}
+
+/// Which run of the experiments to make.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Experiments {
+    /// The seed of every draw.
+    pub seed: u64,
+    /// The engine for the paper's experiments. The others are always tensor-free.
+    pub engine: Engine,
+    /// How the dense engine stores its tensors.
+    pub precision: Precision,
+    /// No cell gets more trials than this.
+    #[serde(skip)]
+    pub most_trials: u64,
+}
+
+/// What came of the experiments. Only rank 0 has the single trials.
+#[derive(Debug, Clone)]
+pub struct Reproduction {
+    /// Figures 1 to 3: a random start at β = √n, and warm starts at β = 5 and 10.
+    pub single_spike: [Vec<Trial>; 3],
+    /// Figure 4, left: random starts, with β/√n as the sweep.
+    pub random_starts: Vec<Summary>,
+    /// Figure 4, right: β = 3, and starts of set overlap.
+    pub informed_starts: Vec<Summary>,
+    /// Figures 5 and 6: two spikes.
+    pub mixture: Vec<Trial>,
+    /// Table 1, row after row.
+    pub table: Vec<Comparison>,
+    /// The left of Figure 4, out to n = 10⁹.
+    pub recovery: Vec<Summary>,
+    /// The threshold out to n = 10⁹, for two budgets.
+    pub thresholds: Thresholds,
+    /// Coverage out to n = 10⁹, at β = 3 and 10, with <a,v> = 1/2.
+    pub coverage: Vec<Summary>,
+}
+
+impl Experiments {
+    pub(crate) fn studies(&self) -> [Study; 10] {
+        let tenths = |count: u32, unit: f64| -> Vec<f64> {
+            (1..=count).map(|tenths| f64::from(tenths) / (10.0 * unit)).collect()
+        };
+        let ours = Design { precision: self.precision, ..Design::default() };
+        let paper = Design { engine: self.engine, ..ours.clone() };
+        let critical = |design: &Design| Design { beta_exponent: 0.5, ..design.clone() };
+        let kept = Design { keep_trials: true, ..paper.clone() };
+        let warm = |beta| Design { beta: vec![beta], init: Init::Warm, ..kept.clone() };
+        let mixture = Design {
+            beta: MIXTURE_STRENGTHS.into(),
+            functional_overlap: Some(MIXTURE_FUNCTIONALS.into()),
+            ..critical(&kept)
+        };
+        let table = |design| Design { beta: vec![1.0, 1.2], ..critical(design) };
+        let covering =
+            Design { init: Init::Warm, functional_overlap: Some(vec![0.5]), ..ours.clone() };
+        let (one, five) = (Grid::over_n([N]), Grid::over_n([200, 300, 400, 500, 600]));
+        let far = Grid::over_n([1000, 1_000_000, 1_000_000_000]);
+        let mut number = 0;
+        [
+            (critical(&kept), one.clone(), 2000),
+            (warm(5.0), one.clone(), 2000),
+            (warm(10.0), one.clone(), 2000),
+            (critical(&paper), Grid { sweep: tenths(20, 1.0), ..five.clone() }, 60),
+            (
+                Design { beta: vec![3.0], ..paper.clone() },
+                Grid { overlap: tenths(20, 3.0), ..five },
+                60,
+            ),
+            (mixture, one, 5000),
+            (table(&paper), Grid::over_n(TABLE_SIDES), TABLE_TRIALS),
+            (table(&ours), Grid::over_n(TABLE_SIDES), 20 * TABLE_TRIALS),
+            (critical(&ours), Grid { sweep: tenths(20, 2.0), ..far }, 400),
+            (covering, Grid { sweep: vec![3.0, 10.0], ..decades() }, 4000),
+        ]
+        .map(|(design, grid, trials): (_, _, u64)| {
+            number += 1;
+            // Each has a seed of its own, so that no two share a trial.
+            let design = Design { seed: self.seed ^ (number << 56), ..design };
+            Study { design, grid, trials: trials.min(self.most_trials) }
+        })
+    }
+
+    pub(crate) fn search(&self) -> Search {
+        let design = Design { seed: self.seed, ..Design::default() };
+        let trials = self.most_trials.clamp(200, 2000);
+        Search { design, grid: Grid { max_iter: vec![20, 100], ..decades() }, trials }
+    }
+
+    /// Collective: runs the trials that `runner` does not have yet.
+    pub fn run(&self, runner: &mut Runner) -> Result<Reproduction, Error> {
+        let (studies, search) = (self.studies(), self.search());
+        // All at once first, so that the estimate of the time left is that of the whole.
+        let jobs: Vec<Vec<Job>> = studies.iter().map(Study::jobs).collect::<Result<_, _>>()?;
+        runner.run(&jobs.concat())?;
+        let thresholds = search.run(runner)?;
+
+        let [first, second, third, random, informed, mixture, table, precise, recovery, coverage] =
+            &studies;
+        Ok(Reproduction {
+            single_spike: [kept(first, runner)?, kept(second, runner)?, kept(third, runner)?],
+            random_starts: random.run(runner)?,
+            informed_starts: informed.run(runner)?,
+            mixture: kept(mixture, runner)?,
+            table: compare(&table.run(runner)?, &precise.run(runner)?),
+            recovery: recovery.run(runner)?,
+            thresholds,
+            coverage: coverage.run(runner)?,
+        })
+    }
+}
+
+/// n = 10², 10³, …, 10⁹.
+fn decades() -> Grid {
+    Grid::over_n((2..=9).map(|power| 10u64.pow(power)).collect::<Vec<_>>())
+}
+
+fn kept(study: &Study, runner: &Runner) -> Result<Vec<Trial>, Error> {
+    let mut trials = Vec::new();
+    let visited = study.visit_trials(runner, |_, trial| {
+        trials.push(trial.clone());
+        Ok(())
+    });
+    agree(runner.ranks(), visited.map(|()| trials).map_err(Error::Kept))
+}
+
+/// `ours` and `precise` have a row for each side and spike.
+fn compare(ours: &[Summary], precise: &[Summary]) -> Vec<Comparison> {
+    let entry = |quantity, spike: usize, column: usize, paper: f64| {
+        let rate = |rows: &[Summary]| {
+            let [a, b] = [0, 1].map(|spike| rows[2 * column + spike].recoveries);
+            match quantity {
+                Quantity::Weight => Rate { hits: [a, b][spike], trials: a + b },
+                Quantity::CoverageBeta => rows[2 * column + spike].coverage[2],
+                Quantity::CoverageFunctional => rows[2 * column + spike].coverage[3],
+            }
+        };
+        // The paper's rate rests on the same share of its trials as ours does.
+        let (reference, trials) = (rate(precise), precise[0].trials as f64);
+        let z = reference.share().map(|p| {
+            let variance = p * (1.0 - p) / reference.trials as f64;
+            (paper - p) / (variance * (1.0 + trials / TABLE_TRIALS as f64)).sqrt()
+        });
+        let z = z.filter(|z| z.is_finite());
+        let agrees = z.map(|z| z.abs() <= Level::default().quantile());
+        let (n, ours, precise) = (TABLE_SIDES[column], rate(ours).share(), reference.share());
+        Comparison { quantity, spike, n, paper, ours, precise, z, agrees }
+    };
+    let row = |(quantity, spike, values): (Quantity, usize, [f64; 6])| {
+        (0..values.len()).map(move |column| entry(quantity, spike, column, values[column]))
+    };
+    TABLE.into_iter().flat_map(row).collect()
+}

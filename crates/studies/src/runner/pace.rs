@@ -1,0 +1,153 @@
+//! Cuts jobs into rounds of about equal length. Every rank is told the same timings, so all of them
+//! cut alike; the cuts change no result.
+
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
+
+use super::{Chunk, Placement};
+use crate::job::Job;
+
+/// The seconds of a round: long beside the wait for its slowest rank, short beside a person's.
+const ROUND_SECONDS: (f64, f64) = (0.02, 2.0);
+/// A stop is noticed between chunks, and Open MPI leaves only a second after its SIGTERM.
+const CHUNK_SECONDS: f64 = 0.02;
+/// Trials differ in length a thousandfold, so each worker gets several chunks of a job at a time.
+const CHUNKS_PER_WORKER: u64 = 8;
+/// Timings are trusted for this many times the trials behind them, which may have met no slow one.
+const TRUST: u64 = 16;
+/// The numbers that a round may keep, which every rank holds for a moment.
+const KEPT_NUMBERS: f64 = 4e5;
+/// The room of a kept trial, or of one of its steps, beside its overlaps, in numbers.
+const RECORD_NUMBERS: usize = 24;
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Timing {
+    trials: u64,
+    core_seconds: f64,
+}
+
+impl Timing {
+    fn add(&mut self, trials: u64, core_seconds: f64) {
+        self.trials += trials;
+        self.core_seconds += core_seconds;
+    }
+
+    fn mean(self) -> Option<f64> {
+        (self.trials > 0).then(|| self.core_seconds / self.trials as f64)
+    }
+}
+
+#[derive(Debug)]
+struct Course {
+    left: std::ops::Range<u64>,
+    /// The core-seconds of a trial that uses its whole budget.
+    worst: f64,
+    kept_numbers: f64,
+    timing: Timing,
+}
+
+#[derive(Debug)]
+pub(super) struct Pace {
+    /// The threads of all ranks.
+    cores: u64,
+    /// The trials that can run at once.
+    workers: u64,
+    courses: Vec<Course>,
+    queue: VecDeque<usize>,
+    /// Trials that have been announced but not yet asked for.
+    upcoming: u64,
+    timing: Timing,
+    started: Instant,
+}
+
+impl Pace {
+    pub(super) fn new(cores: u64) -> Self {
+        Self {
+            cores,
+            workers: cores,
+            courses: Vec::new(),
+            queue: VecDeque::new(),
+            upcoming: 0,
+            timing: Timing::default(),
+            started: Instant::now(),
+        }
+    }
+
+    pub(super) fn expect(&mut self, trials: u64) {
+        self.upcoming = self.upcoming.max(trials);
+    }
+
+    /// Turns to `jobs`, of which so many trials are `done`.
+    pub(super) fn begin(&mut self, jobs: &[Job], done: impl Iterator<Item = u64>) {
+        self.upcoming = self.upcoming.saturating_sub(jobs.iter().map(|job| job.trials).sum());
+        let course = |(job, done): (&Job, u64)| {
+            let steps = if job.design.trace { job.cell.max_iter } else { 0 };
+            let records = usize::from(job.design.keeps()) + steps;
+            Course {
+                left: done..job.trials,
+                worst: job.core_seconds(job.steps() as f64),
+                kept_numbers: (records * (RECORD_NUMBERS + 2 * job.strengths.len())) as f64,
+                timing: Timing::default(),
+            }
+        };
+        self.courses = jobs.iter().zip(done).map(course).collect();
+    }
+
+    /// Lets the next rounds take turns among these jobs, so that all are timed early.
+    pub(super) fn queue(&mut self, jobs: &[usize], placement: Placement) {
+        self.queue = jobs.iter().copied().collect();
+        self.workers = placement.most_threads.map_or(placement.groups as u64, |_| self.cores);
+    }
+
+    /// The chunks of a round that takes no longer than `interval` if it can, until none are left.
+    pub(super) fn next_round(&mut self, interval: Duration) -> Option<Vec<Chunk>> {
+        let seconds = interval.as_secs_f64().clamp(ROUND_SECONDS.0, ROUND_SECONDS.1);
+        let (mut time, mut room) = (seconds * self.cores as f64, KEPT_NUMBERS);
+        let (mut chunks, least) = (Vec::new(), CHUNKS_PER_WORKER * self.workers);
+        for _ in 0..self.queue.len() {
+            let job = self.queue.pop_front()?;
+            let Course { left, worst, kept_numbers, timing } = &mut self.courses[job];
+            let (cost, wanted) = (timing.mean().unwrap_or(*worst), left.end - left.start);
+            let safe = wanted as f64 * *worst <= time;
+            let trusted = if safe { wanted } else { TRUST * timing.trials };
+            let affordable = (time / cost).min(room / *kept_numbers) as u64;
+            let count = trusted.min(affordable).max(least).min(wanted);
+
+            let chunk_seconds = CHUNK_SECONDS * (self.cores / self.workers) as f64;
+            let length = (count / least).min((chunk_seconds / cost) as u64).max(1);
+            let end = left.start + count;
+            let chunk = |start| Chunk { job, numbers: start..end.min(start + length) };
+            chunks.extend((left.start..end).step_by(length as usize).map(chunk));
+            left.start = end;
+            self.queue.extend((count < wanted).then_some(job));
+            time -= count as f64 * cost;
+            room -= count as f64 * *kept_numbers;
+            if (time <= 0.0 || room <= 0.0) && chunks.len() as u64 >= least {
+                break;
+            }
+        }
+        (!chunks.is_empty()).then_some(chunks)
+    }
+
+    pub(super) fn measure(&mut self, job: usize, trials: u64, core_seconds: f64) {
+        self.courses[job].timing.add(trials, core_seconds);
+        self.timing.add(trials, core_seconds);
+    }
+
+    /// The trials run, and the seconds since the start.
+    pub(super) fn spent(&self) -> (u64, f64) {
+        (self.timing.trials, self.started.elapsed().as_secs_f64())
+    }
+
+    /// Jobs that have not been timed are taken to beat their worst case as the others did.
+    pub(super) fn seconds_left(&self) -> f64 {
+        let sum = |term: &dyn Fn(&Course) -> f64| self.courses.iter().map(term).sum::<f64>();
+        let ratio = sum(&|c| c.timing.core_seconds) / sum(&|c| c.timing.trials as f64 * c.worst);
+        let cost = |c: &Course| c.timing.mean().unwrap_or(c.worst * ratio);
+        let left = sum(&|c| (c.left.end - c.left.start) as f64 * cost(c))
+            + self.upcoming as f64 * self.timing.mean().unwrap_or(0.0);
+        left * self.spent().1 / self.timing.core_seconds
+    }
+}

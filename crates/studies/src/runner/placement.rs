@@ -1,0 +1,63 @@
+//! How ranks and threads divide themselves among trials.
+
+use tensor_core::{Layout, Storage};
+
+use crate::{Error, error::require, job::Job};
+
+/// A step on a smaller tensor is too short to share among threads, so each thread has its own.
+const SMALL_TENSOR: u64 = 32 << 20;
+/// For the program, and the trials that a round keeps.
+const RESERVE: u64 = 32 << 20;
+
+/// Where the trials of a cell run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Placement {
+    /// The groups of ranks that run trials side by side. Each is just large enough for a tensor.
+    pub groups: usize,
+    /// If each thread runs trials of its own, the most threads of a rank that memory allows.
+    pub most_threads: Option<usize>,
+    /// The most memory that a trial takes on one rank.
+    pub trial_bytes: u64,
+    /// How a group holds its tensor, if there is one.
+    pub layout: Option<Layout>,
+}
+
+impl Placement {
+    pub(crate) fn plan(job: &Job, storage: &Storage, ranks: usize) -> Result<Self, Error> {
+        let limit = storage.memory_limit.unwrap_or(u64::MAX);
+        let room = limit - RESERVE.min(limit / 2);
+        let fitting = |bytes: u64| usize::try_from(room / bytes).unwrap_or(usize::MAX);
+        let Some(shape) = job.shape else {
+            let (rows, dim) = job.simulator_size();
+            // Three triangles of eight-byte numbers, in vectors that grow by doubling.
+            let trial_bytes = (8.0 * rows * (rows + 2.0 * dim)) as u64;
+            let reason = format_args!(
+                "a trial of so many steps needs {} MB: give fewer, or raise --memory-limit",
+                trial_bytes.div_ceil(1_000_000)
+            );
+            require(trial_bytes <= room, "max-iter", reason)?;
+            let most_threads = Some(fitting(trial_bytes));
+            return Ok(Self { groups: ranks, most_threads, trial_bytes, layout: None });
+        };
+        let storage = Storage { precision: job.design.precision, ..storage.clone() };
+        let plan = |ranks| {
+            Layout::plan(shape, &storage, ranks).map_err(|error| crate::error::refuse("n", error))
+        };
+        let groups = (ranks / plan(ranks)?.ranks_to_hold_all).max(1);
+        let layout = plan(ranks / groups)?;
+        let whole = layout.row_bytes.saturating_mul(shape.n() as u64);
+        let is_small = layout.ranks_to_hold_all == 1 && whole <= SMALL_TENSOR;
+        Ok(Self {
+            groups,
+            most_threads: is_small.then(|| fitting(whole).max(1)),
+            trial_bytes: if is_small { whole } else { layout.bytes_per_rank },
+            layout: Some(layout),
+        })
+    }
+
+    /// The most memory that a rank with `threads` needs.
+    pub fn bytes_per_rank(&self, threads: usize) -> u64 {
+        let side_by_side = |most: usize| RESERVE + self.trial_bytes * most.min(threads) as u64;
+        self.most_threads.map_or(self.trial_bytes, side_by_side)
+    }
+}

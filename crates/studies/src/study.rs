@@ -1,0 +1,163 @@
+//! The same number of trials in every cell of a grid.
+
+use inference::mixture_weights;
+use serde::Serialize;
+use tensor_core::{dot, norm};
+
+use crate::{Cell, Design, Error, Grid, Init, Rate, Runner, Trial, job::Job, tally::Tally};
+
+/// Spikes whose cosine is below this are orthogonal, to the rounding of a file of `f32`.
+const ORTHOGONAL: f64 = 1e-5;
+
+/// A Monte Carlo study.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Study {
+    /// What a trial is.
+    pub design: Design,
+    /// Its cells.
+    pub grid: Grid,
+    /// The trials of each cell. They are no part of a checkpoint's settings, so that a study can be
+    /// extended.
+    #[serde(skip)]
+    pub trials: u64,
+}
+
+/// How one spike fared in one cell. Coverage is over the trials that recovered it and converged.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Summary {
+    /// The side of the tensor.
+    pub n: u64,
+    /// Its order.
+    pub k: usize,
+    /// The cell's factor of the strengths.
+    pub sweep: f64,
+    /// The cell's overlap, before the design's power of n.
+    pub overlap: Option<f64>,
+    /// The budget of steps.
+    pub max_iter: usize,
+    /// The spike, from 0.
+    pub spike: usize,
+    /// Its strength.
+    pub beta: f64,
+    /// β <u₀,v>^(k-2), for the spike whose overlap is set.
+    pub criterion: Option<f64>,
+    /// The trials of the cell.
+    pub trials: u64,
+    /// The share of them that recovered this spike.
+    pub recovered: f64,
+    /// The lower end of its interval.
+    pub recovered_low: f64,
+    /// The upper end.
+    pub recovered_high: f64,
+    /// The mean of |<u,v>| over all trials.
+    pub mean_overlap: f64,
+    /// The mean of <u,v> over all trials.
+    pub mean_signed_overlap: f64,
+    /// The mean of the steps over all trials.
+    pub mean_iterations: f64,
+    /// The paper's (25), for one random start and orthonormal spikes.
+    pub weight_theory: Option<f64>,
+    /// The coverage of the calibrated interval for β.
+    pub coverage_beta: Option<f64>,
+    /// The coverage of the calibrated interval for <a,v>.
+    pub coverage_functional: Option<f64>,
+    /// The coverage of the paper's interval for β.
+    pub coverage_beta_paper: Option<f64>,
+    /// The coverage of the paper's interval for <a,v>.
+    pub coverage_functional_paper: Option<f64>,
+    /// This spike's share of the trials that recovered any.
+    pub weight: Option<f64>,
+    /// The standard error of `mean_overlap`.
+    pub mean_overlap_se: Option<f64>,
+    /// The share of all trials that converged.
+    pub converged: f64,
+    /// The count behind `recovered`.
+    #[serde(skip)]
+    pub recoveries: u64,
+    /// The counts behind the four coverages, in their order.
+    #[serde(skip)]
+    pub coverage: [Rate; 4],
+}
+
+impl Study {
+    pub(crate) fn jobs(&self) -> Result<Vec<Job<'_>>, Error> {
+        self.design.check()?;
+        let job = |cell| Job::new(&self.design, cell, 0, self.trials);
+        self.grid.cells()?.into_iter().map(job).collect()
+    }
+
+    /// Collective: runs the trials that `runner` does not have yet. Gives a row for each cell and
+    /// spike.
+    pub fn run(&self, runner: &mut Runner) -> Result<Vec<Summary>, Error> {
+        let jobs = self.jobs()?;
+        let tallies = runner.run(&jobs)?;
+        let weights = self.weights();
+        let rows = jobs.iter().zip(&tallies).flat_map(|(job, tally)| {
+            let weights = weights.as_ref().filter(|_| job.overlap.is_none());
+            (0..job.strengths.len()).map(move |spike| Summary {
+                weight_theory: weights.map(|weights| weights[spike]),
+                ..summarise(job, tally, spike)
+            })
+        });
+        Ok(rows.collect())
+    }
+
+    /// On rank 0, gives `visit` each trial that `runner` has kept, in order, with its cell.
+    pub fn visit_trials(
+        &self,
+        runner: &Runner,
+        mut visit: impl FnMut(&Cell, &Trial) -> std::io::Result<()>,
+    ) -> std::io::Result<()> {
+        let jobs = self.jobs().map_err(std::io::Error::other)?;
+        jobs.iter().try_for_each(|job| runner.visit_trials(job, |trial| visit(&job.cell, trial)))
+    }
+
+    /// The weights (25), where they hold. They depend only on the ratios of the strengths.
+    fn weights(&self) -> Option<Vec<f64>> {
+        let Design { k, beta, signal, init, starts, .. } = &self.design;
+        let orthogonal = signal.as_ref().is_none_or(|signal| {
+            let cosine = |a: &[f64], b: &[f64]| dot(a, b) / (norm(a) * norm(b));
+            let apart = |j| (0..j).all(|i| cosine(&signal[i], &signal[j]).abs() < ORTHOGONAL);
+            (0..signal.count()).all(apart)
+        });
+        (orthogonal && *init == Init::Random && *starts == 1).then(|| mixture_weights(*k, beta))
+    }
+}
+
+fn summarise(job: &Job, tally: &Tally, spike: usize) -> Summary {
+    let Cell { n, sweep, overlap, max_iter } = job.cell;
+    let (k, beta, trials) = (job.design.k, job.strengths[spike], tally.trials);
+    let own = &tally.spikes[spike];
+    let recovered = Rate { hits: own.recovered, trials }.interval(job.design.level);
+    let [mean_signed_overlap, mean_overlap, mean_square] = own.means(trials);
+    let variance = (mean_square - mean_overlap.powi(2)).max(0.0);
+    let [coverage_beta, coverage_functional, coverage_beta_paper, coverage_functional_paper] =
+        own.coverage.map(Rate::share);
+    Summary {
+        n,
+        k,
+        sweep,
+        overlap,
+        max_iter,
+        spike,
+        beta,
+        criterion: job.overlap.filter(|_| spike == 0).map(|c| beta * c.powi(k as i32 - 2)),
+        trials,
+        recovered: recovered.estimate,
+        recovered_low: recovered.low,
+        recovered_high: recovered.high,
+        mean_overlap,
+        mean_signed_overlap,
+        mean_iterations: tally.iterations as f64 / trials as f64,
+        weight_theory: None,
+        coverage_beta,
+        coverage_functional,
+        coverage_beta_paper,
+        coverage_functional_paper,
+        weight: Rate { hits: own.recovered, trials: tally.recovery().hits }.share(),
+        mean_overlap_se: (trials > 1).then(|| (variance / (trials - 1) as f64).sqrt()),
+        converged: tally.converged as f64 / trials as f64,
+        recoveries: own.recovered,
+        coverage: own.coverage,
+    }
+}

@@ -1,0 +1,225 @@
+//! The strength at which half the trials recover a spike, and how it grows with n.
+
+mod hunt;
+
+use std::ops::RangeInclusive;
+
+use inference::{Estimate, Interval, Level};
+use serde::Serialize;
+
+use self::hunt::{Hunt, Probe, TYPICAL_SCOUTS};
+use crate::{Cell, Design, Error, Grid, Init, Runner, error::require, job::Job};
+
+/// The strengths that are searched. The upper end is above n^((k-2)/2) for every n and k allowed.
+const STRENGTHS: RangeInclusive<f64> = 1e-3..=1e120;
+/// Fewer trials could not give a slope.
+const MIN_TRIALS: u64 = 16;
+
+/// A search in each cell of a grid. All strengths are scaled together, and the first is reported.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Search {
+    /// What a trial is.
+    pub design: Design,
+    /// The cells. Its sweep is what the search finds, so it has only the value 1.
+    pub grid: Grid,
+    /// The trials for each threshold, after a few hundred that find where it lies.
+    #[serde(skip)]
+    pub trials: u64,
+}
+
+/// The threshold of one cell. It has none if recovery is never rare, or never common.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Threshold {
+    /// The side of the tensor.
+    pub n: u64,
+    /// Its order.
+    pub k: usize,
+    /// The factor of the design's strengths at the threshold.
+    pub sweep: Option<f64>,
+    /// The cell's overlap, before the design's power of n.
+    pub overlap: Option<f64>,
+    /// The budget of steps.
+    pub max_iter: usize,
+    /// The |β| at which half the trials recover a spike.
+    pub beta_half: Option<f64>,
+    /// The lower end of its interval, unless the trials were too few to give one.
+    pub low: Option<f64>,
+    /// The upper end.
+    pub high: Option<f64>,
+    /// |β <u₀,v>^(k-2)| at the threshold, where the overlap is set.
+    pub criterion: Option<f64>,
+    /// The trials that the search took.
+    pub trials: u64,
+    /// Each |β| that was tried, with its recovery rate.
+    #[serde(skip)]
+    pub probes: Vec<(f64, crate::Rate)>,
+}
+
+/// The power of n with which the thresholds of one budget and overlap grow.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Exponent {
+    /// The budget of steps.
+    pub max_iter: usize,
+    /// The overlap, before the design's power of n.
+    pub overlap: Option<f64>,
+    /// The slope of ln β against ln n, by weighted least squares. Its interval is widened by as
+    /// much as the thresholds stray from a line.
+    pub exponent: Interval,
+    /// What theory gives as n grows.
+    pub theory: f64,
+}
+
+/// What a [`Search`] found.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Thresholds {
+    /// One for each cell.
+    pub thresholds: Vec<Threshold>,
+    /// One for each budget and overlap that has thresholds at two sides or more.
+    pub exponents: Vec<Exponent>,
+}
+
+impl Search {
+    /// The power of n that theory gives the threshold.
+    pub fn theory(&self) -> f64 {
+        let modes = self.design.k as f64 - 2.0;
+        match self.design.init {
+            // An overlap below that of a random start is forgotten after one step.
+            _ if !self.grid.overlap.is_empty() => {
+                modes * (-self.design.overlap_exponent).clamp(0.0, 0.5) + 0.0
+            }
+            Init::Random | Init::Given(_) => modes / 2.0,
+            Init::Unfolding => modes / 4.0,
+            Init::Warm => 0.0,
+        }
+    }
+
+    /// A job for each cell, of the size of its whole search, at the first guess of its threshold.
+    pub(crate) fn jobs(&self) -> Result<Vec<Job<'_>>, Error> {
+        self.design.check()?;
+        require(
+            self.design.beta[0] != 0.0,
+            "beta",
+            "the first strength is scaled, so it cannot be 0",
+        )?;
+        require(self.trials >= MIN_TRIALS, "trials", format_args!("give at least {MIN_TRIALS}"))?;
+        let job = |cell: Cell| {
+            let cell = Cell { sweep: self.guess(cell) / self.unit(cell), ..cell };
+            Job::new(&self.design, cell, 0, self.trials.saturating_add(TYPICAL_SCOUTS))
+        };
+        self.grid.cells()?.into_iter().map(job).collect()
+    }
+
+    /// Collective: searches all cells in step, so that their probes run side by side.
+    pub fn run(&self, runner: &mut Runner) -> Result<Thresholds, Error> {
+        let guesses = self.jobs()?;
+        runner.expect(guesses.iter().map(|job| job.trials).sum());
+        let range = STRENGTHS.start().ln()..=STRENGTHS.end().ln();
+        let hunt = |job: &Job| Hunt::new(self.guess(job.cell).ln(), range.clone(), self.trials);
+        let mut hunts: Vec<_> = guesses.iter().map(hunt).collect();
+        for round in 1.. {
+            let (mut waiting, mut jobs) = (Vec::new(), Vec::new());
+            for (hunt, &Job { cell, .. }) in hunts.iter_mut().zip(&guesses) {
+                let Some((x, trials)) = hunt.next() else { continue };
+                let cell = Cell { sweep: x.exp() / self.unit(cell), ..cell };
+                jobs.push(Job::new(&self.design, cell, round, trials)?);
+                waiting.push((hunt, x));
+            }
+            if jobs.is_empty() {
+                break;
+            }
+            for ((hunt, x), tally) in waiting.into_iter().zip(runner.run(&jobs)?) {
+                hunt.record(Probe { x, rate: tally.recovery() });
+            }
+        }
+        let found = guesses.iter().zip(&hunts).map(|(job, hunt)| self.threshold(job, hunt));
+        let thresholds: Vec<_> = found.collect();
+        Ok(Thresholds { exponents: self.exponents(&thresholds), thresholds })
+    }
+
+    /// The first spike's |β| at a sweep of 1.
+    fn unit(&self, cell: Cell) -> f64 {
+        self.design.beta[0].abs() * (cell.n as f64).powf(self.design.beta_exponent)
+    }
+
+    fn guess(&self, cell: Cell) -> f64 {
+        let n = cell.n as f64;
+        let Some(overlap) = cell.overlap else { return n.powf(self.theory()) };
+        let overlap = overlap.abs() * n.powf(self.design.overlap_exponent);
+        overlap.recip().min(n.sqrt()).powi(self.design.k as i32 - 2)
+    }
+
+    fn threshold(&self, job: &Job, hunt: &Hunt) -> Threshold {
+        let (Cell { n, overlap, max_iter, .. }, k) = (job.cell, self.design.k);
+        let median = hunt.median(self.design.level);
+        let strength =
+            |end: fn(Interval) -> f64| Some(end(median?).exp()).filter(|x| x.is_finite());
+        let beta_half = strength(|x| x.estimate);
+        Threshold {
+            n,
+            k,
+            sweep: beta_half.map(|beta| beta / self.unit(job.cell)),
+            overlap,
+            max_iter,
+            beta_half,
+            low: strength(|x| x.low),
+            high: strength(|x| x.high),
+            criterion: beta_half.zip(job.overlap).map(|(b, c)| b * c.abs().powi(k as i32 - 2)),
+            trials: hunt.probes().map(|probe| probe.rate.trials).sum(),
+            probes: hunt.probes().map(|probe| (probe.x.exp(), probe.rate)).collect(),
+        }
+    }
+
+    fn exponents(&self, thresholds: &[Threshold]) -> Vec<Exponent> {
+        let (curves, level) = (thresholds.len() / self.grid.n.len(), self.design.level);
+        let point = |row: &Threshold| {
+            let se = (row.high? / row.low?).ln() / (2.0 * level.quantile());
+            Some(((row.n as f64).ln(), Estimate { value: row.beta_half?.ln(), se }))
+        };
+        let exponent = |curve: usize| {
+            let Threshold { max_iter, overlap, .. } = thresholds[curve];
+            let points: Vec<_> =
+                thresholds[curve..].iter().step_by(curves).filter_map(point).collect();
+            Some(Exponent {
+                max_iter,
+                overlap,
+                exponent: slope(&points, level)?,
+                theory: self.theory(),
+            })
+        };
+        (0..curves).filter_map(exponent).collect()
+    }
+}
+
+/// The weighted least-squares slope, with its error scaled up by the misfit χ²/dof if that exceeds 1.
+fn slope(points: &[(f64, Estimate)], level: Level) -> Option<Interval> {
+    let freedom = points.len().checked_sub(2)?;
+    let sum = |term: &dyn Fn(f64, f64) -> f64| -> f64 {
+        points.iter().map(|(x, y)| term(*x, y.value) / y.se.powi(2)).sum()
+    };
+    let weight = sum(&|_, _| 1.0);
+    let (x0, y0) = (sum(&|x, _| x) / weight, sum(&|_, y| y) / weight);
+    let spread = sum(&|x, _| (x - x0).powi(2));
+    let value = sum(&|x, y| (x - x0) * (y - y0)) / spread;
+    let misfit = sum(&|x, y| (y - y0 - value * (x - x0)).powi(2)) / freedom.max(1) as f64;
+    Some(Estimate { value, se: (misfit.max(1.0) / spread).sqrt() }.interval(level))
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_relative_eq;
+
+    use super::*;
+
+    #[test]
+    fn a_slope_is_less_sure_where_points_stray_from_its_line() {
+        let fit = |middle: f64| {
+            let points = [(0.0, 1.0), (1.0, middle), (2.0, 5.0)];
+            slope(&points.map(|(x, value)| (x, Estimate { value, se: 0.1 })), Level::default())
+        };
+        let (straight, bent) = (fit(3.0).unwrap(), fit(3.6).unwrap());
+        assert_relative_eq!(straight.estimate, 2.0, epsilon = 1e-12);
+        assert_relative_eq!(straight.se, 0.1 / 2f64.sqrt(), epsilon = 1e-12);
+        // The residuals are -0.2, 0.4 and -0.2.
+        assert_relative_eq!(bent.se, (0.24f64 / 2.0).sqrt(), epsilon = 1e-12);
+    }
+}
