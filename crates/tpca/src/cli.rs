@@ -77,7 +77,7 @@ pub(crate) struct Flags {
     #[arg(long, global = true)]
     pub dry_run: bool,
 
-    /// The ranks that --dry-run plans for [default: those running]
+    /// The ranks that --dry-run plans for, each of one thread or of --threads
     #[arg(long, global = true, value_name = "P", requires = "dry_run")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_RANKS))]
     pub ranks: Option<usize>,

@@ -14,7 +14,7 @@ use signal_hook::{
     consts::{SIGINT, SIGTERM, SIGUSR1},
     flag,
 };
-use tensor_core::Communicator;
+use tensor_core::{Communicator, Precision, Storage};
 
 use crate::{
     cli::{Cli, Flags},
@@ -51,7 +51,9 @@ impl<'a> Context<'a> {
     ) -> Result<Self> {
         let flags = &cli.flags;
         let share = Share::find(ranks);
-        let threads = flags.threads.unwrap_or(share.threads);
+        // A plan for other ranks says nothing of their CPUs: take the usual one for each.
+        let threads =
+            flags.threads.unwrap_or(if flags.ranks.is_some() { 1 } else { share.threads });
         let memory_limit = flags.memory_limit.or(share.memory);
         let arguments: Vec<_> = arguments.iter().skip(1).map(|a| a.to_string_lossy()).collect();
         let heading = json!({
@@ -72,6 +74,20 @@ impl<'a> Context<'a> {
             output: agree(ranks, output)?,
             progress: Progress::new(speaks && !flags.quiet),
         })
+    }
+
+    /// How a tensor may be stored: in `precision`, unless `--precision` says otherwise.
+    pub(crate) fn storage(&self, precision: Precision) -> Storage {
+        Storage {
+            precision: self.flags.precision.unwrap_or(precision),
+            memory_limit: self.memory_limit,
+            scratch: self.scratch.clone(),
+        }
+    }
+
+    /// The ranks that `--dry-run` plans for.
+    pub(crate) fn planned_ranks(&self) -> usize {
+        self.flags.ranks.unwrap_or(self.ranks.size())
     }
 
     /// Collective: fails on every rank if `result` is a failure on any. Whatever may fail on one

@@ -13,6 +13,7 @@
 mod cli;
 mod commands;
 mod context;
+mod dry_run;
 mod error;
 mod launcher;
 mod machine;

@@ -16,6 +16,7 @@ use tensor_core::{Precision, RowSource, Shape, Vectors, share};
 
 use crate::{
     context::Context,
+    dry_run::Plan,
     error::{Error, Result},
     model, text,
 };
@@ -57,24 +58,20 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     }
     let (words, size) = (args.model.describe(&model), text::bytes(bytes));
     let memory = context.agree(working_memory(shape, context))?;
-    let mut result = json!({
+    if context.flags.dry_run {
+        let slabs = shape.n().div_ceil(context.planned_ranks() * context.threads);
+        let plan = Plan {
+            bytes_per_rank: memory,
+            ranks_needed: 1,
+            seconds: seconds_per_slab(&model)? * slabs as f64,
+            assumption: format!("if the disk keeps up with a file of {size}"),
+        };
+        return plan.finish(context, args, &format!("Model: {words}"));
+    }
+    let result = json!({
         "n": shape.n(), "k": shape.order(), "beta": model.strengths(),
         "precision": precision, "bytes": bytes,
     });
-    if context.flags.dry_run {
-        let ranks = context.flags.ranks.unwrap_or(context.ranks.size());
-        let seconds =
-            seconds_per_slab(&model)? * shape.n().div_ceil(ranks * context.threads) as f64;
-        result["plan"] = json!({"ranks": ranks, "bytes_per_rank": memory, "seconds": seconds});
-        return context.finish(args, &(), &result, || {
-            let (ranks, memory) = (text::plural(ranks, "rank"), text::bytes(memory));
-            format!(
-                "Model: {words}\nThe file would take {size}. On {ranks}, drawing it takes {memory} \
-                 of memory per rank and about {}; the disk may need longer.\n",
-                text::seconds(seconds)
-            )
-        });
-    }
 
     let truth = args.truth.as_deref().filter(|_| context.ranks.rank() == 0);
     let truth =
