@@ -66,6 +66,6 @@ fn refusals_and_dry_runs_write_nothing() {
     }
     folder.tpca("generate absent/x.npy --truth v.npy").fails(2, "absent/x.npy");
     let plan = folder.tpca("generate x.npy --n 3000 --dry-run --ranks 64").json();
-    assert_eq!(plan["bytes"], 216_000_000_000u64);
+    assert!(plan["plan"]["assumption"].as_str().unwrap().contains("216.0 GB"), "{plan}");
     assert_eq!(folder.list(""), ["v.txt"]);
 }
