@@ -1,0 +1,100 @@
+//! What `fit`, `simulate` and `eig` share: from flags and a source of rows to a finished result.
+
+mod file;
+mod flags;
+mod passes;
+mod pictures;
+mod report;
+mod result;
+mod tables;
+mod trace;
+
+use inference::{Level, Options, Search, Structure};
+use serde::Serialize;
+use serde_json::json;
+use spiked_model::Planted;
+use tensor_core::{Precision, RowSource, Vectors};
+
+pub(crate) use self::{
+    file::FileArgs,
+    flags::{InferenceArgs, Init, IterationArgs},
+    passes::{Passes, Work},
+    report::{resources, runs_in_words, start_in_words},
+    trace::Trace,
+};
+use crate::{context::Context, error::Result};
+
+/// The tensor to fit, apart from its entries.
+pub(crate) struct Subject<'a> {
+    /// The first line of the report.
+    pub description: String,
+    pub structure: Structure,
+    /// Whether it is symmetric or was symmetrised, which the paper's algorithm takes no note of.
+    pub symmetric: bool,
+    pub precision: Precision,
+    /// The number of its first index.
+    pub index_base: usize,
+    /// What was planted in it, if that is known.
+    pub truth: Option<&'a Planted>,
+}
+
+/// The flags, checked against the tensor and with their files read.
+struct Request {
+    options: Options,
+    /// Where the runs start, in words.
+    start: String,
+    level: Level,
+    functionals: Vectors,
+    /// Counted from 0.
+    contrasts: Vec<[usize; 2]>,
+}
+
+/// Collective: fits `source`, and reports. `args` are all the flags of the command.
+pub(crate) fn fit(
+    context: &Context,
+    args: &impl Serialize,
+    (iteration, inference): (&IterationArgs, &InferenceArgs),
+    overlapping_starts: Option<(f64, Vectors)>,
+    subject: &Subject,
+    source: impl RowSource,
+) -> Result<()> {
+    let n = source.shape().n();
+    let request = inference.request(iteration, overlapping_starts, subject, n, context);
+    let request = context.agree(request)?;
+    let settings = json!({"flags": args, "method": result::method(&request), "precision": subject.precision});
+    let passes = Passes::new(context, "fit", &settings, subject.precision)?;
+    if context.flags.dry_run {
+        return passes.dry_run(&source, &subject.description, expected_passes(&request.options), request.options.starts);
+    }
+
+    let mut tensor = passes.load(source)?;
+    let search = Search::new(&tensor, subject.structure, request.options.clone());
+    let trace = Trace::new(subject.truth.map(Planted::spikes), iteration.trace || context.flags.out.is_some());
+    let (search, trace) = passes.finish(&mut tensor, search, trace)?;
+    let fit = search.result().expect("the search has ended");
+
+    let outcome = result::Outcome::new(&tensor, subject, &request, &fit, &trace, iteration.trace);
+    if context.output.keeps_files() {
+        tables::write(&context.output, &outcome)?;
+        pictures::write(&context.output, &outcome, &trace)?;
+    }
+    if iteration.trace {
+        trace.write(&context.output)?;
+    }
+    context.finish(&settings, &tensor.timings(), &outcome, || {
+        let steps = if iteration.trace && context.flags.out.is_none() { trace.table() } else { String::new() };
+        report::report(subject, &request, &outcome) + &steps + &resources(context, &tensor)
+    })?;
+    passes.forget()
+}
+
+/// About what finding one spike takes: twelve passes each to unfold and to converge, and as many
+/// again to find nothing more.
+fn expected_passes(options: &Options) -> usize {
+    const STAGE: usize = Options::UNFOLDING_PATIENCE;
+    match (options.tolerance, options.patience) {
+        (Some(0.0), _) => options.max_iterations + 1,
+        (_, Some(patience)) => 3 * STAGE + patience.min(options.max_iterations),
+        (_, None) => options.max_iterations.min(2 * STAGE),
+    }
+}

@@ -1,0 +1,267 @@
+//! The flags of the iteration and of the inference.
+
+use std::path::{Path, PathBuf};
+
+use clap::{ValueEnum, builder::RangedU64ValueParser};
+use inference::{IntervalKind, Level, Options, Start, default_tolerance};
+use serde::Serialize;
+use tensor_core::{Vectors, norm};
+
+use super::{Request, Subject, report::start_in_words};
+use crate::{
+    context::Context,
+    error::{Error, Result},
+};
+
+/// Beyond this, the starts and their monomials would rival a tensor in size.
+const MAX_STARTS: u64 = 10_000;
+/// Refining r spikes takes r³ work a step, and their intervals r⁵.
+const MAX_RANK: u64 = 100;
+/// How long a random or given start may wander below the noise floor: the paper's budget.
+const WANDERING: usize = 100;
+
+#[derive(clap::Args, Serialize)]
+#[command(next_help_heading = "Iteration")]
+pub(crate) struct IterationArgs {
+    /// Where runs start: unfolding, random, or a .npy or text file with a start in each row
+    /// [default: unfolding; for eig and --paper, random]
+    #[arg(long, value_name = "START", value_parser = init)]
+    pub init: Option<Init>,
+
+    /// Runs made side by side [default: 8; for eig, 32; for --paper, 1]
+    #[arg(long, value_name = "B", value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_STARTS))]
+    pub starts: Option<usize>,
+
+    /// The most steps of a run [default: 1000; for --paper, 100]
+    #[arg(long, value_name = "T")]
+    pub max_iter: Option<usize>,
+
+    /// The relative residual at which a run has converged; 0 takes exactly --max-iter plain steps
+    /// [default: 1e-8; for f32, 1e-5; for --paper, 1e-6]
+    #[arg(long, value_name = "X", value_parser = tolerance, allow_negative_numbers = true)]
+    pub tol: Option<f64>,
+
+    /// Shift the step on symmetric data, so that it cannot cycle [default: auto; for --paper, none]
+    #[arg(long, value_name = "WHEN")]
+    pub shift: Option<ShiftFlag>,
+
+    /// Average over the orderings of the modes, which gives the maximum-likelihood estimate; in a
+    /// .tns file that lists each set of indices once, copy its value to every ordering
+    #[arg(long)]
+    pub symmetrize: bool,
+
+    /// Give every step of every run: in trace.csv with --out, and otherwise in the output
+    #[arg(long)]
+    pub trace: bool,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Init {
+    Unfolding,
+    Random,
+    File(PathBuf),
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ShiftFlag {
+    Auto,
+    None,
+}
+
+#[derive(clap::Args, Serialize)]
+#[command(next_help_heading = "Inference")]
+pub(crate) struct InferenceArgs {
+    /// The most spikes to find, or auto for all above the noise [default: auto; for --paper, 1]
+    #[arg(long, value_name = "R|auto", value_parser = rank)]
+    rank: Option<Rank>,
+
+    /// Where --rank auto gives up
+    #[arg(long, value_name = "R", default_value_t = Options::default().max_rank)]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_RANK))]
+    max_rank: usize,
+
+    /// The confidence level
+    #[arg(long, value_name = "P", default_value = "0.95", value_parser = level)]
+    level: Level,
+
+    /// The formulas of the intervals [default: calibrated; for --paper, paper]
+    #[arg(long, value_name = "KIND")]
+    interval: Option<IntervalFlag>,
+
+    /// The standard deviation of one entry's noise [default: estimated; for --paper, 1/√n]
+    #[arg(long, value_name = "S", value_parser = deviation, allow_negative_numbers = true)]
+    noise_sd: Option<f64>,
+
+    /// Also estimate <a,v> for each row a of this .npy or text file
+    #[arg(long, value_name = "FILE")]
+    functionals: Option<PathBuf>,
+
+    /// Also estimate v[I] - v[J], and test whether it is zero; may be repeated. Indices count from
+    /// 0, but from 1 for a .tns file
+    #[arg(long, value_name = "I,J", value_parser = pair)]
+    contrast: Vec<[usize; 2]>,
+
+    /// Run the paper's algorithm as written: one run, its noise level, its intervals
+    #[arg(long)]
+    pub paper: bool,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(untagged)]
+enum Rank {
+    Auto,
+    AtMost(usize),
+}
+
+#[derive(Clone, Copy, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum IntervalFlag {
+    Calibrated,
+    Paper,
+}
+
+impl IterationArgs {
+    /// Whether the user asks for a number of plain steps, rather than for a limit.
+    pub(crate) fn counts_steps(&self) -> bool {
+        self.tol == Some(0.0)
+    }
+
+    /// The starts in the file at `path`.
+    pub(crate) fn read_starts(&self, path: &Path, n: usize) -> Result<Vectors> {
+        let starts = read_nonzero("--init", path, n)?;
+        let (count, path) = (starts.count(), path.display());
+        if self.starts.is_some_and(|asked| asked != count) {
+            Err(Error::bad_input(format_args!("--init {path} holds {count} starts: leave out --starts")))
+        } else if count as u64 > MAX_STARTS {
+            Err(Error::bad_input(format_args!("--init {path} holds {count} starts; the most is {MAX_STARTS}")))
+        } else {
+            Ok(starts)
+        }
+    }
+}
+
+impl InferenceArgs {
+    pub(super) fn request(
+        &self,
+        iteration: &IterationArgs,
+        overlapping_starts: Option<(f64, Vectors)>,
+        subject: &Subject,
+        n: usize,
+        context: &Context,
+    ) -> Result<Request> {
+        let base = if self.paper { Options::paper(n) } else { Options::default() };
+        let overlap = overlapping_starts.as_ref().map(|(overlap, _)| *overlap);
+        let init = iteration.init.clone().unwrap_or(if self.paper { Init::Random } else { Init::Unfolding });
+        let start = match (overlapping_starts, &init) {
+            (Some((_, starts)), _) => Start::Given(starts),
+            (None, Init::File(path)) => Start::Given(iteration.read_starts(path, n)?),
+            (None, Init::Random) => Start::Random,
+            (None, Init::Unfolding) => Start::Unfolding,
+        };
+        let starts = match &start {
+            Start::Given(starts) => starts.count(),
+            _ => iteration.starts.unwrap_or(base.starts),
+        };
+        let least_tolerance = default_tolerance(subject.precision);
+        let options = Options {
+            rank: match self.rank {
+                Some(Rank::AtMost(rank)) => Some(rank),
+                Some(Rank::Auto) => None,
+                None => base.rank,
+            },
+            max_rank: self.max_rank,
+            max_iterations: iteration.max_iter.unwrap_or(base.max_iterations),
+            patience: match start {
+                _ if iteration.counts_steps() => None,
+                Start::Unfolding => base.patience,
+                _ => base.patience.and(iteration.max_iter.is_none().then_some(WANDERING)),
+            },
+            tolerance: iteration.tol.or(Some(base.tolerance.unwrap_or(0.0).max(least_tolerance))),
+            shift: iteration.shift.map_or(base.shift, |shift| shift == ShiftFlag::Auto),
+            hypergraphs: base.hypergraphs && !iteration.counts_steps(),
+            noise_sd: self.noise_sd.or(base.noise_sd),
+            intervals: match self.interval {
+                Some(IntervalFlag::Calibrated) => IntervalKind::Calibrated,
+                Some(IntervalFlag::Paper) => IntervalKind::Paper,
+                None => base.intervals,
+            },
+            seed: context.flags.seed,
+            start,
+            starts,
+        };
+        let functionals = self.functionals.as_ref().map(|path| read_nonzero("--functionals", path, n));
+        Ok(Request {
+            start: start_in_words(&init, overlap, starts),
+            options,
+            level: self.level,
+            functionals: functionals.transpose()?.unwrap_or_default(),
+            contrasts: self.contrasts(subject.index_base, n)?,
+        })
+    }
+
+    fn contrasts(&self, base: usize, n: usize) -> Result<Vec<[usize; 2]>> {
+        let from_zero = |&[i, j]: &[usize; 2]| {
+            if [i, j].iter().all(|index| (base..base + n).contains(index)) {
+                Ok([i - base, j - base])
+            } else {
+                let last = base + n - 1;
+                Err(Error::bad_input(format_args!("--contrast {i},{j}: the indices of this tensor run from {base} to {last}")))
+            }
+        };
+        self.contrast.iter().map(from_zero).collect()
+    }
+}
+
+fn read_nonzero(flag: &str, path: &Path, n: usize) -> Result<Vectors> {
+    let vectors = tensor_io::read_vectors(path, n)?;
+    match vectors.iter().position(|vector| norm(vector) == 0.0) {
+        Some(zero) => Err(Error::bad_input(format_args!(
+            "{flag} {}: vector {} of {} is zero, and so has no direction",
+            path.display(),
+            zero + 1,
+            vectors.count()
+        ))),
+        None => Ok(vectors),
+    }
+}
+
+type Parsed<T> = std::result::Result<T, String>;
+
+fn init(text: &str) -> Parsed<Init> {
+    match text {
+        "unfolding" => Ok(Init::Unfolding),
+        "random" => Ok(Init::Random),
+        path if Path::new(path).exists() => Ok(Init::File(path.into())),
+        _ => Err("there is no such file; give unfolding, random, or a file of starts".into()),
+    }
+}
+
+fn tolerance(text: &str) -> Parsed<f64> {
+    text.parse().ok().filter(|x| (0.0..1.0).contains(x)).ok_or("give a number from 0 to below 1".into())
+}
+
+fn deviation(text: &str) -> Parsed<f64> {
+    text.parse().ok().filter(|x: &f64| x.is_normal() && *x > 0.0).ok_or("give a positive number".into())
+}
+
+fn level(text: &str) -> Parsed<Level> {
+    let coverage = text.parse().map_err(|_| "give a number between 0 and 1, such as 0.95")?;
+    Level::new(coverage).map_err(|error| error.to_string())
+}
+
+fn rank(text: &str) -> Parsed<Rank> {
+    match text.parse() {
+        Ok(rank @ 1..=MAX_RANK) => Ok(Rank::AtMost(rank as usize)),
+        _ if text == "auto" => Ok(Rank::Auto),
+        _ => Err(format!("give auto, or a whole number from 1 to {MAX_RANK}")),
+    }
+}
+
+fn pair(text: &str) -> Parsed<[usize; 2]> {
+    match text.split_once(',').map(|(i, j)| (i.trim().parse(), j.trim().parse())) {
+        Some((Ok(i), Ok(j))) if i != j => Ok([i, j]),
+        _ => Err("give two different indices, as 3,17".into()),
+    }
+}

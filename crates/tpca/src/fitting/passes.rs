@@ -1,0 +1,157 @@
+//! Loading a tensor and passing over it, with progress and checkpoints.
+
+use std::time::Duration;
+
+use inference::Search;
+use power_iter::{Iteration, Run};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use spiked_model::{Key, Purpose};
+use studies::checkpoint::{Action, Checkpoint, Schedule};
+use tensor_core::{Layout, Operator, Precision, RowSource, Storage, Tensor, Vectors, add_scaled, norm};
+
+use super::Trace;
+use crate::{
+    context::Context,
+    error::{Error, Result},
+    text,
+};
+
+const CHECKPOINT_FILE: &str = "runs.checkpoint";
+/// At most this much work is lost when a job is killed.
+const SAVE_INTERVAL: Duration = Duration::from_secs(60);
+/// Loading a share of this size takes long enough for a person to wonder.
+const SLOW_LOAD_BYTES: u64 = 4_000_000_000;
+/// Another CPU sums in another order, but moves an image by far fewer roundings than this.
+const SAME_TENSOR: f64 = 1e3;
+
+/// Work that advances one pass at a time, and can be saved in between.
+pub(crate) trait Work: Serialize + DeserializeOwned {
+    /// What it is doing; `None` once it is done.
+    fn stage(&self) -> Option<String>;
+
+    /// Collective: makes the next pass, and shows `observe` each run that it moved.
+    fn pass(&mut self, tensor: &mut Tensor, observe: impl FnMut(usize, &Run)) -> Result<()>;
+}
+
+impl Work for Search {
+    fn stage(&self) -> Option<String> {
+        self.stopped().is_none().then(|| format!("Passes in search of spike {}", self.found() + 1))
+    }
+
+    fn pass(&mut self, tensor: &mut Tensor, observe: impl FnMut(usize, &Run)) -> Result<()> {
+        Ok(self.step(tensor, observe)?)
+    }
+}
+
+impl Work for Iteration {
+    fn stage(&self) -> Option<String> {
+        (!self.is_finished()).then(|| "Steps".to_owned())
+    }
+
+    fn pass(&mut self, tensor: &mut Tensor, mut observe: impl FnMut(usize, &Run)) -> Result<()> {
+        Ok(self.step(tensor, |index, run| {
+            observe(index, run);
+            true
+        })?)
+    }
+}
+
+pub(crate) struct Passes<'a> {
+    context: &'a Context<'a>,
+    settings: &'a Value,
+    storage: Storage,
+    /// Only with `--out` is there anywhere to keep one.
+    checkpoint: Option<(Checkpoint, Schedule)>,
+}
+
+impl<'a> Passes<'a> {
+    /// Collective: prepares work of some `kind`, which only the same `settings` may resume.
+    pub(crate) fn new(context: &'a Context, kind: &'static str, settings: &'a Value, precision: Precision) -> Result<Self> {
+        let folder = context.flags.out.as_ref().filter(|_| !context.flags.dry_run);
+        let path = folder.map(|folder| folder.join(CHECKPOINT_FILE));
+        let in_the_way = path.as_ref().filter(|path| !context.flags.resume && path.exists());
+        context.agree(in_the_way.map_or(Ok(()), |path| {
+            Err(Error::bad_input(format_args!(
+                "{} holds an unfinished run: go on with --resume, or delete it to start afresh",
+                path.display()
+            )))
+        }))?;
+        let mut identity = settings.clone();
+        identity["seed"] = context.flags.seed.into();
+        let checkpoint = path.map(|path| {
+            (Checkpoint::new(path, kind, &identity), Schedule::new(SAVE_INTERVAL, context.catch_signals()))
+        });
+        let storage = Storage { precision, memory_limit: context.memory_limit, scratch: context.scratch.clone() };
+        Ok(Self { context, settings, storage, checkpoint })
+    }
+
+    pub(crate) fn dry_run<S: RowSource>(&self, _source: &S, _description: &str, _passes: usize, _starts: usize) -> Result<()> {
+        self.context.finish(self.settings, &(), &(), String::new)
+    }
+
+    /// Collective: loads this rank's share of `source`.
+    pub(crate) fn load(&self, source: impl RowSource + 'a) -> Result<Tensor<'a>> {
+        let (ranks, shape) = (self.context.ranks, source.shape());
+        let layout = Layout::plan(shape, &self.storage, ranks.size())?;
+        let bytes = (layout.resident_rows + layout.streamed_rows) as u64 * layout.row_bytes;
+        if bytes > SLOW_LOAD_BYTES {
+            self.context.progress.note(&format!("Loading {} of folded rows per rank", text::bytes(bytes)));
+        }
+        Ok(Tensor::load(source, &self.storage, ranks)?)
+    }
+
+    /// Collective: does `work` to its end, or that of the checkpoint if there is one.
+    pub(crate) fn finish<W: Work>(&mut self, tensor: &mut Tensor, mut work: W, mut trace: Trace) -> Result<(W, Trace)> {
+        let Context { ranks, progress, .. } = self.context;
+        let mut fingerprint = None;
+        if let Some((checkpoint, _)) = &self.checkpoint
+            && let Some(saved) = checkpoint.load::<(Vec<f64>, W, Trace)>(*ranks)?
+        {
+            let mut difference = take_fingerprint(tensor)?;
+            add_scaled(&mut difference, -1.0, &saved.0);
+            let allowed = SAME_TENSOR * tensor.precision().epsilon() * norm(&saved.0);
+            if difference.len() != saved.0.len() || norm(&difference) > allowed {
+                return Err(Error::bad_input(format_args!(
+                    "{} was made from another tensor: delete it to start afresh",
+                    checkpoint.path().display()
+                )));
+            }
+            (fingerprint, work, trace) = (Some(saved.0), saved.1, saved.2);
+        }
+
+        let (unit, mut passes) = (tensor.unit(), 0);
+        while let Some(stage) = work.stage() {
+            if let Some((checkpoint, schedule)) = &mut self.checkpoint
+                && let action @ (Action::Save | Action::Stop) = schedule.decide(*ranks)
+            {
+                let known = fingerprint.take().map_or_else(|| take_fingerprint(tensor), Ok)?;
+                checkpoint.save(&(fingerprint.insert(known), &work, &trace), *ranks)?;
+                if action == Action::Stop {
+                    return Err(Error::stopped());
+                }
+            }
+            work.pass(tensor, |index, run| trace.record(index, run, unit))?;
+            passes += 1;
+            progress.report(&stage, passes, 0);
+        }
+        trace.sort();
+        Ok((work, trace))
+    }
+
+    /// Removes the checkpoint, once the result is safe. Other ranks do not wait for it.
+    pub(crate) fn forget(self) -> Result<()> {
+        match self.checkpoint {
+            Some((checkpoint, _)) if self.context.ranks.rank() == 0 => Ok(checkpoint.remove(&tensor_core::Alone)?),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Collective: the image of a fixed vector, which a change to any entry would move.
+fn take_fingerprint(tensor: &mut Tensor) -> Result<Vec<f64>> {
+    let probe = Key::new(0).unit_vectors(Purpose::Start, tensor.shape().n(), 0..1);
+    let mut image = Vectors::default();
+    tensor.apply(&probe, &mut image)?;
+    Ok(image[0].iter().map(|y| y * tensor.unit()).collect())
+}

@@ -1,0 +1,199 @@
+//! The result of `fit` and `simulate`, as JSON has it. The report, tables and plots read it too.
+
+use inference::{Caveat, Estimate, Fit, Interval, IntervalKind, Start, Stopped, mixture_weights};
+use power_iter::Stop;
+use serde::Serialize;
+use serde_json::{Value, json};
+use spiked_model::Planted;
+use tensor_core::{Layout, Tensor, dot};
+
+use super::{Request, Subject, Trace, trace::Step};
+
+#[derive(Serialize)]
+pub(super) struct Outcome<'a> {
+    pub n: usize,
+    pub k: usize,
+    /// The number of the first index.
+    pub index_base: usize,
+    pub noise: Noise,
+    pub intervals: Intervals,
+    pub components: Vec<Component<'a>>,
+    pub runs: Vec<Run<'a>>,
+    pub stopped: Stopped,
+    pub could_miss: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planted: Option<Vec<PlantedSpike>>,
+    pub storage: Layout,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<&'a [Step]>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Noise {
+    pub sd: f64,
+    pub symmetric: bool,
+    pub estimated: bool,
+    pub hypergraph: bool,
+    pub floor: f64,
+}
+
+#[derive(Serialize)]
+pub(super) struct Intervals {
+    pub kind: IntervalKind,
+    pub level: f64,
+    pub valid: bool,
+    pub caveat: Option<Caveat>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Component<'a> {
+    pub eigenvalue: f64,
+    pub beta: Interval,
+    pub floor: f64,
+    pub iterations: usize,
+    pub vector: &'a [f64],
+    #[serde(serialize_with = "by_column")]
+    pub coordinates: Vec<Interval>,
+    pub functionals: Vec<Interval>,
+    pub contrasts: Vec<Contrast>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub truth: Option<Truth>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Contrast {
+    pub i: usize,
+    pub j: usize,
+    pub difference: Interval,
+    pub p_value: f64,
+}
+
+/// The nearest planted spike, signed like the component.
+#[derive(Serialize)]
+pub(super) struct Truth {
+    pub spike: usize,
+    pub beta: f64,
+    pub overlap: f64,
+    #[serde(skip)]
+    pub vector: Vec<f64>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Run<'a> {
+    pub eigenvalue: f64,
+    pub iterations: usize,
+    pub stop: Option<Stop>,
+    pub residual: f64,
+    pub vector: &'a [f64],
+    #[serde(skip_serializing_if = "<[f64]>::is_empty")]
+    pub start_overlaps: &'a [f64],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overlaps: Vec<f64>,
+}
+
+#[derive(Serialize)]
+pub(super) struct PlantedSpike {
+    pub beta: f64,
+    /// The paper's (25): how often a random start would lead to it.
+    pub weight: f64,
+}
+
+impl<'a> Outcome<'a> {
+    pub(super) fn new(tensor: &Tensor, subject: &Subject, request: &Request, fit: &'a Fit, trace: &'a Trace, traced: bool) -> Self {
+        let (n, k) = (tensor.shape().n(), tensor.shape().order());
+        let runs = fit.runs.iter().zip(trace.runs()).map(|(run, steps)| Run {
+            eigenvalue: run.eigenvalue,
+            iterations: run.iterations,
+            stop: run.stop,
+            residual: run.residual,
+            vector: &run.vector,
+            start_overlaps: &steps[0].overlaps,
+            overlaps: trace.overlaps(&run.vector),
+        });
+        let planted = subject.truth.map(|model| {
+            let weights = mixture_weights(k, model.strengths());
+            model.strengths().iter().zip(weights).map(|(&beta, weight)| PlantedSpike { beta, weight }).collect()
+        });
+        let kind = request.options.intervals;
+        Self {
+            n,
+            k,
+            index_base: subject.index_base,
+            noise: Noise {
+                sd: fit.noise_sd,
+                symmetric: subject.symmetric,
+                estimated: request.options.noise_sd.is_none(),
+                hypergraph: fit.hypergraph,
+                floor: fit.floor,
+            },
+            intervals: Intervals {
+                kind,
+                level: request.level.coverage(),
+                valid: fit.caveat.is_none() && !(subject.symmetric && kind == IntervalKind::Paper),
+                caveat: fit.caveat,
+            },
+            components: fit.components.iter().map(|found| Component::new(found, k, subject, request)).collect(),
+            runs: runs.collect(),
+            stopped: fit.stopped,
+            could_miss: fit.could_miss,
+            planted,
+            storage: tensor.layout(),
+            trace: traced.then(|| trace.steps()),
+        }
+    }
+}
+
+impl<'a> Component<'a> {
+    fn new(found: &'a inference::Component, order: usize, subject: &Subject, request: &Request) -> Self {
+        let interval = |estimate: Estimate| estimate.interval(request.level);
+        let contrast = |&[i, j]: &[usize; 2]| {
+            let (difference, base) = (found.contrast(i, j), subject.index_base);
+            Contrast { i: base + i, j: base + j, difference: interval(difference), p_value: difference.p_value() }
+        };
+        Self {
+            eigenvalue: found.eigenvalue,
+            beta: interval(found.strength),
+            floor: found.floor,
+            iterations: found.iterations,
+            vector: &found.vector,
+            coordinates: (0..found.vector.len()).map(|i| interval(found.coordinate(i))).collect(),
+            functionals: request.functionals.iter().map(|a| interval(found.functional(a))).collect(),
+            contrasts: request.contrasts.iter().map(contrast).collect(),
+            truth: subject.truth.and_then(|model| Truth::nearest(model, order, &found.vector)),
+        }
+    }
+}
+
+impl Truth {
+    fn nearest(model: &Planted, order: usize, u: &[f64]) -> Option<Self> {
+        let overlaps = model.spikes().iter().map(|v| dot(u, v)).enumerate();
+        let (spike, overlap) = overlaps.max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))?;
+        let sign = overlap.signum();
+        Some(Self {
+            spike,
+            beta: sign.powi(order as i32) * model.strengths()[spike],
+            overlap: overlap.abs(),
+            vector: model.spikes()[spike].iter().map(|v| sign * v).collect(),
+        })
+    }
+}
+
+fn by_column<S: serde::Serializer>(intervals: &[Interval], serializer: S) -> Result<S::Ok, S::Error> {
+    let column = |field: fn(&Interval) -> f64| intervals.iter().map(field).collect::<Vec<_>>();
+    serializer.collect_map([
+        ("estimate", column(|x| x.estimate)),
+        ("se", column(|x| x.se)),
+        ("low", column(|x| x.low)),
+        ("high", column(|x| x.high)),
+    ])
+}
+
+/// The settings that the flags and their defaults came to.
+pub(super) fn method(request: &Request) -> Value {
+    let mut method = json!(request.options);
+    if let Start::Given(starts) = &request.options.start {
+        // Their checksum stands for them, so that a checkpoint notices other starts.
+        method["start"] = json!({"given": crc32fast::hash(bytemuck::cast_slice(starts.as_flat()))});
+    }
+    method
+}
