@@ -43,7 +43,7 @@ pub enum Error {
     /// Not even a streamed tensor fits in the memory allowed.
     #[error(
         "the memory limit of {} is too low: this tensor needs {} per rank, even when streamed",
-        ByteSize(*limit), ByteSize(*needed)
+        ByteSize(*limit).display().si(), ByteSize(*needed).display().si()
     )]
     MemoryLimit {
         /// The bytes allowed.
@@ -52,7 +52,7 @@ pub enum Error {
         needed: u64,
     },
     /// The system refused memory.
-    #[error("cannot allocate {}: {source}", ByteSize(*bytes))]
+    #[error("cannot allocate {}: {source}", ByteSize(*bytes).display().si())]
     Allocation {
         /// The bytes asked for.
         bytes: u64,

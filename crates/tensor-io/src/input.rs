@@ -22,7 +22,8 @@ use crate::{
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Symmetrize {
     /// Where the rows would otherwise be neither independent nor symmetric, which no interval
-    /// allows for: at [`Symmetry::FirstMode`] and [`Symmetry::Rounded`].
+    /// allows for: at [`Symmetry::FirstMode`] and [`Symmetry::Rounded`]. Also any matrix, whose
+    /// spikes are told apart only by being orthogonal.
     #[default]
     Auto,
     /// Always. At [`Symmetry::ListedOnce`], each value is copied to every ordering instead.
@@ -141,6 +142,7 @@ impl<'a> Input<'a> {
     /// Whether the rows are those of the symmetrised input.
     pub fn symmetrized(&self) -> bool {
         match self.symmetrize {
+            Symmetrize::Auto if self.shape.order() == 2 => self.symmetry() != Symmetry::Full,
             Symmetrize::Auto => matches!(self.symmetry(), Symmetry::FirstMode | Symmetry::Rounded),
             Symmetrize::Always => true,
             Symmetrize::Never => false,

@@ -17,8 +17,8 @@ use tensor_core::{Precision, RowSource, Vectors};
 
 pub(crate) use self::{
     file::FileArgs,
-    flags::{InferenceArgs, Init, IterationArgs},
-    passes::{Passes, Work},
+    flags::{InferenceArgs, Init, IterationArgs, ShiftFlag},
+    passes::Passes,
     report::{resources, runs_in_words, start_in_words},
     trace::Trace,
 };
@@ -32,6 +32,8 @@ pub(crate) struct Subject<'a> {
     /// Whether it is symmetric or was symmetrised, which the paper's algorithm takes no note of.
     pub symmetric: bool,
     pub precision: Precision,
+    /// The size of its file; `None` if it is drawn.
+    pub file_bytes: Option<u64>,
     /// The number of its first index.
     pub index_base: usize,
     /// What was planted in it, if that is known.
@@ -61,15 +63,24 @@ pub(crate) fn fit(
     let n = source.shape().n();
     let request = inference.request(iteration, overlapping_starts, subject, n, context);
     let request = context.agree(request)?;
-    let settings = json!({"flags": args, "method": result::method(&request), "precision": subject.precision});
-    let passes = Passes::new(context, "fit", &settings, subject.precision)?;
+    let settings =
+        json!({"flags": args, "method": result::method(&request), "precision": subject.precision});
+    let mut passes = Passes::new(context, "fit", &settings, subject.precision)?;
     if context.flags.dry_run {
-        return passes.dry_run(&source, &subject.description, expected_passes(&request.options), request.options.starts);
+        return passes.dry_run(
+            source.shape(),
+            subject,
+            expected_passes(&request.options),
+            request.options.starts,
+        );
     }
 
     let mut tensor = passes.load(source)?;
     let search = Search::new(&tensor, subject.structure, request.options.clone());
-    let trace = Trace::new(subject.truth.map(Planted::spikes), iteration.trace || context.flags.out.is_some());
+    let trace = Trace::new(
+        subject.truth.map(Planted::spikes),
+        iteration.trace || context.flags.out.is_some(),
+    );
     let (search, trace) = passes.finish(&mut tensor, search, trace)?;
     let fit = search.result().expect("the search has ended");
 
@@ -82,7 +93,11 @@ pub(crate) fn fit(
         trace.write(&context.output)?;
     }
     context.finish(&settings, &tensor.timings(), &outcome, || {
-        let steps = if iteration.trace && context.flags.out.is_none() { trace.table() } else { String::new() };
+        let steps = if iteration.trace && context.flags.out.is_none() {
+            trace.table()
+        } else {
+            String::new()
+        };
         report::report(subject, &request, &outcome) + &steps + &resources(context, &tensor)
     })?;
     passes.forget()

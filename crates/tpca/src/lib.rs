@@ -15,6 +15,7 @@ mod commands;
 mod context;
 mod dry_run;
 mod error;
+mod fitting;
 mod launcher;
 mod machine;
 mod model;

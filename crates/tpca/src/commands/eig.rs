@@ -10,7 +10,10 @@ use tensor_core::{RowSource, Vectors};
 use crate::{
     context::Context,
     error::Result,
-    fitting::{FileArgs, Init, IterationArgs, Passes, ShiftFlag, Trace, resources, runs_in_words, start_in_words},
+    fitting::{
+        FileArgs, Init, IterationArgs, Passes, ShiftFlag, Trace, resources, runs_in_words,
+        start_in_words,
+    },
     text::{Table, number, plural},
 };
 
@@ -49,7 +52,12 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
         tolerance: flags.tol.unwrap_or(default_tolerance(subject.precision)),
         resolution: 0.0,
         shift: match init {
-            _ if !subject.symmetric || flags.counts_steps() || flags.shift == Some(ShiftFlag::None) => Shift::None,
+            _ if !subject.symmetric
+                || flags.counts_steps()
+                || flags.shift == Some(ShiftFlag::None) =>
+            {
+                Shift::None
+            }
             // At odd order each minimum is a maximum turned round.
             Init::Random if order.is_multiple_of(2) => Shift::BothWays,
             _ => Shift::Outward,
@@ -58,7 +66,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     let settings = json!({"flags": args, "method": method, "precision": subject.precision});
     let mut passes = Passes::new(context, "eig", &settings, subject.precision)?;
     if context.flags.dry_run {
-        return passes.dry_run(&input, &subject.description, method.max_iterations + 1, starts.count());
+        return passes.dry_run(input.shape(), &subject, method.max_iterations + 1, starts.count());
     }
 
     let mut tensor = passes.load(input)?;
@@ -66,7 +74,11 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
         let start = unfolding_start(&mut tensor, subject.symmetric, &starts[0])?;
         starts[0].copy_from_slice(&start);
     }
-    let (iteration, trace) = passes.finish(&mut tensor, Iteration::new(method, &starts), Trace::new(None, flags.trace))?;
+    let (iteration, trace) = passes.finish(
+        &mut tensor,
+        Iteration::new(method, &starts),
+        Trace::new(None, flags.trace),
+    )?;
     let mut runs = iteration.runs().to_vec();
     runs.iter_mut().for_each(|run| run.eigenvalue *= tensor.unit());
     let limits = distinct_limits(order, &runs);
@@ -76,7 +88,9 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     context.output.write("vectors.npy", |file| tensor_io::write_vectors(file, &vectors))?;
     context.output.write("limits.csv", |file| {
         writeln!(file, "limit,eigenvalue,count,residual")?;
-        (limits.iter().enumerate()).try_for_each(|(index, x)| writeln!(file, "{index},{:?},{},{:?}", x.eigenvalue, x.count, x.residual))
+        (limits.iter().enumerate()).try_for_each(|(index, x)| {
+            writeln!(file, "{index},{:?},{},{:?}", x.eigenvalue, x.count, x.residual)
+        })
     })?;
     let mut result = json!({
         "n": n, "k": order, "symmetric": subject.symmetric, "storage": tensor.layout(), "limits": limits,
@@ -91,7 +105,8 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     }
     context.finish(&settings, &tensor.timings(), &result, || {
         let step = if method.shift == Shift::None { "the paper's" } else { "shifted" };
-        let steps = if flags.trace && context.flags.out.is_none() { trace.table() } else { String::new() };
+        let steps =
+            if flags.trace && context.flags.out.is_none() { trace.table() } else { String::new() };
         format!(
             "{}\nMethod: {step} power iteration from {}\n\n{}{}{steps}\n{}\n{}",
             subject.description,
@@ -111,7 +126,12 @@ fn limits_table(limits: &[Limit]) -> String {
     }
     let mut table = Table::new(["eigenvalue", "runs", "residual", "vector"]);
     for Limit { eigenvalue, vector, count, residual } in limits {
-        table.row([number(*eigenvalue, 6), count.to_string(), number(*residual, 2), entries(vector)]);
+        table.row([
+            number(*eigenvalue, 6),
+            count.to_string(),
+            number(*residual, 2),
+            entries(vector),
+        ]);
     }
     format!("Reached {}:\n{table}", plural(limits.len(), "distinct limit"))
 }
@@ -123,7 +143,13 @@ fn unconverged_table(runs: &[Run]) -> String {
     let mut table = Table::new(["start", "X[u^k]", "steps", "residual", "last iterate"]);
     for (start, run) in runs.iter().enumerate().filter(|(_, run)| !run.converged()) {
         let Run { eigenvalue, iterations, residual, vector, .. } = run;
-        table.row([start.to_string(), number(*eigenvalue, 6), iterations.to_string(), number(*residual, 2), entries(vector)]);
+        table.row([
+            start.to_string(),
+            number(*eigenvalue, 6),
+            iterations.to_string(),
+            number(*residual, 2),
+            entries(vector),
+        ]);
     }
     format!("\nDid not converge:\n{table}")
 }

@@ -1,7 +1,10 @@
 //! The commands. Each has a file with its flags (`Args`) and its work (`run`).
 
 mod completions;
+mod eig;
+mod fit;
 mod generate;
+mod simulate;
 
 use clap::Subcommand;
 
@@ -9,8 +12,14 @@ use crate::{context::Context, error::Result};
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Find the spikes in a tensor, with confidence intervals
+    Fit(fit::Args),
+    /// Plant spikes in noise, fit them, and compare with the truth
+    Simulate(simulate::Args),
     /// Write the tensor that simulate would fit, as a .npy file
     Generate(generate::Args),
+    /// Run the bare iteration from many starts, and list the eigenpairs that it reaches
+    Eig(eig::Args),
     /// Print the script that makes a shell complete commands and flags
     Completions(completions::Args),
 }
@@ -18,7 +27,10 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(&self, context: &Context) -> Result<()> {
         match self {
+            Self::Fit(args) => fit::run(args, context),
+            Self::Simulate(args) => simulate::run(args, context),
             Self::Generate(args) => generate::run(args, context),
+            Self::Eig(args) => eig::run(args, context),
             Self::Completions(args) => completions::run(args, context),
         }
     }

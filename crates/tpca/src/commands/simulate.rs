@@ -47,7 +47,8 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     let Args { iteration, inference, .. } = args;
     let mut model = args.model.plant(context)?;
-    let (order, mut description) = (model.shape().order(), format!("Model:  {}", args.model.describe(&model)));
+    let (order, mut description) =
+        (model.shape().order(), format!("Model:  {}", args.model.describe(&model)));
     let copies = if model.noise() == Noise::Symmetric { (1..=order).product() } else { 1 };
     // As `fit` treats the file that `generate` writes.
     let as_it_is = inference.paper || iteration.counts_steps();
@@ -58,9 +59,14 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     let symmetric = model.noise() == Noise::Symmetric;
     let subject = Subject {
         description,
-        structure: if inference.paper { Structure::INDEPENDENT } else { Structure { symmetric, copies } },
+        structure: if inference.paper {
+            Structure::INDEPENDENT
+        } else {
+            Structure { symmetric, copies }
+        },
         symmetric,
         precision: context.flags.precision.unwrap_or_default(),
+        file_bytes: None,
         index_base: 0,
         truth: Some(&model),
     };
@@ -75,11 +81,16 @@ impl Args {
             return Ok(None);
         }
         let n = model.shape().n();
-        let overlap = self.overlap.unwrap_or(1.0) * (n as f64).powf(self.overlap_exponent.unwrap_or(0.0));
+        let overlap =
+            self.overlap.unwrap_or(1.0) * (n as f64).powf(self.overlap_exponent.unwrap_or(0.0));
         if !(-1.0..=1.0).contains(&overlap) {
-            return Err(Error::bad_input(format_args!("--overlap comes to {overlap}, but must lie between -1 and 1")));
+            return Err(Error::bad_input(format_args!(
+                "--overlap comes to {overlap}, but must lie between -1 and 1"
+            )));
         }
-        let start = |index| start_with_overlap(&model.spikes()[0], overlap, &mut key.stream(Purpose::Start, index));
+        let start = |index| {
+            start_with_overlap(&model.spikes()[0], overlap, &mut key.stream(Purpose::Start, index))
+        };
         let starts = (0..self.iteration.starts.unwrap_or(1) as u64).map(start);
         Ok(Some((overlap, Vectors::from_rows(n, starts))))
     }

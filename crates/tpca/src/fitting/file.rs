@@ -24,13 +24,19 @@ pub(crate) struct FileArgs {
 impl FileArgs {
     /// Collective: opens the file. Unless it is wanted `as_it_is`, a tensor that the intervals
     /// would not suit is symmetrised, and so is any matrix.
-    pub(crate) fn open(&self, context: &Context, symmetrize: bool, as_it_is: bool) -> Result<(Input<'static>, Subject<'static>)> {
+    pub(crate) fn open(
+        &self,
+        context: &Context,
+        symmetrize: bool,
+        as_it_is: bool,
+    ) -> Result<(Input<'static>, Subject<'static>)> {
         let symmetrize = match (symmetrize, as_it_is) {
             (true, _) => Symmetrize::Always,
             (false, true) => Symmetrize::Never,
             (false, false) => Symmetrize::Auto,
         };
-        let options = Options { array: self.array.clone(), symmetrize, scratch: context.scratch.clone() };
+        let options =
+            Options { array: self.array.clone(), symmetrize, scratch: context.scratch.clone() };
         let input = context.agree(Input::open(&self.file, &options))?;
 
         let found = match input.symmetry() {
@@ -44,10 +50,16 @@ impl FileArgs {
         let done = if input.symmetrized() { "; symmetrised" } else { "" };
         let (shape, symmetric) = (input.shape(), input.rows_symmetric());
         let subject = Subject {
-            description: format!("Tensor: {}, n = {}, k = {}, {found}{done}", self.file.display(), shape.n(), shape.order()),
+            description: format!(
+                "Tensor: {}, n = {}, k = {}, {found}{done}",
+                self.file.display(),
+                shape.n(),
+                shape.order()
+            ),
             structure: Structure { symmetric, copies: input.copies() },
             symmetric,
             precision: context.flags.precision.unwrap_or(input.precision()),
+            file_bytes: Some(self.file.metadata().map_or(0, |file| file.len())),
             index_base: input.index_base(),
             truth: None,
         };

@@ -133,9 +133,13 @@ impl IterationArgs {
         let starts = read_nonzero("--init", path, n)?;
         let (count, path) = (starts.count(), path.display());
         if self.starts.is_some_and(|asked| asked != count) {
-            Err(Error::bad_input(format_args!("--init {path} holds {count} starts: leave out --starts")))
+            Err(Error::bad_input(format_args!(
+                "--init {path} holds {count} starts: leave out --starts"
+            )))
         } else if count as u64 > MAX_STARTS {
-            Err(Error::bad_input(format_args!("--init {path} holds {count} starts; the most is {MAX_STARTS}")))
+            Err(Error::bad_input(format_args!(
+                "--init {path} holds {count} starts; the most is {MAX_STARTS}"
+            )))
         } else {
             Ok(starts)
         }
@@ -153,7 +157,11 @@ impl InferenceArgs {
     ) -> Result<Request> {
         let base = if self.paper { Options::paper(n) } else { Options::default() };
         let overlap = overlapping_starts.as_ref().map(|(overlap, _)| *overlap);
-        let init = iteration.init.clone().unwrap_or(if self.paper { Init::Random } else { Init::Unfolding });
+        let init = iteration.init.clone().unwrap_or(if self.paper {
+            Init::Random
+        } else {
+            Init::Unfolding
+        });
         let start = match (overlapping_starts, &init) {
             (Some((_, starts)), _) => Start::Given(starts),
             (None, Init::File(path)) => Start::Given(iteration.read_starts(path, n)?),
@@ -191,7 +199,8 @@ impl InferenceArgs {
             start,
             starts,
         };
-        let functionals = self.functionals.as_ref().map(|path| read_nonzero("--functionals", path, n));
+        let functionals =
+            self.functionals.as_ref().map(|path| read_nonzero("--functionals", path, n));
         Ok(Request {
             start: start_in_words(&init, overlap, starts),
             options,
@@ -207,7 +216,9 @@ impl InferenceArgs {
                 Ok([i - base, j - base])
             } else {
                 let last = base + n - 1;
-                Err(Error::bad_input(format_args!("--contrast {i},{j}: the indices of this tensor run from {base} to {last}")))
+                Err(Error::bad_input(format_args!(
+                    "--contrast {i},{j}: the indices of this tensor run from {base} to {last}"
+                )))
             }
         };
         self.contrast.iter().map(from_zero).collect()
@@ -239,11 +250,17 @@ fn init(text: &str) -> Parsed<Init> {
 }
 
 fn tolerance(text: &str) -> Parsed<f64> {
-    text.parse().ok().filter(|x| (0.0..1.0).contains(x)).ok_or("give a number from 0 to below 1".into())
+    text.parse()
+        .ok()
+        .filter(|x| (0.0..1.0).contains(x))
+        .ok_or("give a number from 0 to below 1".into())
 }
 
 fn deviation(text: &str) -> Parsed<f64> {
-    text.parse().ok().filter(|x: &f64| x.is_normal() && *x > 0.0).ok_or("give a positive number".into())
+    text.parse()
+        .ok()
+        .filter(|x: &f64| x.is_normal() && *x > 0.0)
+        .ok_or("give a positive number".into())
 }
 
 fn level(text: &str) -> Parsed<Level> {

@@ -1,6 +1,10 @@
 //! Loading a tensor and passing over it, with progress and checkpoints.
 
-use std::time::Duration;
+use std::{
+    sync::mpsc::{self, RecvTimeoutError::Timeout},
+    thread,
+    time::Duration,
+};
 
 use inference::Search;
 use power_iter::{Iteration, Run};
@@ -8,20 +12,22 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use spiked_model::{Key, Purpose};
 use studies::checkpoint::{Action, Checkpoint, Schedule};
-use tensor_core::{Layout, Operator, Precision, RowSource, Storage, Tensor, Vectors, add_scaled, norm};
+use tensor_core::{
+    Operator, Precision, RowSource, Shape, Storage, Tensor, Vectors, add_scaled, norm,
+};
 
-use super::Trace;
+use super::{Subject, Trace};
 use crate::{
     context::Context,
+    dry_run::{self, Plan},
     error::{Error, Result},
-    text,
 };
 
 const CHECKPOINT_FILE: &str = "runs.checkpoint";
 /// At most this much work is lost when a job is killed.
 const SAVE_INTERVAL: Duration = Duration::from_secs(60);
-/// Loading a share of this size takes long enough for a person to wonder.
-const SLOW_LOAD_BYTES: u64 = 4_000_000_000;
+/// Loading more cells than this may take long enough for a person to wonder.
+const SLOW_LOAD_CELLS: u64 = 100_000_000;
 /// Another CPU sums in another order, but moves an image by far fewer roundings than this.
 const SAME_TENSOR: f64 = 1e3;
 
@@ -67,7 +73,12 @@ pub(crate) struct Passes<'a> {
 
 impl<'a> Passes<'a> {
     /// Collective: prepares work of some `kind`, which only the same `settings` may resume.
-    pub(crate) fn new(context: &'a Context, kind: &'static str, settings: &'a Value, precision: Precision) -> Result<Self> {
+    pub(crate) fn new(
+        context: &'a Context,
+        kind: &'static str,
+        settings: &'a Value,
+        precision: Precision,
+    ) -> Result<Self> {
         let folder = context.flags.out.as_ref().filter(|_| !context.flags.dry_run);
         let path = folder.map(|folder| folder.join(CHECKPOINT_FILE));
         let in_the_way = path.as_ref().filter(|path| !context.flags.resume && path.exists());
@@ -80,29 +91,55 @@ impl<'a> Passes<'a> {
         let mut identity = settings.clone();
         identity["seed"] = context.flags.seed.into();
         let checkpoint = path.map(|path| {
-            (Checkpoint::new(path, kind, &identity), Schedule::new(SAVE_INTERVAL, context.catch_signals()))
+            (
+                Checkpoint::new(path, kind, &identity),
+                Schedule::new(SAVE_INTERVAL, context.catch_signals()),
+            )
         });
-        let storage = Storage { precision, memory_limit: context.memory_limit, scratch: context.scratch.clone() };
-        Ok(Self { context, settings, storage, checkpoint })
+        Ok(Self { context, settings, storage: context.storage(precision), checkpoint })
     }
 
-    pub(crate) fn dry_run<S: RowSource>(&self, _source: &S, _description: &str, _passes: usize, _starts: usize) -> Result<()> {
-        self.context.finish(self.settings, &(), &(), String::new)
+    /// Ends the command with what so many `passes` would need, each on so many `vectors`.
+    pub(crate) fn dry_run(
+        &self,
+        shape: Shape,
+        subject: &Subject,
+        passes: usize,
+        vectors: usize,
+    ) -> Result<()> {
+        let work = dry_run::Work { file_bytes: subject.file_bytes, passes, vectors };
+        Plan::tensor(self.context, shape, &self.storage, &work)?.finish(
+            self.context,
+            self.settings,
+            &subject.description,
+        )
     }
 
     /// Collective: loads this rank's share of `source`.
     pub(crate) fn load(&self, source: impl RowSource + 'a) -> Result<Tensor<'a>> {
-        let (ranks, shape) = (self.context.ranks, source.shape());
-        let layout = Layout::plan(shape, &self.storage, ranks.size())?;
-        let bytes = (layout.resident_rows + layout.streamed_rows) as u64 * layout.row_bytes;
-        if bytes > SLOW_LOAD_BYTES {
-            self.context.progress.note(&format!("Loading {} of folded rows per rank", text::bytes(bytes)));
-        }
-        Ok(Tensor::load(source, &self.storage, ranks)?)
+        let (progress, cells) = (&self.context.progress, source.shape().cells());
+        Ok(thread::scope(|scope| {
+            let (_loading, loaded) = mpsc::channel::<()>();
+            if cells > SLOW_LOAD_CELLS {
+                scope.spawn(move || {
+                    let waiting =
+                        |_: &u64| loaded.recv_timeout(Duration::from_secs(1)) == Err(Timeout);
+                    (1..)
+                        .take_while(waiting)
+                        .for_each(|seconds| progress.report("Seconds of loading", seconds, 0));
+                });
+            }
+            Tensor::load(source, &self.storage, self.context.ranks)
+        })?)
     }
 
     /// Collective: does `work` to its end, or that of the checkpoint if there is one.
-    pub(crate) fn finish<W: Work>(&mut self, tensor: &mut Tensor, mut work: W, mut trace: Trace) -> Result<(W, Trace)> {
+    pub(crate) fn finish<W: Work>(
+        &mut self,
+        tensor: &mut Tensor,
+        mut work: W,
+        mut trace: Trace,
+    ) -> Result<(W, Trace)> {
         let Context { ranks, progress, .. } = self.context;
         let mut fingerprint = None;
         if let Some((checkpoint, _)) = &self.checkpoint
@@ -142,7 +179,9 @@ impl<'a> Passes<'a> {
     /// Removes the checkpoint, once the result is safe. Other ranks do not wait for it.
     pub(crate) fn forget(self) -> Result<()> {
         match self.checkpoint {
-            Some((checkpoint, _)) if self.context.ranks.rank() == 0 => Ok(checkpoint.remove(&tensor_core::Alone)?),
+            Some((checkpoint, _)) if self.context.ranks.rank() == 0 => {
+                Ok(checkpoint.remove(&tensor_core::Alone)?)
+            }
             _ => Ok(()),
         }
     }

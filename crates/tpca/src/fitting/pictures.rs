@@ -18,10 +18,16 @@ use crate::{
 const MOST_BARS: usize = 300;
 
 pub(super) fn write(output: &Output, outcome: &Outcome, trace: &Trace) -> Result<()> {
-    let mut panels: Vec<_> = outcome.components.iter().enumerate().map(|(index, found)| coordinates(outcome, index, found)).collect();
+    let mut panels: Vec<_> = outcome
+        .components
+        .iter()
+        .enumerate()
+        .map(|(index, found)| coordinates(outcome, index, found))
+        .collect();
     if panels.is_empty() {
         // So that no earlier run's picture is left to pass for this one's.
-        panels.push(Panel::new(Axis::linear("index"), Axis::linear("coordinate")).title("No spike"));
+        panels
+            .push(Panel::new(Axis::linear("index"), Axis::linear("coordinate")).title("No spike"));
     }
     let figures = [
         ("coordinates", Figure::new(panels.len().isqrt(), panels)),
@@ -43,7 +49,9 @@ fn coordinates(outcome: &Outcome, index: usize, found: &Component) -> Panel {
         false => format!("coordinate, with its {}% interval", 100.0 * outcome.intervals.level),
     };
     let truth = found.truth.as_ref().map(|truth| {
-        Series::new(Style::Cloud, indices().zip(truth.vector.iter().copied())).color(1).label("planted")
+        Series::new(Style::Cloud, indices().zip(truth.vector.iter().copied()))
+            .color(1)
+            .label("planted")
     });
     Panel::new(Axis::linear("index"), Axis::linear(label))
         .title(format!("Spike {index}: β = {}", number(found.beta.estimate, 4)))
@@ -53,7 +61,8 @@ fn coordinates(outcome: &Outcome, index: usize, found: &Component) -> Panel {
 }
 
 fn strengths(outcome: &Outcome) -> Panel {
-    let found = || outcome.components.iter().enumerate().map(|(index, found)| (index as f64, found));
+    let found =
+        || outcome.components.iter().enumerate().map(|(index, found)| (index as f64, found));
     let sizes = found().map(|(index, Component { beta, .. })| {
         let sign = beta.estimate.signum();
         let (a, b) = (sign * beta.low, sign * beta.high);
@@ -62,7 +71,8 @@ fn strengths(outcome: &Outcome) -> Panel {
     let count = outcome.components.len() as f64;
     let rest = outcome.runs.iter().filter(|run| run.eigenvalue.abs() < outcome.noise.floor);
     let rest = rest.map(|run| (count, run.eigenvalue.abs()));
-    let floors = found().map(|(index, found)| (index, found.floor)).chain([(count, outcome.noise.floor)]);
+    let floors =
+        found().map(|(index, found)| (index, found.floor)).chain([(count, outcome.noise.floor)]);
     let floors = floors.flat_map(|(index, floor)| [(index - 0.5, floor), (index + 0.5, floor)]);
     Panel::new(Axis::linear("spike").range(-0.5, count + 0.5), Axis::log("strength"))
         .title("Strengths against the noise floor")
@@ -79,13 +89,17 @@ fn convergence(outcome: &Outcome, trace: &Trace) -> [Panel; 2] {
         let mut labels = [Some("converged"), Some("did not")];
         let line = |(steps, run): (&[Step], &super::result::Run)| {
             let kind = usize::from(run.stop != Some(Stop::Converged));
-            let line = Series::new(Style::Line, steps.iter().map(|step| (step.step as f64, value(step)))).color(kind);
+            let line =
+                Series::new(Style::Line, steps.iter().map(|step| (step.step as f64, value(step))))
+                    .color(kind);
             labels[kind].take().into_iter().fold(line, Series::label)
         };
         trace.runs().zip(&outcome.runs).map(line).collect::<Vec<_>>()
     };
     [
-        Panel::new(Axis::linear("step"), Axis::log("residual")).legend(Legend::BottomLeft).with(lines(|step| step.residual)),
+        Panel::new(Axis::linear("step"), Axis::log("residual"))
+            .legend(Legend::BottomLeft)
+            .with(lines(|step| step.residual)),
         Panel::new(Axis::linear("step"), Axis::log("|λ|"))
             .legend(Legend::BottomRight)
             .with(lines(|step| step.eigenvalue.abs()))

@@ -18,11 +18,20 @@ use crate::{
 const LARGEST_SHOWN: usize = 3;
 
 pub(super) fn report(subject: &Subject, request: &Request, outcome: &Outcome) -> String {
-    let mut parts = vec![format!("{}\n{}\n{}\n", subject.description, method(request, outcome), noise(outcome))];
+    let mut parts = vec![format!(
+        "{}\n{}\n{}\n",
+        subject.description,
+        method(request, outcome),
+        noise(outcome)
+    )];
     if outcome.components.is_empty() {
         parts.push("No spike was found.\n".to_owned());
     } else {
-        parts.push(format!("Found {}:\n{}", plural(outcome.components.len(), "spike"), strengths(outcome)));
+        parts.push(format!(
+            "Found {}:\n{}",
+            plural(outcome.components.len(), "spike"),
+            strengths(outcome)
+        ));
         parts.push(format!("Largest coordinates, and what you asked for:\n{}", estimates(outcome)));
         parts.extend(caveat(outcome).map(|caveat| format!("Caution: {caveat}\n")));
     }
@@ -35,7 +44,9 @@ pub(super) fn report(subject: &Subject, request: &Request, outcome: &Outcome) ->
 pub(crate) fn start_in_words(init: &Init, overlap: Option<f64>, starts: usize) -> String {
     let count = plural(starts, "start");
     match (overlap, init) {
-        (Some(overlap), _) => format!("{count} at overlap {} with the first spike", number(overlap, 3)),
+        (Some(overlap), _) => {
+            format!("{count} at overlap {} with the first spike", number(overlap, 3))
+        }
         (None, Init::Unfolding) if starts == 1 => "the start that an unfolding gives".to_owned(),
         (None, Init::Unfolding) => format!("{count}, from an unfolding and at random"),
         (None, Init::Random) => plural(starts, "random start"),
@@ -54,18 +65,34 @@ fn method(request: &Request, outcome: &Outcome) -> String {
 
 fn noise(outcome: &Outcome) -> String {
     let source = if outcome.noise.estimated { "estimated" } else { "assumed" };
-    let missing = if outcome.noise.hypergraph { "; cells with a repeated index count as missing" } else { "" };
-    format!("Noise:  standard deviation {} per entry ({source}){missing}", number(outcome.noise.sd, 4))
+    let missing = if outcome.noise.hypergraph {
+        "; cells with a repeated index count as missing"
+    } else {
+        ""
+    };
+    format!(
+        "Noise:  standard deviation {} per entry ({source}){missing}",
+        number(outcome.noise.sd, 4)
+    )
 }
 
 fn strengths(outcome: &Outcome) -> Table {
     let level = level(outcome);
-    let truth: &[_] = if outcome.planted.is_some() { &["planted", "its β", "overlap"] } else { &[] };
+    let truth: &[_] =
+        if outcome.planted.is_some() { &["planted", "its β", "overlap"] } else { &[] };
     let mut table = Table::new(["spike", "β", &level, "eigenvalue", "steps"].iter().chain(truth));
     for (index, found) in outcome.components.iter().enumerate() {
         let [beta, interval] = interval(&found.beta);
-        let cells = [index.to_string(), beta, interval, number(found.eigenvalue, 5), found.iterations.to_string()];
-        let truth = found.truth.iter().flat_map(|truth| [truth.spike.to_string(), number(truth.beta, 5), number(truth.overlap, 4)]);
+        let cells = [
+            index.to_string(),
+            beta,
+            interval,
+            number(found.eigenvalue, 5),
+            found.iterations.to_string(),
+        ];
+        let truth = found.truth.iter().flat_map(|truth| {
+            [truth.spike.to_string(), number(truth.beta, 5), number(truth.overlap, 4)]
+        });
         table.row(cells.into_iter().chain(truth));
     }
     table
@@ -74,17 +101,28 @@ fn strengths(outcome: &Outcome) -> Table {
 fn estimates(outcome: &Outcome) -> Table {
     let tests = outcome.components.iter().any(|found| !found.contrasts.is_empty());
     let level = level(outcome);
-    let mut table = Table::new(["spike", "of", "estimate", &level].into_iter().chain(tests.then_some("p-value")));
+    let mut table = Table::new(
+        ["spike", "of", "estimate", &level].into_iter().chain(tests.then_some("p-value")),
+    );
     for (index, found) in outcome.components.iter().enumerate() {
         let mut row = |name: String, estimate: &Interval, p_value: Option<f64>| {
             let p_value = p_value.map(|p| if p.is_nan() { "-".to_owned() } else { number(p, 2) });
-            table.row([index.to_string(), name].into_iter().chain(interval(estimate)).chain(p_value));
+            table.row(
+                [index.to_string(), name].into_iter().chain(interval(estimate)).chain(p_value),
+            );
         };
         let Component { coordinates, functionals, contrasts, .. } = found;
-        let largest = (outcome.index_base..).zip(coordinates).k_largest_by(LARGEST_SHOWN, |a, b| a.1.estimate.abs().total_cmp(&b.1.estimate.abs()));
+        let largest = (outcome.index_base..)
+            .zip(coordinates)
+            .k_largest_by(LARGEST_SHOWN, |a, b| a.1.estimate.abs().total_cmp(&b.1.estimate.abs()));
         largest.for_each(|(i, estimate)| row(format!("v[{i}]"), estimate, None));
-        functionals.iter().enumerate().for_each(|(a, estimate)| row(format!("functional {a}"), estimate, None));
-        contrasts.iter().for_each(|c| row(format!("v[{}] - v[{}]", c.i, c.j), &c.difference, Some(c.p_value)));
+        functionals
+            .iter()
+            .enumerate()
+            .for_each(|(a, estimate)| row(format!("functional {a}"), estimate, None));
+        contrasts
+            .iter()
+            .for_each(|c| row(format!("v[{}] - v[{}]", c.i, c.j), &c.difference, Some(c.p_value)));
     }
     table
 }
@@ -118,19 +156,30 @@ fn caveat(outcome: &Outcome) -> Option<&'static str> {
             "there is no noise beyond rounding. The intervals bound the numerical error,\nand are not confidence intervals."
         }
         None if outcome.intervals.valid => return None,
-        None => "the paper's intervals are not valid on a symmetric tensor. Use the calibrated ones.",
+        None => {
+            "the paper's intervals are not valid on a symmetric tensor. Use the calibrated ones."
+        }
     })
 }
 
 /// How a simulation's spikes fared, where there is more to say than the first table does.
 fn planted(outcome: &Outcome) -> Option<String> {
-    let planted = outcome.planted.as_ref().filter(|all| all.len() > 1 || outcome.components.is_empty())?;
-    let mut table = Table::new(["planted", "β", "best overlap of a run", "chance from a random start"]);
+    let planted =
+        outcome.planted.as_ref().filter(|all| all.len() > 1 || outcome.components.is_empty())?;
+    let mut table =
+        Table::new(["planted", "β", "best overlap of a run", "chance from a random start"]);
     for (index, spike) in planted.iter().enumerate() {
         let best = outcome.runs.iter().map(|run| run.overlaps[index].abs()).fold(0.0, f64::max);
-        table.row([index.to_string(), number(spike.beta, 5), number(best, 4), number(spike.weight, 3)]);
+        table.row([
+            index.to_string(),
+            number(spike.beta, 5),
+            number(best, 4),
+            number(spike.weight, 3),
+        ]);
     }
-    Some(format!("Planted, with the paper's mixture weights for strengths far above the threshold:\n{table}"))
+    Some(format!(
+        "Planted, with the paper's mixture weights for strengths far above the threshold:\n{table}"
+    ))
 }
 
 pub(crate) fn runs_in_words(stops: impl Iterator<Item = Stop>) -> String {
@@ -152,19 +201,32 @@ fn ending(request: &Request, outcome: &Outcome) -> String {
     let reason = match outcome.stopped {
         Stopped::Rank => return "Search: stopped at the rank asked for".to_owned(),
         Stopped::MaxRank => {
-            return format!("Search: stopped at --max-rank {}; there may be more spikes", request.options.max_rank);
+            return format!(
+                "Search: stopped at --max-rank {}; there may be more spikes",
+                request.options.max_rank
+            );
         }
         Stopped::NoiseFloor if outcome.noise.floor.is_infinite() => {
             return "Search: stopped, as the tensor is too small to tell a further spike from noise".to_owned();
         }
-        Stopped::NoiseFloor => format!("no further run converged above the noise floor, |λ| = {floor}"),
+        Stopped::NoiseFloor => {
+            format!("no further run converged above the noise floor, |λ| = {floor}")
+        }
         Stopped::Unconverged => {
-            let remedy = if outcome.noise.symmetric { "a higher --max-iter" } else { "--symmetrize, or a higher --max-iter" };
-            return format!("Search: a run stood above the noise floor, |λ| = {floor}, but did not converge; try {remedy}");
+            let remedy = if outcome.noise.symmetric {
+                "a higher --max-iter"
+            } else {
+                "--symmetrize, or a higher --max-iter"
+            };
+            return format!(
+                "Search: a run stood above the noise floor, |λ| = {floor}, but did not converge; try {remedy}"
+            );
         }
     };
     let missed = match outcome.could_miss {
-        Some(strength) => format!("A spike weaker than about {} could have been missed", number(strength, 2)),
+        Some(strength) => {
+            format!("A spike weaker than about {} could have been missed", number(strength, 2))
+        }
         None => "Other starts may find more".to_owned(),
     };
     format!("Search: {reason}.\n        {missed}")

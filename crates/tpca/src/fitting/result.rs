@@ -99,7 +99,14 @@ pub(super) struct PlantedSpike {
 }
 
 impl<'a> Outcome<'a> {
-    pub(super) fn new(tensor: &Tensor, subject: &Subject, request: &Request, fit: &'a Fit, trace: &'a Trace, traced: bool) -> Self {
+    pub(super) fn new(
+        tensor: &Tensor,
+        subject: &Subject,
+        request: &Request,
+        fit: &'a Fit,
+        trace: &'a Trace,
+        traced: bool,
+    ) -> Self {
         let (n, k) = (tensor.shape().n(), tensor.shape().order());
         let runs = fit.runs.iter().zip(trace.runs()).map(|(run, steps)| Run {
             eigenvalue: run.eigenvalue,
@@ -112,7 +119,12 @@ impl<'a> Outcome<'a> {
         });
         let planted = subject.truth.map(|model| {
             let weights = mixture_weights(k, model.strengths());
-            model.strengths().iter().zip(weights).map(|(&beta, weight)| PlantedSpike { beta, weight }).collect()
+            model
+                .strengths()
+                .iter()
+                .zip(weights)
+                .map(|(&beta, weight)| PlantedSpike { beta, weight })
+                .collect()
         });
         let kind = request.options.intervals;
         Self {
@@ -132,7 +144,11 @@ impl<'a> Outcome<'a> {
                 valid: fit.caveat.is_none() && !(subject.symmetric && kind == IntervalKind::Paper),
                 caveat: fit.caveat,
             },
-            components: fit.components.iter().map(|found| Component::new(found, k, subject, request)).collect(),
+            components: fit
+                .components
+                .iter()
+                .map(|found| Component::new(found, k, subject, request))
+                .collect(),
             runs: runs.collect(),
             stopped: fit.stopped,
             could_miss: fit.could_miss,
@@ -144,11 +160,21 @@ impl<'a> Outcome<'a> {
 }
 
 impl<'a> Component<'a> {
-    fn new(found: &'a inference::Component, order: usize, subject: &Subject, request: &Request) -> Self {
+    fn new(
+        found: &'a inference::Component,
+        order: usize,
+        subject: &Subject,
+        request: &Request,
+    ) -> Self {
         let interval = |estimate: Estimate| estimate.interval(request.level);
         let contrast = |&[i, j]: &[usize; 2]| {
             let (difference, base) = (found.contrast(i, j), subject.index_base);
-            Contrast { i: base + i, j: base + j, difference: interval(difference), p_value: difference.p_value() }
+            Contrast {
+                i: base + i,
+                j: base + j,
+                difference: interval(difference),
+                p_value: difference.p_value(),
+            }
         };
         Self {
             eigenvalue: found.eigenvalue,
@@ -157,7 +183,11 @@ impl<'a> Component<'a> {
             iterations: found.iterations,
             vector: &found.vector,
             coordinates: (0..found.vector.len()).map(|i| interval(found.coordinate(i))).collect(),
-            functionals: request.functionals.iter().map(|a| interval(found.functional(a))).collect(),
+            functionals: request
+                .functionals
+                .iter()
+                .map(|a| interval(found.functional(a)))
+                .collect(),
             contrasts: request.contrasts.iter().map(contrast).collect(),
             truth: subject.truth.and_then(|model| Truth::nearest(model, order, &found.vector)),
         }
@@ -178,7 +208,10 @@ impl Truth {
     }
 }
 
-fn by_column<S: serde::Serializer>(intervals: &[Interval], serializer: S) -> Result<S::Ok, S::Error> {
+fn by_column<S: serde::Serializer>(
+    intervals: &[Interval],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     let column = |field: fn(&Interval) -> f64| intervals.iter().map(field).collect::<Vec<_>>();
     serializer.collect_map([
         ("estimate", column(|x| x.estimate)),

@@ -11,11 +11,14 @@ use crate::{error::Result, output::Output};
 const INTERVAL: [&str; 4] = ["estimate", "se", "low", "high"];
 
 pub(super) fn write(output: &Output, outcome: &Outcome) -> Result<()> {
-    let vectors = Vectors::from_rows(outcome.n, outcome.components.iter().map(|found| found.vector));
+    let vectors =
+        Vectors::from_rows(outcome.n, outcome.components.iter().map(|found| found.vector));
     output.write("vectors.npy", |file| tensor_io::write_vectors(file, &vectors))?;
 
     // Each table has a row for each interval of each component, after the columns that name it.
-    let table = |name, names: &[&str], rows_of: &dyn Fn(&Component) -> Vec<(Vec<String>, Interval)>| {
+    let table = |name,
+                 names: &[&str],
+                 rows_of: &dyn Fn(&Component) -> Vec<(Vec<String>, Interval)>| {
         let header = ["component"].iter().chain(names).chain(&INTERVAL).map(ToString::to_string);
         let rows = outcome.components.iter().enumerate().flat_map(|(number, found)| {
             rows_of(found).into_iter().map(move |(labels, x)| {
@@ -35,7 +38,9 @@ pub(super) fn write(output: &Output, outcome: &Outcome) -> Result<()> {
     table("functionals.csv", &["functional"], &|found| counted(&found.functionals, 0))?;
     table("contrasts.csv", &["i", "j", "p_value"], &|found| {
         let contrasts = found.contrasts.iter();
-        contrasts.map(|c| (vec![c.i.to_string(), c.j.to_string(), cell(c.p_value)], c.difference)).collect()
+        contrasts
+            .map(|c| (vec![c.i.to_string(), c.j.to_string(), cell(c.p_value)], c.difference))
+            .collect()
     })
 }
 

@@ -81,8 +81,12 @@ impl Trace {
         let names = ["run", "step", "eigenvalue", "residual"].map(String::from);
         let header = names.into_iter().chain(numbered("overlap", self.spikes.count())).collect();
         std::iter::once(header).chain(self.steps.iter().map(move |step| {
-            let values = [step.eigenvalue, step.residual].into_iter().chain(step.overlaps.iter().copied());
-            [step.run.to_string(), step.step.to_string()].into_iter().chain(values.map(&format)).collect()
+            let values =
+                [step.eigenvalue, step.residual].into_iter().chain(step.overlaps.iter().copied());
+            [step.run.to_string(), step.step.to_string()]
+                .into_iter()
+                .chain(values.map(&format))
+                .collect()
         }))
     }
 }
