@@ -119,8 +119,9 @@ impl<'a> Job<'a> {
         (rows, n.min(rows + self.strengths.len() as f64))
     }
 
-    /// A guess at the core-seconds of a trial of so many `steps`.
-    pub(crate) fn core_seconds(&self, steps: f64) -> f64 {
+    /// A guess at the core-seconds of a trial of so many `steps`, if this share of its tensor is
+    /// `redrawn` at each.
+    pub(crate) fn core_seconds(&self, steps: f64, redrawn: f64) -> f64 {
         let Some(shape) = self.shape else {
             let (rows, dim) = self.simulator_size();
             let (rows, dim) = (rows.min(steps), dim.min(steps + self.strengths.len() as f64));
@@ -128,7 +129,8 @@ impl<'a> Job<'a> {
         };
         let passes =
             steps + if self.design.init == Init::Unfolding { UNFOLDING_PASSES } else { 0.0 };
-        passes * STEP + (shape.n() * shape.stride()) as f64 * (DRAW + passes * PASS)
+        passes * STEP
+            + (shape.n() * shape.stride()) as f64 * (DRAW + passes * (PASS + redrawn * DRAW))
     }
 
     /// The spikes, and the functional unless it is uniform beside them, in a basis of their span.

@@ -23,6 +23,7 @@ mod engine;
 mod error;
 mod job;
 pub mod paper;
+mod plan;
 mod runner;
 mod study;
 mod tally;
@@ -31,7 +32,8 @@ mod trial;
 
 pub use design::{Cell, Design, Engine, Grid, Init};
 pub use error::Error;
-pub use runner::{Placement, Runner};
+pub use plan::{Needs, Plan};
+pub use runner::Runner;
 pub use study::{Study, Summary};
 pub use tally::Rate;
 pub use trial::{Scores, Step, Trial};

@@ -6,8 +6,7 @@ use serde::Serialize;
 use tensor_core::{Precision, agree};
 
 use crate::{
-    Design, Engine, Error, Grid, Init, Rate, Runner, Study, Summary, Trial,
-    job::Job,
+    Design, Engine, Error, Grid, Init, Plan, Runner, Study, Summary, Trial,
     threshold::{Search, Thresholds},
 };
 
@@ -65,18 +64,11 @@ pub struct Comparison {
     pub agrees: Option<bool>,
 }
 
-/// Which run of the experiments to make.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+/// All of the experiments.
+#[derive(Debug, Clone, PartialEq)]
 pub struct Experiments {
-    /// The seed of every draw.
-    pub seed: u64,
-    /// The engine for the paper's experiments. The others are always tensor-free.
-    pub engine: Engine,
-    /// How the dense engine stores its tensors.
-    pub precision: Precision,
-    /// No cell gets more trials than this.
-    #[serde(skip)]
-    pub most_trials: u64,
+    studies: [Study; 10],
+    search: Search,
 }
 
 /// What came of the experiments. Only rank 0 has the single trials.
@@ -101,12 +93,17 @@ pub struct Reproduction {
 }
 
 impl Experiments {
-    pub(crate) fn studies(&self) -> [Study; 10] {
+    /// The trials of the largest cells: those that Table 1 is judged against.
+    pub const MOST_TRIALS: u64 = 20 * TABLE_TRIALS;
+
+    /// The paper's experiments run on `engine`, and the others are always tensor-free. No cell gets
+    /// more than `most_trials`.
+    pub fn new(seed: u64, engine: Engine, precision: Precision, most_trials: u64) -> Self {
         let tenths = |count: u32, unit: f64| -> Vec<f64> {
             (1..=count).map(|tenths| f64::from(tenths) / (10.0 * unit)).collect()
         };
-        let ours = Design { precision: self.precision, ..Design::default() };
-        let paper = Design { engine: self.engine, ..ours.clone() };
+        let ours = Design { seed, precision, ..Design::default() };
+        let paper = Design { engine, ..ours.clone() };
         let critical = |design: &Design| Design { beta_exponent: 0.5, ..design.clone() };
         let kept = Design { keep_trials: true, ..paper.clone() };
         let warm = |beta| Design { beta: vec![beta], init: Init::Warm, ..kept.clone() };
@@ -121,7 +118,7 @@ impl Experiments {
         let (one, five) = (Grid::over_n([N]), Grid::over_n([200, 300, 400, 500, 600]));
         let far = Grid::over_n([1000, 1_000_000, 1_000_000_000]);
         let mut number = 0;
-        [
+        let studies = [
             (critical(&kept), one.clone(), 2000),
             (warm(5.0), one.clone(), 2000),
             (warm(10.0), one.clone(), 2000),
@@ -133,34 +130,39 @@ impl Experiments {
             ),
             (mixture, one, 5000),
             (table(&paper), Grid::over_n(TABLE_SIDES), TABLE_TRIALS),
-            (table(&ours), Grid::over_n(TABLE_SIDES), 20 * TABLE_TRIALS),
+            (table(&ours), Grid::over_n(TABLE_SIDES), Self::MOST_TRIALS),
             (critical(&ours), Grid { sweep: tenths(20, 2.0), ..far }, 400),
             (covering, Grid { sweep: vec![3.0, 10.0], ..decades() }, 4000),
         ]
         .map(|(design, grid, trials): (_, _, u64)| {
             number += 1;
             // Each has a seed of its own, so that no two share a trial.
-            let design = Design { seed: self.seed ^ (number << 56), ..design };
-            Study { design, grid, trials: trials.min(self.most_trials) }
-        })
+            let design = Design { seed: seed ^ (number << 56), ..design };
+            Study { design, grid, trials: trials.min(most_trials) }
+        });
+        let grid = Grid { max_iter: vec![20, 100], ..decades() };
+        Self {
+            studies,
+            search: Search { design: ours, grid, trials: most_trials.clamp(200, 2000) },
+        }
     }
 
-    pub(crate) fn search(&self) -> Search {
-        let design = Design { seed: self.seed, ..Design::default() };
-        let trials = self.most_trials.clamp(200, 2000);
-        Search { design, grid: Grid { max_iter: vec![20, 100], ..decades() }, trials }
+    /// Checks the settings.
+    pub fn plan(&self) -> Result<Plan<'_>, Error> {
+        let cells: Vec<_> = self.studies.iter().map(Study::jobs).collect::<Result<_, _>>()?;
+        Ok(Plan { cells: cells.concat(), searches: self.search.jobs()? })
     }
 
     /// Collective: runs the trials that `runner` does not have yet.
     pub fn run(&self, runner: &mut Runner) -> Result<Reproduction, Error> {
-        let (studies, search) = (self.studies(), self.search());
-        // All at once first, so that the estimate of the time left is that of the whole.
-        let jobs: Vec<Vec<Job>> = studies.iter().map(Study::jobs).collect::<Result<_, _>>()?;
-        runner.run(&jobs.concat())?;
-        let thresholds = search.run(runner)?;
+        // All cells at once first, so that the estimate of the time left is that of the whole.
+        let plan = self.plan()?;
+        runner.expect(plan.trials());
+        runner.run(&plan.cells)?;
+        let thresholds = self.search.run(runner)?;
 
         let [first, second, third, random, informed, mixture, table, precise, recovery, coverage] =
-            &studies;
+            &self.studies;
         Ok(Reproduction {
             single_spike: [kept(first, runner)?, kept(second, runner)?, kept(third, runner)?],
             random_starts: random.run(runner)?,
@@ -191,13 +193,10 @@ fn kept(study: &Study, runner: &Runner) -> Result<Vec<Trial>, Error> {
 /// `ours` and `precise` have a row for each side and spike.
 fn compare(ours: &[Summary], precise: &[Summary]) -> Vec<Comparison> {
     let entry = |quantity, spike: usize, column: usize, paper: f64| {
-        let rate = |rows: &[Summary]| {
-            let [a, b] = [0, 1].map(|spike| rows[2 * column + spike].recoveries);
-            match quantity {
-                Quantity::Weight => Rate { hits: [a, b][spike], trials: a + b },
-                Quantity::CoverageBeta => rows[2 * column + spike].coverage[2],
-                Quantity::CoverageFunctional => rows[2 * column + spike].coverage[3],
-            }
+        let rate = |rows: &[Summary]| match quantity {
+            Quantity::Weight => rows[2 * column + spike].recoveries,
+            Quantity::CoverageBeta => rows[2 * column + spike].coverage[2],
+            Quantity::CoverageFunctional => rows[2 * column + spike].coverage[3],
         };
         // The paper's rate rests on the same share of its trials as ours does.
         let (reference, trials) = (rate(precise), precise[0].trials as f64);

@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tensor_core::{Alone, Communicator, Storage, agree};
 
-pub use self::placement::Placement;
+pub(crate) use self::placement::Placement;
 use self::{ledger::Ledger, pace::Pace};
 use crate::{
     Error, Trial,
@@ -43,7 +43,7 @@ struct Outcome {
 /// Runs trials and remembers what came of them, so that none is run twice. Its use is collective.
 pub struct Runner<'a> {
     ranks: &'a dyn Communicator,
-    storage: Storage,
+    memory_limit: Option<u64>,
     schedule: Schedule,
     progress: Box<dyn Fn(f64, f64) + 'a>,
     ledger: Ledger,
@@ -57,7 +57,7 @@ impl<'a> Runner<'a> {
         ranks.sum(&mut threads);
         Self {
             ranks,
-            storage: Storage::default(),
+            memory_limit: None,
             schedule: Schedule::never(),
             progress: Box::new(|_, _| {}),
             ledger: Ledger::default(),
@@ -66,9 +66,8 @@ impl<'a> Runner<'a> {
     }
 
     /// Keeps each rank within `memory_limit` bytes.
-    pub fn with_memory_limit(mut self, memory_limit: Option<u64>) -> Self {
-        self.storage.memory_limit = memory_limit;
-        self
+    pub fn with_memory_limit(self, memory_limit: Option<u64>) -> Self {
+        Self { memory_limit, ..self }
     }
 
     /// Tells `progress` after each round the seconds spent, and an estimate of those left.
@@ -87,9 +86,14 @@ impl<'a> Runner<'a> {
         self.ledger.load(self.ranks)
     }
 
-    /// Saves what has been done.
-    pub fn save(&mut self) -> Result<(), Error> {
-        self.ledger.save(self.ranks)
+    /// Whether the checkpoint is that of this very work, finished: to run it again loses nothing.
+    pub fn has_finished_before(&self) -> bool {
+        self.ledger.has_finished_before(self.ranks)
+    }
+
+    /// Saves what has been done, and whether that is all.
+    pub fn save(&mut self, finished: bool) -> Result<(), Error> {
+        self.ledger.save(finished, self.ranks)
     }
 
     /// Deletes the checkpoint and the kept trials.
@@ -119,14 +123,10 @@ impl<'a> Runner<'a> {
         self.ledger.visit_trials(job, visit)
     }
 
-    /// Where the trials of each job would run, or why they cannot.
-    pub(crate) fn place(&self, jobs: &[Job]) -> Result<Vec<Placement>, Error> {
-        jobs.iter().map(|job| Placement::plan(job, &self.storage, self.ranks.size())).collect()
-    }
-
     /// The tally of each job, once all of its trials have been run.
     pub(crate) fn run(&mut self, jobs: &[Job]) -> Result<Vec<Tally>, Error> {
-        let placements = self.place(jobs)?;
+        let place = |job| Placement::plan(job, self.memory_limit, self.ranks.size());
+        let placements = jobs.iter().map(place).collect::<Result<Vec<_>, _>>()?;
         self.pace.begin(jobs, jobs.iter().map(|job| self.ledger.done(job)));
         let pending: Vec<_> =
             (0..jobs.len()).filter(|&j| self.ledger.done(&jobs[j]) < jobs[j].trials).collect();
@@ -153,7 +153,7 @@ impl<'a> Runner<'a> {
         let split = (placement.groups < ranks.size()).then(|| ranks.split(group_number));
         let group = split.as_deref().unwrap_or(&Alone);
         let precision = jobs[stretch[0]].design.precision;
-        let storage = Storage { precision, ..self.storage.clone() };
+        let storage = Storage { precision, memory_limit: self.memory_limit, ..Storage::default() };
         let mut worker = Worker::new(&storage, group);
 
         self.pace.queue(stretch, placement);
@@ -229,8 +229,8 @@ impl<'a> Runner<'a> {
         (self.progress)(self.pace.spent().1, self.pace.seconds_left());
         match self.schedule.decide(self.ranks) {
             Action::Continue => Ok(()),
-            Action::Save => self.save(),
-            Action::Stop => self.save().and(Err(Error::Stopped)),
+            Action::Save => self.save(false),
+            Action::Stop => self.save(false).and(Err(Error::Stopped)),
         }
     }
 }

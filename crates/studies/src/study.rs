@@ -4,7 +4,7 @@ use inference::mixture_weights;
 use serde::Serialize;
 use tensor_core::{dot, norm};
 
-use crate::{Cell, Design, Error, Grid, Init, Rate, Runner, Trial, job::Job, tally::Tally};
+use crate::{Cell, Design, Error, Grid, Init, Plan, Rate, Runner, Trial, job::Job, tally::Tally};
 
 /// Spikes whose cosine is below this are orthogonal, to the rounding of a file of `f32`.
 const ORTHOGONAL: f64 = 1e-5;
@@ -71,9 +71,9 @@ pub struct Summary {
     pub mean_overlap_se: Option<f64>,
     /// The share of all trials that converged.
     pub converged: f64,
-    /// The count behind `recovered`.
+    /// The counts behind `weight`.
     #[serde(skip)]
-    pub recoveries: u64,
+    pub recoveries: Rate,
     /// The counts behind the four coverages, in their order.
     #[serde(skip)]
     pub coverage: [Rate; 4],
@@ -84,6 +84,11 @@ impl Study {
         self.design.check()?;
         let job = |cell| Job::new(&self.design, cell, 0, self.trials);
         self.grid.cells()?.into_iter().map(job).collect()
+    }
+
+    /// Checks the settings.
+    pub fn plan(&self) -> Result<Plan<'_>, Error> {
+        Ok(Plan { cells: self.jobs()?, searches: Vec::new() })
     }
 
     /// Collective: runs the trials that `runner` does not have yet. Gives a row for each cell and
@@ -130,6 +135,7 @@ fn summarise(job: &Job, tally: &Tally, spike: usize) -> Summary {
     let own = &tally.spikes[spike];
     let recovered = Rate { hits: own.recovered, trials }.interval(job.design.level);
     let [mean_signed_overlap, mean_overlap, mean_square] = own.means(trials);
+    let recoveries = Rate { hits: own.recovered, trials: tally.recovery().hits };
     let variance = (mean_square - mean_overlap.powi(2)).max(0.0);
     let [coverage_beta, coverage_functional, coverage_beta_paper, coverage_functional_paper] =
         own.coverage.map(Rate::share);
@@ -154,10 +160,10 @@ fn summarise(job: &Job, tally: &Tally, spike: usize) -> Summary {
         coverage_functional,
         coverage_beta_paper,
         coverage_functional_paper,
-        weight: Rate { hits: own.recovered, trials: tally.recovery().hits }.share(),
+        weight: recoveries.share(),
         mean_overlap_se: (trials > 1).then(|| (variance / (trials - 1) as f64).sqrt()),
         converged: tally.converged as f64 / trials as f64,
-        recoveries: own.recovered,
+        recoveries,
         coverage: own.coverage,
     }
 }

@@ -8,7 +8,7 @@ use inference::{Estimate, Interval, Level};
 use serde::Serialize;
 
 use self::hunt::{Hunt, Probe, TYPICAL_SCOUTS};
-use crate::{Cell, Design, Error, Grid, Init, Runner, error::require, job::Job};
+use crate::{Cell, Design, Error, Grid, Init, Plan, Rate, Runner, error::require, job::Job};
 
 /// The strengths that are searched. The upper end is above n^((k-2)/2) for every n and k allowed.
 const STRENGTHS: RangeInclusive<f64> = 1e-3..=1e120;
@@ -52,7 +52,7 @@ pub struct Threshold {
     pub trials: u64,
     /// Each |β| that was tried, with its recovery rate.
     #[serde(skip)]
-    pub probes: Vec<(f64, crate::Rate)>,
+    pub probes: Vec<(f64, Rate)>,
 }
 
 /// The power of n with which the thresholds of one budget and overlap grow.
@@ -107,6 +107,11 @@ impl Search {
             Job::new(&self.design, cell, 0, self.trials.saturating_add(TYPICAL_SCOUTS))
         };
         self.grid.cells()?.into_iter().map(job).collect()
+    }
+
+    /// Checks the settings.
+    pub fn plan(&self) -> Result<Plan<'_>, Error> {
+        Ok(Plan { cells: Vec::new(), searches: self.jobs()? })
     }
 
     /// Collective: searches all cells in step, so that their probes run side by side.

@@ -9,7 +9,7 @@ use clap::{
 };
 use tensor_core::Precision;
 
-use crate::commands::Command;
+use crate::commands::{Command, reproduce};
 
 /// More threads than any node has CPUs: a count above this is a slip of the hand.
 const MAX_THREADS: u64 = 4096;
@@ -50,7 +50,11 @@ impl Cli {
     pub(crate) fn read(program: &'static str, arguments: &[OsString]) -> Result<Self, clap::Error> {
         let matches = Self::tree(program).try_get_matches_from(arguments)?;
         let command_name = matches.subcommand_name().unwrap_or_default().to_owned();
-        Ok(Self { command_name, ..Self::from_arg_matches(&matches)? })
+        let mut cli = Self { command_name, ..Self::from_arg_matches(&matches)? };
+        if let Command::Reproduce(_) = cli.command {
+            cli.flags.out.get_or_insert(reproduce::FOLDER.into());
+        }
+        Ok(cli)
     }
 }
 

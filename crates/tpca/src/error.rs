@@ -3,6 +3,7 @@
 use std::{
     fmt::{self, Display},
     io::{self, Write},
+    path::Path,
 };
 
 use tensor_core::{Communicator, Fault, RemoteError};
@@ -36,6 +37,15 @@ impl Error {
     pub(crate) fn stopped() -> Self {
         let message = "stopped at a checkpoint: run the same command with --resume to go on";
         Self { status: STOPPED, message: message.to_owned() }
+    }
+
+    /// Like [`stopped`](Self::stopped), in a `folder` that the user did not name.
+    pub(crate) fn stopped_in(folder: &Path) -> Self {
+        let message = format!(
+            "stopped at a checkpoint: run the same command with --out {} --resume to go on",
+            folder.display()
+        );
+        Self { status: STOPPED, message }
     }
 
     pub(crate) fn status(&self) -> u8 {

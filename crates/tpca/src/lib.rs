@@ -23,6 +23,7 @@ mod output;
 mod plot;
 mod progress;
 mod text;
+mod trials;
 
 use std::{ffi::OsString, process, sync::mpsc, thread, time::Duration};
 

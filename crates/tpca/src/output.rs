@@ -15,12 +15,13 @@ use serde_json::{Value, json};
 use crate::{
     cli::Flags,
     error::{Error, Result},
+    plot::Figure,
 };
 
 /// Raised when a field of the JSON object changes its meaning or goes away.
 const SCHEMA: u32 = 1;
 /// Written last: a folder that has it holds a whole result.
-const RESULT: &str = "result.json";
+pub(crate) const RESULT: &str = "result.json";
 /// One block of a file system: enough to find a disk that is full.
 const PROBE_BYTES: usize = 4096;
 
@@ -77,6 +78,12 @@ impl Output {
             rows.into_iter().try_for_each(|row| table.serialize(row))?;
             table.flush()
         })
+    }
+
+    /// [Writes](Self::write) a figure as `name`.svg and `name`.png.
+    pub(crate) fn figure(&self, name: &str, figure: &Figure) -> Result<()> {
+        self.write(&format!("{name}.svg"), |file| file.write_all(figure.svg().as_bytes()))?;
+        self.write(&format!("{name}.png"), |file| file.write_all(&figure.png()?))
     }
 
     /// Ends a command: prints its `report` or its JSON object, and puts its files in place.

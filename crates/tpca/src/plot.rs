@@ -58,6 +58,8 @@ pub(crate) enum Style {
     Markers,
     /// Markers joined by a line, with their intervals as a band.
     Curve,
+    /// A faint outline, filled down to zero.
+    Area,
     /// Small, faint dots, for thousands of points.
     Cloud,
     /// A thin dashed line for theory, black unless it is given a colour.
@@ -110,6 +112,14 @@ impl Series {
                 let bars = points().map(|p| (p.y - p.low, p.high - p.y));
                 vec![Plot::Scatter(dots(3.0).with_y_err_asymmetric(bars))]
             }
+            Style::Area => {
+                let area =
+                    BandPlot::new(data().map(|p| p.0), data().map(|_| 0.0), data().map(|p| p.1));
+                vec![
+                    Plot::Band(area.with_color(self.color).with_opacity(0.25)),
+                    Plot::Line(line().with_stroke_width(0.5)),
+                ]
+            }
             Style::Cloud => vec![Plot::Scatter(dots(1.3).with_marker_opacity(0.4))],
             Style::Guide => {
                 let dashes = LineStyle::Custom(GUIDE_DASHES.into());
@@ -119,11 +129,14 @@ impl Series {
     }
 
     fn legend_entry(&self) -> Option<LegendEntry> {
-        let dotted = matches!(self.style, Style::Markers | Style::Cloud);
         Some(LegendEntry {
             label: self.label.clone()?,
             color: self.color.into(),
-            shape: if dotted { LegendShape::CircleSize(3.0) } else { LegendShape::Line },
+            shape: match self.style {
+                Style::Markers | Style::Cloud => LegendShape::CircleSize(3.0),
+                Style::Area => LegendShape::Rect,
+                _ => LegendShape::Line,
+            },
             dasharray: (self.style == Style::Guide).then(|| GUIDE_DASHES.into()),
         })
     }
@@ -320,6 +333,12 @@ impl Figure {
 
     pub(crate) fn svg(&self) -> String {
         SvgBackend::default().render_scene(&self.0)
+    }
+
+    /// The SVG, wrapped so that it shrinks to the width of a page.
+    pub(crate) fn inline_svg(&self) -> String {
+        let Scene { width, height, .. } = self.0;
+        format!(r#"<svg viewBox="0 0 {width} {height}">{}</svg>"#, self.svg())
     }
 
     pub(crate) fn png(&self) -> std::io::Result<Vec<u8>> {

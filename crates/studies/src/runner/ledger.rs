@@ -24,6 +24,7 @@ use crate::{
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct State {
     trials: u64,
+    finished: bool,
     log_bytes: u64,
     entries: BTreeMap<JobId, Entry>,
 }
@@ -102,11 +103,18 @@ impl Ledger {
     }
 
     /// Collective.
-    pub(super) fn save(&self, ranks: &dyn Communicator) -> Result<(), Error> {
+    pub(super) fn save(&mut self, finished: bool, ranks: &dyn Communicator) -> Result<(), Error> {
+        self.state.finished = finished;
         let Some(checkpoint) = &self.checkpoint else { return Ok(()) };
         let synced = self.log.as_ref().map_or(Ok(()), File::sync_data);
         agree(ranks, synced.map_err(|source| self.failure("write", source)))?;
         Ok(checkpoint.save(&self.state, ranks)?)
+    }
+
+    /// Collective.
+    pub(super) fn has_finished_before(&self, ranks: &dyn Communicator) -> bool {
+        let saved = self.checkpoint.as_ref().and_then(|file| file.load::<State>(ranks).ok()?);
+        saved.is_some_and(|saved| saved.finished && saved.trials == self.state.trials)
     }
 
     /// Collective: takes up the saved state, and says whether there was one.

@@ -87,7 +87,7 @@ impl Pace {
             let records = usize::from(job.design.keeps()) + steps;
             Course {
                 left: done..job.trials,
-                worst: job.core_seconds(job.steps() as f64),
+                worst: job.core_seconds(job.steps() as f64, 0.0),
                 kept_numbers: (records * (RECORD_NUMBERS + 2 * job.strengths.len())) as f64,
                 timing: Timing::default(),
             }

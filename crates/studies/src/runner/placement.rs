@@ -2,7 +2,11 @@
 
 use tensor_core::{Layout, Storage};
 
-use crate::{Error, error::require, job::Job};
+use crate::{
+    Error,
+    error::{refuse, require},
+    job::Job,
+};
 
 /// A step on a smaller tensor is too short to share among threads, so each thread has its own.
 const SMALL_TENSOR: u64 = 32 << 20;
@@ -11,20 +15,20 @@ const RESERVE: u64 = 32 << 20;
 
 /// Where the trials of a cell run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Placement {
+pub(crate) struct Placement {
     /// The groups of ranks that run trials side by side. Each is just large enough for a tensor.
     pub groups: usize,
     /// If each thread runs trials of its own, the most threads of a rank that memory allows.
     pub most_threads: Option<usize>,
     /// The most memory that a trial takes on one rank.
-    pub trial_bytes: u64,
+    trial_bytes: u64,
     /// How a group holds its tensor, if there is one.
     pub layout: Option<Layout>,
 }
 
 impl Placement {
-    pub(crate) fn plan(job: &Job, storage: &Storage, ranks: usize) -> Result<Self, Error> {
-        let limit = storage.memory_limit.unwrap_or(u64::MAX);
+    pub(crate) fn plan(job: &Job, memory_limit: Option<u64>, ranks: usize) -> Result<Self, Error> {
+        let limit = memory_limit.unwrap_or(u64::MAX);
         let room = limit - RESERVE.min(limit / 2);
         let fitting = |bytes: u64| usize::try_from(room / bytes).unwrap_or(usize::MAX);
         let Some(shape) = job.shape else {
@@ -39,10 +43,9 @@ impl Placement {
             let most_threads = Some(fitting(trial_bytes));
             return Ok(Self { groups: ranks, most_threads, trial_bytes, layout: None });
         };
-        let storage = Storage { precision: job.design.precision, ..storage.clone() };
-        let plan = |ranks| {
-            Layout::plan(shape, &storage, ranks).map_err(|error| crate::error::refuse("n", error))
-        };
+        let storage =
+            Storage { precision: job.design.precision, memory_limit, ..Storage::default() };
+        let plan = |ranks| Layout::plan(shape, &storage, ranks).map_err(|error| refuse("n", error));
         let groups = (ranks / plan(ranks)?.ranks_to_hold_all).max(1);
         let layout = plan(ranks / groups)?;
         let whole = layout.row_bytes.saturating_mul(shape.n() as u64);
@@ -56,7 +59,7 @@ impl Placement {
     }
 
     /// The most memory that a rank with `threads` needs.
-    pub fn bytes_per_rank(&self, threads: usize) -> u64 {
+    pub(crate) fn bytes_per_rank(&self, threads: usize) -> u64 {
         let side_by_side = |most: usize| RESERVE + self.trial_bytes * most.min(threads) as u64;
         self.most_threads.map_or(self.trial_bytes, side_by_side)
     }

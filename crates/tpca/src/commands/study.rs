@@ -1,0 +1,136 @@
+//! `study`: Monte Carlo over a grid.
+
+pub(super) mod plots;
+mod records;
+
+use serde::Serialize;
+use serde_json::json;
+use studies::{Design, Study, Summary};
+
+use crate::{
+    context::Context,
+    error::{Error, Result},
+    text::{self, Table},
+    trials::{self, Saving, Session, Values},
+};
+
+const EXAMPLES: &str = "\
+A GRID is a,b,c or from:to:step or from:to:xFACTOR.
+
+Examples:
+  tpca study --n 200,600,1e9 --sweep 0.1:2:0.1 --out sweep    recovery against beta / sqrt(n)
+  tpca study --beta 1,1.2 --beta-exponent 0.5                 which of two spikes is found
+  tpca study --n 1e2:1e8:x10 --beta 3 --overlap 0.9 --functional-overlap 0.5    coverage";
+
+#[derive(clap::Args, Serialize)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The trials of each cell; a finished study can be resumed with more
+    #[arg(long, value_name = "N", default_value = "1000", value_parser = trials::count)]
+    #[arg(help_heading = "Trials")]
+    trials: u64,
+
+    /// Multiply every strength by each of these
+    #[arg(long, value_name = "GRID", default_value = "1", value_parser = trials::reals)]
+    #[arg(allow_hyphen_values = true, help_heading = "Trials")]
+    sweep: Values<f64>,
+
+    /// Fix <a,v> for each spike [default: a is the paper's, on three coordinates]
+    #[arg(long, value_name = "C1,C2,...", value_delimiter = ',', allow_hyphen_values = true)]
+    #[arg(help_heading = "Trials")]
+    functional_overlap: Option<Vec<f64>>,
+
+    /// Write every trial to trials.csv
+    #[arg(long, help_heading = "Trials")]
+    keep_trials: bool,
+
+    /// Write every step of every trial to trace.csv
+    #[arg(long, help_heading = "Trials")]
+    trace: bool,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    trial: trials::Flags,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    saving: Saving,
+}
+
+pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
+    if (args.keep_trials || args.trace) && context.flags.out.is_none() && !context.flags.dry_run {
+        return Err(Error::bad_input("--keep-trials and --trace write files: add --out DIR"));
+    }
+    let (design, mut grid) = args.trial.read(&[studies::paper::N], context)?;
+    let design = Design {
+        functional_overlap: args.functional_overlap.clone(),
+        keep_trials: args.keep_trials,
+        trace: args.trace,
+        ..design
+    };
+    grid.sweep.clone_from(&args.sweep.0);
+    let study = Study { design, grid, trials: args.trials };
+    let (plan, saving) = (study.plan()?, &args.saving);
+    let session = Session { context, saving, kind: "study", plan, trials: args.trials };
+    let heading = trials::describe(&study.design, &study.grid, &strengths(&study));
+    if context.flags.dry_run {
+        return session.dry_run(args, &heading);
+    }
+
+    let (rows, runner, spent) = session.run(&study, |runner| study.run(runner))?;
+    if context.output.keeps_files() {
+        context.output.csv("summary.csv", &rows)?;
+        records::write(&study, &runner, &context.output)?;
+        for (name, figure) in plots::figures(&study, &rows) {
+            context.output.figure(name, &figure)?;
+        }
+    }
+    let result = json!({"engine": study.design.engine, "cells": rows});
+    context.finish(args, &spent, &result, || {
+        format!("{heading}\n{}\n{}", table(&study, &rows), spent.line(context))
+    })
+}
+
+fn strengths(study: &Study) -> String {
+    let Design { beta, beta_exponent, .. } = &study.design;
+    let power = if *beta_exponent == 0.0 { String::new() } else { format!(" n^{beta_exponent}") };
+    let each: Vec<_> = beta.iter().map(|beta| format!("{beta:?}{power}")).collect();
+    let swept = if study.grid.sweep == [1.0] { "" } else { ", times the sweep" };
+    format!(" with β = {}{swept}", each.join(" and "))
+}
+
+/// The rows, without the columns that say nothing about this study.
+fn table(study: &Study, rows: &[Summary]) -> String {
+    let rate = |rate: Option<f64>| rate.map_or("-".to_owned(), |rate| format!("{rate:.3}"));
+    let pair = |ours, paper| format!("{} ({})", rate(ours), rate(paper));
+    let several = study.design.beta.len() > 1;
+    let has_overlap = !study.grid.overlap.is_empty();
+    let columns: [(bool, &str, &dyn Fn(&Summary) -> String); 13] = [
+        (true, "n", &|row| text::count(row.n)),
+        (study.grid.sweep != [1.0], "sweep", &|row| row.sweep.to_string()),
+        (has_overlap, "overlap", &|row| row.overlap.unwrap_or_default().to_string()),
+        (true, "budget", &|row| row.max_iter.to_string()),
+        (several, "spike", &|row| row.spike.to_string()),
+        (true, "β", &|row| text::number(row.beta, 4)),
+        (has_overlap, "criterion", &|row| row.criterion.map_or("-".into(), |c| text::number(c, 3))),
+        (true, "recovered", &|row| {
+            format!("{:.3} [{:.3}, {:.3}]", row.recovered, row.recovered_low, row.recovered_high)
+        }),
+        (several, "weight (theory)", &|row| pair(row.weight, row.weight_theory)),
+        (true, "|⟨u,v⟩|", &|row| rate(Some(row.mean_overlap))),
+        (true, "steps", &|row| format!("{:.1}", row.mean_iterations)),
+        (true, "covers β", &|row| pair(row.coverage_beta, row.coverage_beta_paper)),
+        (true, "covers ⟨a,v⟩", &|row| {
+            pair(row.coverage_functional, row.coverage_functional_paper)
+        }),
+    ];
+    let shown = || columns.iter().filter(|column| column.0);
+    let mut table = Table::new(shown().map(|column| column.1));
+    rows.iter().for_each(|row| table.row(shown().map(|column| column.2(row))));
+    format!(
+        "{table}\nEach cell has {}. A trial recovers a spike if |⟨u,v⟩| ≥ 1/2. Coverage is that of\n\
+         calibrated {}% intervals (and of the paper's), over the trials that recovered and converged.",
+        text::plural(study.trials as usize, "trial"),
+        (1e6 * study.design.level.coverage()).round() / 1e4,
+    )
+}

@@ -1,0 +1,192 @@
+//! Around the trials of a command: its dry run, its folder, its checkpoint and its progress.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process,
+    time::Duration,
+};
+
+use serde::Serialize;
+use serde_json::Value;
+use studies::{
+    Plan, Runner,
+    checkpoint::{Checkpoint, Schedule},
+};
+
+use crate::{
+    context::Context,
+    dry_run,
+    error::{Error, Result},
+    output::RESULT,
+    text,
+};
+
+const CHECKPOINT: &str = "checkpoint";
+/// With no `--out`, only work that is this long, or is stopped, gets a folder for its checkpoint.
+const UNASKED_INTERVAL: Duration = Duration::from_secs(60);
+
+#[derive(clap::Args, Serialize)]
+#[command(next_help_heading = "Resources")]
+pub(crate) struct Saving {
+    /// Save the work this often; SIGUSR1, SIGTERM and Ctrl-C save it and stop
+    #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = seconds)]
+    #[serde(skip)]
+    checkpoint_every: Duration,
+
+    /// Replace the results or the checkpoint of other work in --out
+    #[arg(long, conflicts_with = "resume")]
+    overwrite: bool,
+}
+
+fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or("give a number of seconds")
+}
+
+/// The work that this run did itself.
+#[derive(Serialize)]
+pub(crate) struct Spent {
+    trials_run: u64,
+    /// Seconds.
+    trials: f64,
+    /// In a dense study, the groups of ranks that ran its largest tensors side by side.
+    groups: usize,
+}
+
+impl Spent {
+    /// The last line of a report.
+    pub(crate) fn line(&self, context: &Context) -> String {
+        let ranks = match (context.ranks.size(), self.groups) {
+            (1, _) => text::plural(context.threads, "thread"),
+            (ranks, groups) if groups == ranks => text::plural(ranks, "rank"),
+            (ranks, groups) => format!("{ranks} ranks in {}", text::plural(groups, "group")),
+        };
+        let folder = context.flags.out.as_ref();
+        format!(
+            "Ran {} in {} on {ranks}.{}\n",
+            text::plural(self.trials_run as usize, "trial"),
+            text::seconds(self.trials),
+            folder.map_or(String::new(), |out| format!(" The results are in {}.", out.display()))
+        )
+    }
+}
+
+pub(crate) struct Session<'a> {
+    pub context: &'a Context<'a>,
+    pub saving: &'a Saving,
+    /// The name of the work in its checkpoint.
+    pub kind: &'static str,
+    pub plan: Plan<'a>,
+    /// What `--trials` asks for.
+    pub trials: u64,
+}
+
+impl<'a> Session<'a> {
+    /// Ends the command with what it would need, after the `heading` of its report.
+    pub(crate) fn dry_run(&self, args: &impl Serialize, heading: &str) -> Result<()> {
+        let Self { context, plan, .. } = self;
+        let (limit, threads) = (context.memory_limit, context.threads);
+        let ranks = context.planned_ranks();
+        let needs = plan.needs(limit, ranks, threads)?;
+        let mut assumption = format!("for {} trials", text::count(plan.trials()));
+        if needs.groups < ranks {
+            assumption += &format!(", the largest on {}", text::plural(needs.groups, "group"));
+        }
+        let plan = dry_run::Plan {
+            bytes_per_rank: needs.bytes_per_rank,
+            ranks_needed: needs.ranks_to_hold_all,
+            seconds: plan.seconds(limit, ranks, threads)?,
+            assumption,
+        };
+        plan.finish(context, args, heading)
+    }
+
+    /// Collective: does the `work`, whose checkpoint is valid for these `settings` alone.
+    pub(crate) fn run<T>(
+        &self,
+        settings: &impl Serialize,
+        work: impl FnOnce(&mut Runner) -> std::result::Result<T, studies::Error>,
+    ) -> Result<(T, Runner<'a>, Spent)> {
+        let (context, out) = (self.context, self.context.flags.out.as_deref());
+        let needs = self.plan.needs(context.memory_limit, context.ranks.size(), context.threads)?;
+        if needs.ranks_to_hold_all > context.ranks.size() {
+            context.progress.note(&format!(
+                "it takes {} ranks to hold the largest tensor, so each step draws a part of it anew",
+                needs.ranks_to_hold_all
+            ));
+        }
+        let unasked = PathBuf::from(format!("tpca-{}-{}", self.kind, process::id()));
+        let checkpoint =
+            Checkpoint::new(out.unwrap_or(&unasked).join(CHECKPOINT), self.kind, settings);
+        let interval = out.map_or(UNASKED_INTERVAL, |_| self.saving.checkpoint_every);
+        let mut runner = Runner::new(context.ranks)
+            .with_memory_limit(context.memory_limit)
+            .with_checkpoint(
+                checkpoint,
+                self.trials,
+                Schedule::new(interval, context.catch_signals()),
+            )
+            .with_progress(|spent, left| {
+                context.progress.report(
+                    "Trials",
+                    (1e3 * spent) as u64,
+                    (1e3 * (spent + left)) as u64,
+                );
+            });
+        out.map_or(Ok(()), |folder| self.claim(folder, &mut runner))?;
+
+        let outcome = work(&mut runner).map_err(|error| match (error, out) {
+            (studies::Error::Stopped, Some(_)) => Error::stopped(),
+            (studies::Error::Stopped, None) => Error::stopped_in(&unasked),
+            (error, _) => error.into(),
+        })?;
+        if out.is_some() {
+            runner.save(true)?;
+        } else {
+            runner.discard()?;
+            // It exists only if the work was long.
+            let _ = fs::remove_dir(unasked);
+        }
+        let (trials_run, trials) = runner.spent();
+        Ok((outcome, runner, Spent { trials_run, trials, groups: needs.groups }))
+    }
+
+    /// Collective: takes up the work in `folder`, or makes sure that none is lost by starting anew.
+    fn claim(&self, folder: &Path, runner: &mut Runner) -> Result<()> {
+        let context = self.context;
+        if context.flags.resume && runner.resume()? {
+            context.progress.note(&format!("going on from the checkpoint in {}", folder.display()));
+        } else if self.saving.overwrite {
+            runner.discard()?;
+            context.agree(if context.output.keeps_files() { clear(folder) } else { Ok(()) })?;
+        } else if !runner.has_finished_before() {
+            let holds = |name| context.output.keeps_files() && folder.join(name).exists();
+            let found = match [CHECKPOINT, RESULT].map(holds) {
+                [true, _] => Some("other or unfinished work: add --resume to go on with it, or"),
+                [_, true] => Some("other results: add"),
+                _ => None,
+            };
+            context.agree(found.map_or(Ok(()), |found| {
+                Err(Error::bad_input(format_args!(
+                    "--out {} holds {found} --overwrite to start afresh there",
+                    folder.display()
+                )))
+            }))?;
+        }
+        Ok(runner.save(false)?)
+    }
+}
+
+/// Deletes the result in `folder` with the files that it lists, so that none passes for a new one.
+fn clear(folder: &Path) -> Result<()> {
+    let Ok(bytes) = fs::read(folder.join(RESULT)) else { return Ok(()) };
+    let result: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+    let listed = result["files"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let names = [RESULT].into_iter().chain(listed).filter_map(|name| Path::new(name).file_name());
+    names.map(|name| folder.join(name)).filter(|path| path.is_file()).try_for_each(|path| {
+        let failed =
+            |error| Error::failure(format_args!("cannot delete {}: {error}", path.display()));
+        fs::remove_file(&path).map_err(failed)
+    })
+}
