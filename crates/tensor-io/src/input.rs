@@ -10,12 +10,13 @@ use tensor_core::{Element, Precision, RowSource, Shape};
 use crate::{
     Cause, Error, Symmetry,
     array::{Array, Bytes, cube},
-    dense::Loader,
     dtype::Dtype,
     format::{self, Opened},
+    reader::Reader,
+    slabs::Slabs,
     sparse::Sparse,
     symmetry::{self, Finding},
-    tns,
+    tiles, tns,
 };
 
 /// When to replace a tensor with its mean over the orderings of its modes.
@@ -161,15 +162,22 @@ impl<'a> Input<'a> {
         scale: f64,
         out: &mut [T],
     ) -> Result<f64, Cause> {
-        let mut loader = Loader::new(array, self.shape, rows, scale);
-        if self.symmetrized() {
-            loader.symmetrized(out)?;
-        } else if array.fortran {
-            loader.by_lines(out)?;
-        } else {
-            loader.by_slabs(out)?;
+        // The mean over all orderings folds to the mean of k folds, each with another mode held.
+        let order = self.shape.order();
+        let folds = if self.symmetrized() { order } else { 1 };
+        let reader = Reader::new(array, self.shape, scale / folds as f64);
+        let slabs = Slabs::new(&reader, rows.clone());
+        match folds {
+            1 if !array.fortran => slabs.first_mode(out)?,
+            1 if order > tiles::MAX_ORDER => slabs.last_mode(out)?,
+            1 => tiles::last_mode(&reader, rows, out, |entry, sum| *entry = sum)?,
+            2 | 3 => {
+                if order == 2 { slabs.first_mode(out) } else { slabs.first_two_modes(out) }?;
+                tiles::last_mode(&reader, rows, out, |entry, sum| *entry += sum)?;
+            }
+            _ => slabs.all_modes(out)?,
         }
-        Ok(loader.largest())
+        Ok(reader.largest())
     }
 }
 

@@ -20,15 +20,17 @@
 
 mod array;
 mod buckets;
-mod dense;
 mod dtype;
 mod error;
 mod format;
 mod input;
 mod npy;
+mod reader;
+mod slabs;
 mod sparse;
 mod symmetry;
 mod text;
+mod tiles;
 mod tns;
 mod vectors;
 mod write;

@@ -114,12 +114,12 @@ pub(crate) fn of_sample(
     Ok(Finding { symmetry, copies })
 }
 
-fn factorial(count: usize) -> usize {
+pub(crate) fn factorial(count: usize) -> usize {
     (1..=count).product()
 }
 
 /// The permutation of `0..order` that has this number in lexicographic order.
-fn permutation(order: usize, number: usize) -> Indices {
+pub(crate) fn permutation(order: usize, number: usize) -> Indices {
     let mut left: Indices = (0..order).collect();
     let place = |count: usize| number / factorial(count - 1) % count;
     (1..=order).rev().map(|count| left.remove(place(count))).collect()

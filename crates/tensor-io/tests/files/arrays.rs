@@ -19,13 +19,36 @@ pub(crate) fn npz(method: CompressionMethod, members: &[(&str, &[u8])]) -> Vec<u
 
 #[test]
 fn every_order_folds_in_both_memory_orders_plain_and_symmetrised() {
-    // The largest matrix and cube take several blocks of slabs, and the matrix skips its gaps.
-    for (n, k) in [(2, 2), (1501, 2), (19, 3), (163, 3), (27, 4), (9, 5), (5, 6), (4, 7), (3, 8)] {
+    // The larger ones take several tiles, and the matrix skips its gaps.
+    for (n, k) in [(2, 2), (2051, 2), (19, 3), (70, 3), (23, 4), (9, 5), (5, 6), (4, 7), (3, 8)] {
         let cube = Cube::new(n, k, uniform);
         let mean = cube.symmetrized();
         for content in [cube.npy(false), cube.npy(true)] {
             assert_folds_as(&open(".npy", &content, Symmetrize::Auto).unwrap(), &cube);
             assert_folds_as(&open(".npy", &content, Symmetrize::Always).unwrap(), &mean);
+        }
+    }
+}
+
+/// Too large for the brute-force oracle, and large enough to take two blocks of slabs.
+#[test]
+fn an_outer_product_is_symmetrised_to_its_closed_form() {
+    let (shape, columns) = (Shape::new(62, 4).unwrap(), Columns::of_degree(62, 3));
+    let [a, b] = [0, 1].map(|vector| (0..62).map(|i| uniform(&[vector, i])).collect::<Vec<_>>());
+    let outer = |cells: Vec<f64>, v: &Vec<f64>| {
+        cells.iter().flat_map(|x| v.iter().map(move |y| x * y)).collect()
+    };
+    let cells = [&a, &a, &b, &a].into_iter().fold(vec![1.0], outer);
+    let folded =
+        rows(&Input::from_slice(&cells, shape, Symmetrize::Always).unwrap(), 40..62).unwrap();
+    for (row, entries) in (40..).zip(folded.chunks(shape.stride())) {
+        for (column, entry) in entries[..shape.columns()].iter().enumerate() {
+            let tuple = columns.indices(column);
+            let cell = || tuple.iter().chain([&row]);
+            let mean = cell().map(|&i| a[i]).product::<f64>()
+                * cell().map(|&i| b[i] / a[i]).sum::<f64>()
+                / 4.0;
+            assert!((entry / mean - tensor_core::orderings(&tuple) as f64).abs() < 1e-12);
         }
     }
 }
