@@ -24,7 +24,7 @@ fn every_order_folds_in_both_memory_orders_plain_and_symmetrised() {
         let cube = Cube::new(n, k, uniform);
         let mean = cube.symmetrized();
         for content in [cube.npy(false), cube.npy(true)] {
-            assert_folds_as(&open(".npy", &content, Symmetrize::Auto).unwrap(), &cube);
+            assert_folds_as(&open(".npy", &content, Symmetrize::Never).unwrap(), &cube);
             assert_folds_as(&open(".npy", &content, Symmetrize::Always).unwrap(), &mean);
         }
     }

@@ -7,7 +7,7 @@ fn listed_cells_fold_as_the_full_tensor_does() {
     // The largest has several buckets, which spill to the scratch file.
     for (n, k) in [(9, 2), (95, 3), (6, 4), (3, 8)] {
         let cube = Cube::new(n, k, |i| (uniform(i) - 0.2).max(0.0));
-        let input = open(".tns", cube.tns(), Symmetrize::Auto).unwrap();
+        let input = open(".tns", cube.tns(), Symmetrize::Never).unwrap();
         assert_eq!(input.index_base(), 1);
         assert_folds_as(&input, &cube);
         assert_folds_as(
