@@ -3,7 +3,7 @@
 
 use inference::Level;
 use serde::Serialize;
-use tensor_core::{Precision, agree};
+use tensor_core::Precision;
 
 use crate::{
     Design, Engine, Error, Grid, Init, Plan, Runner, Study, Summary, Trial,
@@ -131,7 +131,7 @@ impl Experiments {
             (mixture, one, 5000),
             (table(&paper), Grid::over_n(TABLE_SIDES), TABLE_TRIALS),
             (table(&ours), Grid::over_n(TABLE_SIDES), Self::MOST_TRIALS),
-            (critical(&ours), Grid { sweep: tenths(20, 2.0), ..far }, 400),
+            (critical(&ours), Grid { sweep: tenths(20, 4.0).split_off(5), ..far }, 500),
             (covering, Grid { sweep: vec![3.0, 10.0], ..decades() }, 4000),
         ]
         .map(|(design, grid, trials): (_, _, u64)| {
@@ -164,10 +164,14 @@ impl Experiments {
         let [first, second, third, random, informed, mixture, table, precise, recovery, coverage] =
             &self.studies;
         Ok(Reproduction {
-            single_spike: [kept(first, runner)?, kept(second, runner)?, kept(third, runner)?],
+            single_spike: [
+                first.kept_trials(runner)?,
+                second.kept_trials(runner)?,
+                third.kept_trials(runner)?,
+            ],
             random_starts: random.run(runner)?,
             informed_starts: informed.run(runner)?,
-            mixture: kept(mixture, runner)?,
+            mixture: mixture.kept_trials(runner)?,
             table: compare(&table.run(runner)?, &precise.run(runner)?),
             recovery: recovery.run(runner)?,
             thresholds,
@@ -179,15 +183,6 @@ impl Experiments {
 /// n = 10², 10³, …, 10⁹.
 fn decades() -> Grid {
     Grid::over_n((2..=9).map(|power| 10u64.pow(power)).collect::<Vec<_>>())
-}
-
-fn kept(study: &Study, runner: &Runner) -> Result<Vec<Trial>, Error> {
-    let mut trials = Vec::new();
-    let visited = study.visit_trials(runner, |_, trial| {
-        trials.push(trial.clone());
-        Ok(())
-    });
-    agree(runner.ranks(), visited.map(|()| trials).map_err(Error::Kept))
 }
 
 /// `ours` and `precise` have a row for each side and spike.

@@ -2,7 +2,7 @@
 
 use inference::mixture_weights;
 use serde::Serialize;
-use tensor_core::{dot, norm};
+use tensor_core::{agree, dot, norm};
 
 use crate::{Cell, Design, Error, Grid, Init, Plan, Rate, Runner, Trial, job::Job, tally::Tally};
 
@@ -117,6 +117,16 @@ impl Study {
         jobs.iter().try_for_each(|job| runner.visit_trials(job, |trial| visit(&job.cell, trial)))
     }
 
+    /// Collective: on rank 0, all trials that `runner` has kept, cell after cell.
+    pub fn kept_trials(&self, runner: &Runner) -> Result<Vec<Trial>, Error> {
+        let mut trials = Vec::new();
+        let visited = self.visit_trials(runner, |_, trial| {
+            trials.push(trial.clone());
+            Ok(())
+        });
+        agree(runner.ranks(), visited.map(|()| trials).map_err(Error::Kept))
+    }
+
     /// The weights (25), where they hold. They depend only on the ratios of the strengths.
     fn weights(&self) -> Option<Vec<f64>> {
         let Design { k, beta, signal, init, starts, .. } = &self.design;
@@ -125,7 +135,8 @@ impl Study {
             let apart = |j| (0..j).all(|i| cosine(&signal[i], &signal[j]).abs() < ORTHOGONAL);
             (0..signal.count()).all(apart)
         });
-        (orthogonal && *init == Init::Random && *starts == 1).then(|| mixture_weights(*k, beta))
+        let weights = || if beta.len() == 1 { vec![1.0] } else { mixture_weights(*k, beta) };
+        (orthogonal && *init == Init::Random && *starts == 1).then(weights)
     }
 }
 
