@@ -1,0 +1,187 @@
+"""The programs to beat, each in its fastest fair form: python -m benchmarks.peers NAME '[ARGS]'.
+
+Libraries are imported where they are needed, because some of these processes are timed whole.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+THREADS = int(os.environ["OPENBLAS_NUM_THREADS"])
+Array = np.ndarray[Any, Any]
+
+
+def best_time(work: Callable[[], object]) -> float:
+    """The mean time of a call, in the best of three rounds of about 0.2 s."""
+    work()
+    started = time.perf_counter()
+    work()
+    return best_round(work, int(0.2 / (time.perf_counter() - started)) + 1)
+
+
+def best_round(work: Callable[[], object], calls: int) -> float:
+    rounds = []
+    for _ in range(3):
+        started = time.perf_counter()
+        for _ in range(calls):
+            work()
+        rounds.append((time.perf_counter() - started) / calls)
+    return min(rounds)
+
+
+def in_threads(work: Callable[[Array], object], array: Array) -> None:
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(work, np.array_split(array.reshape(-1), THREADS)))
+
+
+def filled(shape: tuple[int, ...], dtype: str) -> Array:
+    """The time of a product does not depend on the values."""
+    return np.full(shape, 0.5, {"f64": np.float64, "f32": np.float32}[dtype])
+
+
+def by_kronecker(slabs: Array, u: Array) -> Array:
+    """X.reshape(n, -1) @ kron(u, u, ...), for one vector or for a block of columns."""
+    w = u
+    while len(w) < slabs.shape[1]:
+        w = (u[:, None] * w[None]).reshape(-1, *u.shape[1:])
+    return np.asarray(slabs @ w)
+
+
+def by_modes(slabs: Array, u: Array) -> Array:
+    """One mode after another, from the last."""
+    y = slabs.reshape(-1, len(u)) @ u
+    while len(y) > len(slabs):
+        y = y.reshape(-1, *u.shape)
+        y = y @ u if u.ndim == 1 else np.einsum("ijb,jb->ib", y, u)
+    return np.asarray(y)
+
+
+def fastest_step(slabs: Array, u: Array) -> float:
+    return min(best_time(lambda: by_kronecker(slabs, u)), best_time(lambda: by_modes(slabs, u)))
+
+
+def step(n: int, k: int, dtype: str, starts: int) -> float:
+    u = filled((n, starts) if starts > 1 else (n,), dtype)
+    return fastest_step(filled((n, n ** (k - 1)), dtype), u)
+
+
+def mapped_step(path: str) -> float:
+    x = np.load(path, mmap_mode="r")
+    return fastest_step(np.asarray(x).reshape(len(x), -1), filled((len(x),), "f64"))
+
+
+def distributed_step(n: int, k: int) -> float | None:
+    from mpi4py import MPI
+
+    world = MPI.COMM_WORLD
+    rows = np.array_split(np.arange(n), world.size)[world.rank]
+    slabs, u = filled((len(rows), n ** (k - 1)), "f64"), filled((n,), "f64")
+
+    def timed(form: Callable[[Array, Array], Array]) -> float:
+        def work() -> None:
+            y = np.zeros(n)
+            y[rows] = form(slabs, u)
+            world.Allreduce(MPI.IN_PLACE, y)
+
+        return best_round(work, 8)
+
+    seconds = min(timed(by_kronecker), timed(by_modes))
+    return seconds if world.rank == 0 else None
+
+
+def bandwidth(size: int) -> float:
+    """Bytes per second: the best of three ways to read an array of `size` bytes once."""
+    x = filled((size // 8 // 4096, 4096), "f64")
+    ways: list[Callable[[], object]] = [
+        lambda: x @ x[0],
+        lambda: np.vdot(x, x),
+        lambda: in_threads(np.max, x),
+    ]
+    return x.nbytes / min(map(best_time, ways))
+
+
+def dgemm(n: int) -> float:
+    """Flops per second."""
+    a, b, c = (filled((n, n), "f64") for _ in range(3))
+    return 2 * n**3 / best_time(lambda: np.matmul(a, b, out=c))
+
+
+def blas() -> str:
+    from threadpoolctl import threadpool_info
+
+    return "OpenBLAS {version} ({architecture} kernels)".format(**threadpool_info()[0])
+
+
+def redraw(noise: Array) -> None:
+    """With NumPy's fastest generator, on every thread, into memory that is already there."""
+    in_threads(lambda part: np.random.Generator(np.random.SFC64()).standard_normal(out=part), noise)
+
+
+def draw(n: int, k: int) -> float:
+    noise = filled((n,) * k, "f64")
+    return best_round(lambda: redraw(noise), 1)
+
+
+def iterate(image: Callable[[Array], Array], u: Array, tolerance: float, steps: int) -> float:
+    for _ in range(steps):
+        y = image(u)
+        eigenvalue, length = y @ u, np.linalg.norm(y)
+        if np.linalg.norm(y - eigenvalue * u) < tolerance * length:
+            break
+        u = y / length
+    return float(eigenvalue)
+
+
+def dense_trial(n: int) -> float:
+    """A trial of the paper's Table 1. The spikes act on u without being added to the tensor."""
+    noise, rng = filled((n, n * n), "f64"), np.random.default_rng(1)
+    strengths = np.array([1, 1.2]) * n**0.5
+
+    def trial() -> None:
+        redraw(noise)
+        spikes, start = np.linalg.qr(rng.normal(size=(n, 2)))[0], rng.normal(size=n)
+
+        def image(u: Array) -> Array:
+            signal = spikes @ (strengths * (u @ spikes) ** 2)
+            return np.asarray(signal + by_kronecker(noise, u) / n**0.5)
+
+        iterate(image, start / np.linalg.norm(start), 1e-6, 100)
+
+    return best_round(trial, 1)
+
+
+def load(path: str) -> Array:
+    if path.endswith(".tns"):
+        lines = np.loadtxt(path)
+        indices = lines[:, :-1].astype(int) - 1
+        x = np.zeros((indices.max() + 1,) * indices.shape[1])
+        x[tuple(indices.T)] = lines[:, -1]
+        return x
+    return np.asarray(np.load(path)["arr_0"] if path.endswith(".npz") else np.load(path))
+
+
+def from_start(path: str, start: str) -> float:
+    x = load(path)
+    slabs, u = x.reshape(len(x), -1), np.load(start).astype(x.dtype)
+    tolerance = 1e-5 if x.dtype == np.float32 else 1e-8
+    return iterate(lambda u: by_kronecker(slabs, u), u / np.linalg.norm(u), tolerance, 1000)
+
+
+def tensorly(path: str, rank: int) -> float:
+    from tensorly import decomposition
+
+    if rank == 1:
+        return float(decomposition.symmetric_power_iteration(load(path))[0])
+    return float(decomposition.symmetric_parafac_power_iteration(load(path), rank)[0][0])
+
+
+if __name__ == "__main__":
+    if (answer := globals()[sys.argv[1]](*json.loads(sys.argv[2]))) is not None:
+        print(json.dumps(answer))
