@@ -3,6 +3,7 @@
 use std::{
     ffi::OsStr,
     fs::{self, File},
+    iter,
     process::{Child, Command, Stdio},
     thread,
     time::{Duration, Instant},
@@ -14,7 +15,9 @@ use tempfile::TempDir;
 
 /// Far more than any run needs on a busy machine: only a hang reaches it.
 const TIME_OUT: Duration = Duration::from_secs(120);
-const POLL: Duration = Duration::from_millis(5);
+const POLL: Duration = Duration::from_millis(10);
+/// Signal 2 in the kernel's masks.
+const SIGINT_BIT: u64 = 1 << 1;
 
 /// A run that has not started.
 #[must_use]
@@ -38,6 +41,15 @@ impl Run {
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
+    }
+
+    /// Makes it the last arguments of another command.
+    pub fn under(self, wrapper: &[&str]) -> Self {
+        let (inner, mut command) = (self.command, Command::new(wrapper[0]));
+        command.args(&wrapper[1..]).arg(inner.get_program()).args(inner.get_args());
+        command.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command.current_dir(inner.get_current_dir().unwrap());
+        Self { command, ..self }
     }
 
     /// Takes the run for hung after this many seconds.
@@ -101,6 +113,17 @@ impl Running {
         }
     }
 
+    /// Waits until so many ranks have begun work that a signal can stop. Linux only.
+    #[track_caller]
+    pub fn wait_for_ranks(&mut self, count: usize) {
+        let catches_ctrl_c = |pid: &&Pid| {
+            let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+            let mask = status.lines().find_map(|line| line.strip_prefix("SigCgt:\t"));
+            mask.is_some_and(|mask| u64::from_str_radix(mask, 16).unwrap() & SIGINT_BIT != 0)
+        };
+        self.wait_until(|running| running.ranks().iter().filter(catches_ctrl_c).count() == count);
+    }
+
     /// What it has printed on stderr so far.
     pub fn stderr(&self) -> String {
         self.log("stderr")
@@ -108,14 +131,12 @@ impl Running {
 
     /// Signals the program, or the launcher if there is one.
     pub fn signal(&self, signal: Signal) {
-        let (system, family) = self.family();
-        assert_eq!(system.process(family[0]).unwrap().kill_with(signal), Some(true));
+        assert!(send(signal, Pid::from_u32(self.child.id())), "it has ended");
     }
 
     /// Signals the rank that was started last.
     pub fn signal_one_rank(&self, signal: Signal) {
-        let (system, family) = self.family();
-        assert_eq!(system.process(family[family.len() - 1]).unwrap().kill_with(signal), Some(true));
+        assert!(send(signal, self.ranks().into_iter().max().unwrap()), "it has ended");
     }
 
     /// Waits for its end.
@@ -144,36 +165,45 @@ impl Running {
         String::from_utf8_lossy(&fs::read(self.logs.path().join(name)).unwrap()).into_owned()
     }
 
-    /// The child and its descendants, a generation at a time. Launchers put each rank in a process
-    /// group of its own, so a signal to the child's group would miss them.
-    fn family(&self) -> (System, Vec<Pid>) {
-        let mut system = System::new().unwrap();
-        let nothing = ProcessRefreshKind::nothing().without_tasks();
-        system.refresh_processes_specifics(ProcessesToUpdate::All, true, nothing);
-        let mut family = vec![Pid::from_u32(self.child.id())];
-        let mut next = 0;
-        while let Some(&parent) = family.get(next) {
-            let children = system.processes().values().filter(|p| p.parent() == Some(parent));
-            let mut children: Vec<Pid> = children.map(|child| child.pid()).collect();
-            children.sort();
-            family.extend(children);
-            next += 1;
-        }
-        (system, family)
+    /// The child and its descendants, with their names. Launchers put each rank in a process group
+    /// of its own, so a signal to the child's group would miss them.
+    fn family(&self) -> Vec<(Pid, String)> {
+        let system = processes(ProcessesToUpdate::All);
+        let parent = |pid: &Pid| system.process(*pid)?.parent();
+        let child = Pid::from_u32(self.child.id());
+        (system.processes().iter())
+            .filter(|&(&pid, _)| iter::successors(Some(pid), parent).any(|pid| pid == child))
+            .map(|(&pid, process)| (pid, process.name().to_string_lossy().into_owned()))
+            .collect()
+    }
+
+    fn ranks(&self) -> Vec<Pid> {
+        let family = self.family().into_iter();
+        family.filter_map(|(pid, name)| name.contains("tpca").then_some(pid)).collect()
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
         if let Ok(None) = self.child.try_wait() {
-            let (system, family) = self.family();
-            for process in family.into_iter().filter_map(|pid| system.process(pid)) {
-                // It may have ended by itself meanwhile.
-                let _ = process.kill();
+            for (pid, _) in self.family() {
+                send(Signal::Kill, pid);
             }
             let _ = self.child.wait();
         }
     }
+}
+
+fn processes(which: ProcessesToUpdate) -> System {
+    let mut system = System::new().unwrap();
+    system.refresh_processes_specifics(which, true, ProcessRefreshKind::nothing().without_tasks());
+    system
+}
+
+/// Whether the process was still there to take the signal.
+fn send(signal: Signal, pid: Pid) -> bool {
+    let system = processes(ProcessesToUpdate::Some(&[pid]));
+    system.process(pid).and_then(|process| process.kill_with(signal)) == Some(true)
 }
 
 /// How a run ended.

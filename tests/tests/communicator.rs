@@ -71,3 +71,11 @@ fn a_panic_on_one_thread_of_one_rank_ends_the_job() {
 fn a_panic_on_every_rank_is_told_once() {
     on_ranks(&Folder::new(), 3, |_| panic!("on purpose")).time_out(30).fails(1, "on purpose");
 }
+
+#[test]
+fn the_example_fits_a_tensor_in_each_of_its_own_groups() {
+    let printed = Folder::new().launch(5, env!("CARGO_BIN_EXE_tested-example")).ok().stdout;
+    let mut lines: Vec<_> = printed.lines().collect();
+    lines.sort();
+    assert_eq!(lines, ["group 0 of 3 ranks: eigenvalue 10", "group 1 of 2 ranks: eigenvalue 20"]);
+}

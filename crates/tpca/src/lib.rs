@@ -38,7 +38,7 @@ use crate::{
 
 /// How long a rank that failed waits for the others to learn of it before it ends the job itself.
 /// Ranks that agreed on an error are milliseconds apart; only a stranded rank waits this long.
-const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Collective: runs a command line on every rank, and returns the exit status.
 ///
