@@ -2,6 +2,11 @@
 
 use end_to_end::{Folder, Value, numbers};
 
+/// 64, unless `TPCA_MANY_RANKS` asks for fewer.
+fn many_ranks() -> usize {
+    std::env::var("TPCA_MANY_RANKS").map_or(64, |ranks| ranks.parse().unwrap())
+}
+
 /// JSON carries every bit of a number, so equal values are equal bits.
 fn iterate(result: &Value) -> (Vec<f64>, f64) {
     let run = &result["runs"][0];
@@ -18,7 +23,7 @@ fn the_plain_iteration_gives_the_same_bits_on_any_ranks_and_threads() {
         let command = format!("{tensor} --paper --tol 0 --max-iter 12");
         let expected = iterate(&folder.tpca(&format!("{command} --threads 1")).json());
         assert_eq!(iterate(&folder.tpca(&format!("{command} --threads 2")).json()), expected);
-        for (ranks, threads) in [(1, 2), (2, 1), (2, 2), (3, 1), (7, 2), (64, 1)] {
+        for (ranks, threads) in [(1, 2), (2, 1), (2, 2), (3, 1), (7, 2), (many_ranks(), 1)] {
             let result = folder.dist(ranks, &format!("{command} --threads {threads}")).json();
             assert_eq!(result["resources"]["ranks"], ranks);
             assert_eq!(iterate(&result), expected, "{tensor}: {ranks} ranks, {threads} threads");
@@ -54,7 +59,7 @@ fn assert_same_spikes(folder: &Folder, command: &str, count: usize) {
         components.iter().flat_map(numbers_of).collect()
     };
     let expected = spikes(folder.tpca(command).json());
-    for ranks in [1, 3, 64] {
+    for ranks in [1, 3, many_ranks()] {
         let found = spikes(folder.dist(ranks, command).json());
         let close = found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-6);
         assert!(close, "{command} on {ranks} ranks: {found:?} is not {expected:?}");
