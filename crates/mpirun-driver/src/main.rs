@@ -1,13 +1,28 @@
 //! The `tpca-dist` binary: every command of `tpca`, across the ranks of an MPI job.
 
-use std::{env, process::ExitCode};
+use std::{env, process::ExitCode, thread, time::Duration};
 
-use mpirun_driver::{MpiRanks, abort_on_panic, mpi};
+use mpirun_driver::{
+    MpiRanks, abort_on_panic,
+    mpi::{self, traits::Communicator},
+};
+
+/// An abort makes the launcher drop the output that it has not yet passed on.
+const OUTPUT_DELAY: Duration = Duration::from_millis(200);
 
 fn main() -> ExitCode {
     let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled)
         .expect("nothing has initialised MPI before main");
     abort_on_panic();
-    let ranks = MpiRanks::new(&universe.world());
-    ExitCode::from(tpca::run("tpca-dist", env::args_os(), &ranks))
+    let world = universe.world();
+    let status = tpca::run("tpca-dist", env::args_os(), &MpiRanks::new(&world));
+
+    // Once MPICH's mpirun has passed on a signal it exits with 0, whatever the ranks return, and
+    // a stopped run would pass for a finished one. It does keep the status of an abort.
+    let under_mpich = env::var_os("MPI_LOCALNRANKS").is_some();
+    if under_mpich && world.rank() == 0 && ![0, tpca::BAD_INPUT].contains(&status) {
+        thread::sleep(OUTPUT_DELAY);
+        world.abort(status.into());
+    }
+    ExitCode::from(status)
 }

@@ -9,7 +9,8 @@ use std::{
 use tensor_core::{Communicator, Fault, RemoteError};
 
 const FAILURE: u8 = 1;
-pub(crate) const BAD_INPUT: u8 = 2;
+/// The exit status for bad usage or input.
+pub const BAD_INPUT: u8 = 2;
 /// `EX_TEMPFAIL` of sysexits.h: try again later.
 const STOPPED: u8 = 75;
 

@@ -29,6 +29,7 @@ use std::{ffi::OsString, process, sync::mpsc, thread, time::Duration};
 
 use tensor_core::Communicator;
 
+pub use crate::error::BAD_INPUT;
 use crate::{
     cli::Cli,
     context::Context,
@@ -61,7 +62,7 @@ pub fn run(
                 // Help that cannot be printed has nobody left to complain to.
                 let _ = message.print();
             }
-            return if message.use_stderr() { error::BAD_INPUT } else { 0 };
+            return if message.use_stderr() { BAD_INPUT } else { 0 };
         }
     };
     // A channel of its own, so that a verdict is never taken for a part of the computation.
