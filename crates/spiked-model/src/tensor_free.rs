@@ -89,11 +89,7 @@ impl Operator for TensorFree {
     fn apply(&mut self, vectors: &Vectors, images: &mut Vectors) -> Result<(), Error> {
         images.reset(self.space.dim_after(vectors.count()), vectors.count());
         for (u, image) in vectors.iter().zip(images.iter_mut()) {
-            // No multiplication is fused with an addition, so every CPU gives the same bits.
-            self.simd.dispatch(
-                #[inline(always)]
-                || self.noise.contract(u, &mut self.space, image),
-            );
+            self.simd.dispatch(Contract(&mut self.noise, u, &mut self.space, image));
             for (strength, spike) in self.strengths.iter().zip(self.spikes.iter()) {
                 let overlap = dot(spike, u);
                 let weight = (1..self.order).fold(*strength, |weight, _| weight * overlap);
@@ -101,5 +97,19 @@ impl Operator for TensorFree {
             }
         }
         Ok(())
+    }
+}
+
+/// A contraction, compiled for each instruction set. Its sums have a fixed order and fuse no
+/// multiplication, so all of them give the same bits.
+struct Contract<'a>(&'a mut Contractions, &'a [f64], &'a mut Space, &'a mut [f64]);
+
+impl pulp::WithSimd for Contract<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: pulp::Simd>(self, _: S) {
+        let Self(noise, u, space, image) = self;
+        noise.contract(u, space, image);
     }
 }
