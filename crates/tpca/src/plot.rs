@@ -1,18 +1,16 @@
 //! Figures of one or more panels, drawn as SVG and PNG in one style.
 
-use std::sync::Arc;
+mod axis;
 
 use kuva::{
     backend::{png::PngBackend, svg::SvgBackend},
     plot::{BandPlot, LegendEntry, LegendPosition, LegendShape, LinePlot, LineStyle, ScatterPlot},
     render::{
-        annotations::ReferenceLine,
-        layout::{Layout, TickFormat},
-        plots::Plot,
-        render::Scene,
-        theme::Theme,
+        annotations::ReferenceLine, layout::Layout, plots::Plot, render::Scene, theme::Theme,
     },
 };
+
+pub(crate) use self::axis::{Axis, power_of_ten};
 
 /// Okabe and Ito's colours, which stay apart for colour-blind readers.
 const COLORS: [&str; 7] =
@@ -23,10 +21,9 @@ const GUIDE_DASHES: &str = "8 6";
 const PANEL: (f64, f64) = (480.0, 360.0);
 /// Pixels to a point: a panel is 3.2 inches wide at 300 dpi.
 const PNG_SCALE: f32 = 2.0;
-/// The share of an axis that is left free beyond the data at each end.
-const MARGIN: f64 = 0.04;
-/// The most labels on a logarithmic axis.
-const MAX_DECADE_LABELS: i32 = 9;
+
+/// kuva's PNG starts the dashes anew in each segment, so a guide with more points is solid.
+const MAX_DASHED_POINTS: usize = 25;
 
 /// A value and its interval. Made from `(x, y)` or `(x, y, low, high)`.
 #[derive(Debug, Clone, Copy)]
@@ -62,7 +59,7 @@ pub(crate) enum Style {
     Area,
     /// Small, faint dots, for thousands of points.
     Cloud,
-    /// A thin dashed line for theory, black unless it is given a colour.
+    /// A thin line for theory, black unless it is given a colour.
     Guide,
 }
 
@@ -89,6 +86,11 @@ impl Series {
     /// Names the series in the legend.
     pub(crate) fn label(self, label: impl Into<String>) -> Self {
         Self { label: Some(label.into()), ..self }
+    }
+
+    fn dashes(&self) -> Option<String> {
+        let is_dashed = self.style == Style::Guide && self.points.len() <= MAX_DASHED_POINTS;
+        is_dashed.then(|| GUIDE_DASHES.into())
     }
 
     fn plots(&self) -> Vec<Plot> {
@@ -122,7 +124,7 @@ impl Series {
             }
             Style::Cloud => vec![Plot::Scatter(dots(1.3).with_marker_opacity(0.4))],
             Style::Guide => {
-                let dashes = LineStyle::Custom(GUIDE_DASHES.into());
+                let dashes = self.dashes().map_or(LineStyle::Solid, LineStyle::Custom);
                 vec![Plot::Line(line().with_stroke_width(1.1).with_line_style(dashes))]
             }
         }
@@ -137,79 +139,9 @@ impl Series {
                 Style::Area => LegendShape::Rect,
                 _ => LegendShape::Line,
             },
-            dasharray: (self.style == Style::Guide).then(|| GUIDE_DASHES.into()),
+            dasharray: self.dashes(),
         })
     }
-}
-
-/// One axis of a panel.
-#[derive(Debug, Clone)]
-pub(crate) struct Axis {
-    label: String,
-    logarithmic: bool,
-    range: Option<(f64, f64)>,
-}
-
-impl Axis {
-    pub(crate) fn linear(label: impl Into<String>) -> Self {
-        Self { label: label.into(), logarithmic: false, range: None }
-    }
-
-    pub(crate) fn log(label: impl Into<String>) -> Self {
-        Self { logarithmic: true, ..Self::linear(label) }
-    }
-
-    /// Shows this range instead of that of the data.
-    pub(crate) fn range(self, low: f64, high: f64) -> Self {
-        Self { range: Some((low, high)), ..self }
-    }
-
-    fn shows(&self, value: f64) -> bool {
-        value.is_finite() && (value > 0.0 || !self.logarithmic)
-    }
-
-    /// The scale that holds `values`.
-    fn scale(&self, values: impl Iterator<Item = f64>) -> Scale {
-        let position = |value: f64| if self.logarithmic { value.log10() } else { value };
-        let shown = values.filter(|&value| self.shows(value)).map(|value| (value, value));
-        let data = || shown.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-        let (low, high) = self.range.or_else(data).unwrap_or((1.0, 1.0));
-        let (low, high) = (position(low), position(high));
-        let margin =
-            if high > low { MARGIN * (high - low) } else { 0.5f64.max(MARGIN * low.abs()) };
-        let (low, high) = (low - margin, high + margin);
-        if !self.logarithmic {
-            return Scale { unit: 1.0, low, high, format: TickFormat::Auto };
-        }
-        // kuva's logarithmic axes end at 1e-10, so they are drawn in units of their lowest decade.
-        let unit = 10f64.powf(low.floor());
-        let (low, high) = (low - low.floor(), high - low.floor());
-        let every = high as i32 / MAX_DECADE_LABELS + 1;
-        let format = TickFormat::Custom(Arc::new(move |tick| match tick * unit {
-            value if (value.log10().round() as i32) % every != 0 => String::new(),
-            value if high <= 3.0 && (1e-3..1e4).contains(&value) => TickFormat::Auto.format(value),
-            value => power_of_ten(value),
-        }));
-        Scale { unit, low: 10f64.powf(low), high: 10f64.powf(high), format }
-    }
-}
-
-/// An axis as kuva is told of it, in multiples of `unit`.
-struct Scale {
-    unit: f64,
-    low: f64,
-    high: f64,
-    format: TickFormat,
-}
-
-/// A value rounded to one digit, as `10⁶` or `2×10⁻³`.
-pub(crate) fn power_of_ten(value: f64) -> String {
-    const RAISED: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
-    let text = format!("{value:.0e}");
-    let (digit, exponent) = text.split_once('e').unwrap_or((&text, ""));
-    let raise = |c: char| c.to_digit(10).map_or('⁻', |digit| RAISED[digit as usize]);
-    let exponent: String = exponent.chars().map(raise).collect();
-    if digit == "1" { format!("10{exponent}") } else { format!("{digit}×10{exponent}") }
 }
 
 /// Where a panel's legend stands.
@@ -219,8 +151,21 @@ pub(crate) enum Legend {
     TopRight,
     BottomLeft,
     BottomRight,
-    /// To the right of the panel, for data that may lie anywhere.
+    /// To the right of the figure, for data that may lie anywhere. Panels share it, so in all of
+    /// them a label must mean the same colour.
     Beside,
+}
+
+impl Legend {
+    fn corner(self) -> Option<LegendPosition> {
+        match self {
+            Self::TopLeft => Some(LegendPosition::InsideTopLeft),
+            Self::TopRight => Some(LegendPosition::InsideTopRight),
+            Self::BottomLeft => Some(LegendPosition::InsideBottomLeft),
+            Self::BottomRight => Some(LegendPosition::InsideBottomRight),
+            Self::Beside => None,
+        }
+    }
 }
 
 /// Series on one pair of axes.
@@ -259,7 +204,8 @@ impl Panel {
         self
     }
 
-    fn lay_out(mut self) -> (Vec<Plot>, Layout) {
+    /// Adds to `shared` what belongs in the legend beside the figure.
+    fn lay_out(mut self, shared: &mut Vec<LegendEntry>) -> (Vec<Plot>, Layout) {
         for series in &mut self.series {
             series.points.retain(|p| self.x.shows(p.x) && self.y.shows(p.y));
         }
@@ -298,14 +244,17 @@ impl Panel {
             layout = layout.with_reference_line(line.with_color(GUIDE_COLOR).with_label(label));
         }
         let entries: Vec<_> = self.series.iter().filter_map(Series::legend_entry).collect();
-        if !entries.is_empty() {
-            layout = layout.with_legend_entries(entries).with_legend_position(match self.legend {
-                Legend::TopLeft => LegendPosition::InsideTopLeft,
-                Legend::TopRight => LegendPosition::InsideTopRight,
-                Legend::BottomLeft => LegendPosition::InsideBottomLeft,
-                Legend::BottomRight => LegendPosition::InsideBottomRight,
-                Legend::Beside => LegendPosition::OutsideRightTop,
-            });
+        match self.legend.corner() {
+            Some(_) if entries.is_empty() => {}
+            Some(corner) => {
+                layout = layout.with_legend_entries(entries).with_legend_position(corner)
+            }
+            None => {
+                for entry in entries {
+                    shared
+                        .extend(shared.iter().all(|old| old.label != entry.label).then_some(entry));
+                }
+            }
         }
         (self.series.iter().flat_map(Series::plots).collect(), layout)
     }
@@ -317,15 +266,16 @@ pub(crate) struct Figure(Scene);
 impl Figure {
     /// Sets `panels`, of which there is at least one, in rows of `columns`.
     pub(crate) fn new(columns: usize, panels: impl IntoIterator<Item = Panel>) -> Self {
-        let (plots, layouts): (Vec<_>, Vec<_>) = panels.into_iter().map(Panel::lay_out).unzip();
-        let beside = layouts.iter().filter(|layout| {
-            layout.show_legend && matches!(layout.legend_position, LegendPosition::OutsideRightTop)
-        });
-        let legend_width = beside.map(|layout| layout.legend_width).fold(0.0, f64::max);
+        let mut shared = Vec::new();
+        let laid_out = panels.into_iter().map(|panel| panel.lay_out(&mut shared));
+        let (plots, layouts): (Vec<_>, Vec<_>) = laid_out.unzip();
         let columns = columns.min(plots.len());
         let figure = kuva::render::figure::Figure::new(plots.len().div_ceil(columns), columns)
             .with_structure((0..plots.len()).map(|cell| vec![cell]).collect())
-            .with_cell_size(PANEL.0 + legend_width, PANEL.1)
+            .with_cell_size(PANEL.0, PANEL.1)
+            .with_shared_legend()
+            .with_shared_legend_entries(shared)
+            .with_keep_panel_legends()
             .with_spacing(4.0)
             .with_padding(6.0);
         Self(figure.with_plots(plots).with_layouts(layouts).render())
@@ -349,11 +299,6 @@ impl Figure {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn powers_of_ten_are_raised() {
-        assert_eq!([1e6, 2e-13].map(power_of_ten), ["10⁶", "2×10⁻¹³"]);
-    }
 
     #[test]
     fn awkward_values_are_left_out_and_labels_stay_text() {

@@ -163,7 +163,7 @@ pub(super) fn growth(found: &Thresholds, theory: f64) -> Panel {
         }
     }
     let named = guides.pop().map(|guide| guide.label(format!("theory: slope {theory}")));
-    let legend = if theory > 0.0 { Legend::TopLeft } else { Legend::Beside };
+    let legend = if theory > 0.0 { Legend::TopLeft } else { Legend::BottomLeft };
     panel.with(guides).with(named).legend(legend)
 }
 
@@ -191,6 +191,9 @@ fn figure(search: &Search, found: &Thresholds) -> Figure {
             .color(index)
             .label(curve_label(rows[0].max_iter, rows[0].overlap))
     });
-    let scaled = Panel::new(Axis::log("dimension n"), Axis::linear(format!("threshold {scaled}")));
+    let scaled = Panel::new(
+        Axis::log("dimension n"),
+        Axis::linear(format!("threshold {scaled}")).including(&[0.0]),
+    );
     Figure::new(2, [growth(found, search.theory()), scaled.with(series)])
 }

@@ -169,13 +169,15 @@ pub(super) fn figures(study: &Study, rows: &[Summary]) -> Vec<(&'static str, Fig
     let mut recovery = vec![
         curves.panel(share("share of trials that recover"), recovery_point),
         curves.panel(share("mean overlap |⟨u,v⟩|"), |x, row| overlap_point(x, row, level)),
-        curves.panel(Axis::linear("mean steps"), |x, row| (x, row.mean_iterations).into()),
+        curves.panel(Axis::linear("mean steps").including(&[0.0]), |x, row| {
+            (x, row.mean_iterations).into()
+        }),
     ];
     let or_gap = |x, value: Option<f64>| Point::from((x, value.unwrap_or(f64::NAN)));
     recovery.push(if study.design.beta.len() > 1 {
         let theory = curves.series(Style::Guide, |x, row| or_gap(x, row.weight_theory));
         let weight = |x, row: &Summary| rate_point(x, row.recoveries, level);
-        curves.panel(Axis::linear("share of recoveries (dashed: theory)"), weight).with(theory)
+        curves.panel(Axis::linear("share of recoveries (thin line: theory)"), weight).with(theory)
     } else {
         let converged = |x, row: &Summary| (x, row.converged).into();
         curves.panel(share("share of trials that converge"), converged)
@@ -184,7 +186,13 @@ pub(super) fn figures(study: &Study, rows: &[Summary]) -> Vec<(&'static str, Fig
     let intervals = ["β, calibrated", "⟨a,v⟩, calibrated", "β, paper", "⟨a,v⟩, paper"];
     let coverage = intervals.iter().enumerate().map(|(index, name)| {
         let point = |x, row: &Summary| rate_point(x, row.coverage[index], level);
-        curves.panel(Axis::linear(format!("coverage of {name}")), point).level(level.coverage(), "")
+        curves
+            .panel(
+                Axis::linear(format!("coverage of {name}"))
+                    .including(&[2.0 * level.coverage() - 1.0, 1.0]),
+                point,
+            )
+            .level(level.coverage(), "")
     });
     vec![("recovery", Figure::new(2, recovery)), ("coverage", Figure::new(2, coverage))]
 }
