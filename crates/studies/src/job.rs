@@ -1,5 +1,7 @@
 //! The trials of one cell, with all that they share worked out and checked.
 
+use std::sync::OnceLock;
+
 use nalgebra::DMatrix;
 use power_iter::{Settings, Shift};
 use spiked_model::{Key, Noise, paper_functional};
@@ -17,8 +19,8 @@ const MAX_N: u64 = 1_000_000_000_000;
 const MAX_STRENGTH: f64 = 1e150;
 /// A tensor-free trial that takes this many steps needs 1.2 GB and a minute or two.
 const MAX_TENSOR_FREE_STEPS: usize = 10_000;
-/// The paper's runs are long over by then, and the trace of one still fits in memory.
-const MAX_DENSE_STEPS: usize = 10_000_000;
+/// A round holds the traces of a trial for each thread, and each then takes some megabytes.
+const MAX_DENSE_STEPS: usize = 100_000;
 /// Years of work for a core, and far from any overflow of a tally.
 const MAX_TRIALS: u64 = 1_000_000_000_000;
 /// The default tolerance, in units of the noise of an iterate, 1/|β|.
@@ -26,13 +28,13 @@ const SETTLED: f64 = 0.01;
 /// The relative rounding of one step is below this many epsilons for each mode.
 const ROUNDINGS_PER_MODE: f64 = 4.0;
 
-// Rough core-seconds, measured on one AMD Zen 3. They only pace work until it has been timed.
+// Rough core-seconds, measured on one AMD EPYC. They only pace work until it has been timed.
 /// A step, beside its arithmetic.
-const STEP: f64 = 3e-7;
+const STEP: f64 = 2e-7;
 /// A normal number.
-const DRAW: f64 = 3e-9;
+const DRAW: f64 = 2e-9;
 /// An entry of the simulator's matrices, in one step.
-const PRODUCT: f64 = 2e-10;
+const PRODUCT: f64 = 1.1e-10;
 /// An entry of a stored tensor, in one step.
 const PASS: f64 = 4e-10;
 /// The cost of an unfolding start, in steps.
@@ -40,6 +42,9 @@ const UNFOLDING_PASSES: f64 = 60.0;
 
 /// Names a job in a checkpoint: its seed, n, sweep, overlap, probe and budget.
 pub(crate) type JobId = [u64; 6];
+
+/// The spikes, and the functional unless it is uniform beside them, in a basis of their span.
+type Frame = (Vectors, Option<Vec<f64>>);
 
 #[derive(Debug, Clone)]
 pub(crate) struct Job<'a> {
@@ -56,6 +61,7 @@ pub(crate) struct Job<'a> {
     pub rounding: f64,
     /// The shape of the tensors, if they are drawn whole.
     pub shape: Option<Shape>,
+    frame: OnceLock<Frame>,
 }
 
 impl<'a> Job<'a> {
@@ -98,7 +104,19 @@ impl<'a> Job<'a> {
         let id = [design.seed, cell.n, bits(cell.sweep), start, probe, cell.max_iter as u64];
         // The budget is left out, so that cells which differ only in it follow the same runs.
         let key = id[1..5].iter().fold(Key::new(design.seed), |key, &label| key.with(label));
-        Ok(Self { design, cell, trials, id, key, strengths, overlap, settings, rounding, shape })
+        Ok(Self {
+            design,
+            cell,
+            trials,
+            id,
+            key,
+            strengths,
+            overlap,
+            settings,
+            rounding,
+            shape,
+            frame: OnceLock::new(),
+        })
     }
 
     pub(crate) fn key(&self, trial: u64) -> Key {
@@ -133,8 +151,11 @@ impl<'a> Job<'a> {
             + (shape.n() * shape.stride()) as f64 * (DRAW + passes * (PASS + redrawn * DRAW))
     }
 
-    /// The spikes, and the functional unless it is uniform beside them, in a basis of their span.
-    pub(crate) fn frame(&self) -> (Vectors, Option<Vec<f64>>) {
+    pub(crate) fn frame(&self) -> Frame {
+        self.frame.get_or_init(|| self.find_frame()).clone()
+    }
+
+    fn find_frame(&self) -> Frame {
         let count = self.strengths.len();
         if let Some(signal) = &self.design.signal {
             let columns = [signal.as_flat(), &paper_functional(signal.dim())].concat();

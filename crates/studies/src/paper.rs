@@ -122,7 +122,7 @@ impl Experiments {
             (critical(&kept), one.clone(), 2000),
             (warm(5.0), one.clone(), 2000),
             (warm(10.0), one.clone(), 2000),
-            (critical(&paper), Grid { sweep: tenths(20, 1.0), ..five.clone() }, 60),
+            (critical(&paper), Grid { sweep: tenths(40, 2.0), ..five.clone() }, 60),
             (
                 Design { beta: vec![3.0], ..paper.clone() },
                 Grid { overlap: tenths(20, 3.0), ..five },

@@ -6,6 +6,7 @@ use bytesize::ByteSize;
 use clap::{
     Args, CommandFactory, FromArgMatches, Parser,
     builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser},
+    error::ErrorKind,
 };
 use tensor_core::Precision;
 
@@ -53,6 +54,10 @@ impl Cli {
         let mut cli = Self { command_name, ..Self::from_arg_matches(&matches)? };
         if let Command::Reproduce(_) = cli.command {
             cli.flags.out.get_or_insert(reproduce::FOLDER.into());
+        }
+        if cli.flags.resume && cli.flags.out.is_none() {
+            let message = "--resume needs --out DIR, the folder of the checkpoint";
+            return Err(Self::tree(program).error(ErrorKind::MissingRequiredArgument, message));
         }
         Ok(cli)
     }
@@ -107,7 +112,7 @@ pub(crate) struct Flags {
     pub scratch: Option<PathBuf>,
 
     /// Go on from the checkpoint in --out, or start afresh if there is none
-    #[arg(long, global = true, requires = "out", help_heading = "Resources")]
+    #[arg(long, global = true, help_heading = "Resources")]
     pub resume: bool,
 }
 

@@ -110,10 +110,11 @@ impl Pace {
             let job = self.queue.pop_front()?;
             let Course { left, worst, kept_numbers, timing } = &mut self.courses[job];
             let (cost, wanted) = (timing.mean().unwrap_or(*worst), left.end - left.start);
+            let fitting = (KEPT_NUMBERS / *kept_numbers) as u64;
             let safe = wanted as f64 * *worst <= time;
             let trusted = if safe { wanted } else { TRUST * timing.trials };
             let affordable = (time / cost).min(room / *kept_numbers) as u64;
-            let count = trusted.min(affordable).max(least).min(wanted);
+            let count = trusted.min(affordable).max(fitting.clamp(self.workers, least)).min(wanted);
 
             let chunk_seconds = CHUNK_SECONDS * (self.cores / self.workers) as f64;
             let length = (count / least).min((chunk_seconds / cost) as u64).max(1);
@@ -124,7 +125,8 @@ impl Pace {
             self.queue.extend((count < wanted).then_some(job));
             time -= count as f64 * cost;
             room -= count as f64 * *kept_numbers;
-            if (time <= 0.0 || room <= 0.0) && chunks.len() as u64 >= least {
+            let chunks = chunks.len() as u64;
+            if time <= 0.0 && chunks >= least || room <= 0.0 && chunks >= self.workers {
                 break;
             }
         }
