@@ -22,6 +22,7 @@ use crate::{
     machine::Share,
     output::Output,
     progress::Progress,
+    text,
 };
 
 /// Unlike /tmp, which is often held in memory, this is on a disk.
@@ -63,6 +64,14 @@ impl<'a> Context<'a> {
         });
         let speaks = ranks.rank() == 0;
         let output = start_threads(threads).and_then(|()| Output::new(flags, speaks, heading));
+        let progress = Progress::new(speaks && !flags.quiet);
+        if threads > share.cpus {
+            progress.note(&format!(
+                "{threads} threads take turns on the {} that this process may use; if mpirun \
+                 bound it there, pass --bind-to none",
+                text::plural(share.cpus, "CPU")
+            ));
+        }
         let temporary = || env::var_os("TMPDIR").filter(|path| !path.is_empty()).map(PathBuf::from);
         Ok(Self {
             program,
@@ -72,7 +81,7 @@ impl<'a> Context<'a> {
             memory_limit,
             scratch: flags.scratch.clone().or_else(temporary).unwrap_or(DEFAULT_SCRATCH.into()),
             output: agree(ranks, output)?,
-            progress: Progress::new(speaks && !flags.quiet),
+            progress,
         })
     }
 

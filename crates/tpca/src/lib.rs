@@ -8,8 +8,6 @@
 //! assert_eq!(status, 0);
 //! ```
 
-#![allow(dead_code)]
-
 mod cli;
 mod commands;
 mod context;

@@ -13,9 +13,10 @@ const USABLE_MEMORY: f64 = 0.9;
 const SLURM_MEMORY_UNIT: u64 = 1 << 20;
 
 /// What one rank may use without being told.
-#[derive(Debug, PartialEq)]
 pub(crate) struct Share {
     pub threads: usize,
+    /// The CPUs that the rank may run on, alone or with others.
+    pub cpus: usize,
     /// The least over all ranks, so that they plan alike. `None` if the system does not say.
     pub memory: Option<u64>,
 }
@@ -50,7 +51,7 @@ impl Share {
             .flat_map(|node| node.iter().filter_map(|view| Some(view.memory? / node.len() as u64)))
             .min()
             .map(|bytes| (bytes as f64 * USABLE_MEMORY) as u64);
-        Self { threads, memory }
+        Self { threads, cpus: own.cpus.len(), memory }
     }
 }
 
