@@ -5,7 +5,6 @@
 
 use std::{
     fs::File,
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io,
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
@@ -13,6 +12,7 @@ use std::{
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use tensor_core::Indices;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Cause, error::scratch};
 
@@ -52,9 +52,10 @@ fn pack(indices: &[usize]) -> u64 {
     indices.iter().fold(0, |packed, &index| packed << index_bits(indices.len()) | index as u64)
 }
 
-pub(crate) fn unpack(packed: u64, order: usize) -> Indices {
+#[inline]
+pub(crate) fn unpack(packed: u64, order: usize) -> impl Iterator<Item = usize> {
     let bits = index_bits(order);
-    (0..order).rev().map(|place| (packed >> (place * bits)) as usize & ((1 << bits) - 1)).collect()
+    (0..order).rev().map(move |place| (packed >> (place * bits)) as usize & ((1 << bits) - 1))
 }
 
 #[derive(Debug, Clone, Default)]
@@ -82,7 +83,7 @@ impl Buckets {
     }
 
     pub(crate) fn push(&mut self, entry: Entry) -> Result<(), Cause> {
-        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(entry.set);
+        let hash = xxh3_64(&entry.set.to_le_bytes());
         let number = hash as usize % self.buckets.len();
         self.buckets[number].rest.push(entry);
         if self.buckets[number].rest.len() == self.block {

@@ -12,7 +12,8 @@ use tensor_core::{Element, Folding, add_scaled};
 use crate::{Cause, reader::Reader};
 
 /// Folded slabs are held in blocks of this many bytes, and `1 / BLOCK_SHARE` of the rows' size.
-const BLOCK_BYTES: usize = 16 << 20;
+/// Larger blocks measured no faster.
+const BLOCK_BYTES: usize = 6 << 20;
 const BLOCK_SHARE: usize = 25;
 /// Rows take their terms in bands, because neighbouring rows' terms share cache lines.
 const BAND: usize = 8;

@@ -43,7 +43,9 @@ impl Sparse {
         let mut most_uneven = Vec::new();
         for number in 0..entries.count() {
             let mut bucket = entries.read(number)?;
-            bucket.par_sort_unstable_by_key(|entry| (entry.set, entry.cell, entry.line));
+            bucket.par_sort_unstable_by_key(|entry| {
+                u128::from(entry.set) << 64 | u128::from(entry.cell)
+            });
             let mut uneven = Vec::new();
             for set in bucket.chunk_by(|a, b| a.set == b.set) {
                 if !survey.is_even(set, order)? {
@@ -83,34 +85,42 @@ impl Sparse {
         out.par_chunks_mut(stride).for_each(|row| row.fill(T::zeroed()));
         // A symmetrised cell is shared out among its modes, each of which takes a turn as the first.
         let turns = if symmetrize { order } else { 1 };
+        let height = rows.len().div_ceil(rayon::current_num_threads());
         let mut largest = 0.0;
         for number in 0..self.entries.count() {
-            for entry in self.entries.read(number)? {
-                largest = entry.value.abs().max(largest);
-                let (cell, set) = (unpack(entry.cell, order), unpack(entry.set, order));
-                let copies =
-                    if self.finding.symmetry == Symmetry::ListedOnce { orderings(&set) } else { 1 };
-                let term = T::from_f64(scale * entry.value * (copies as f64 / turns as f64));
-                for row in cell[..turns].iter().filter(|row| rows.contains(row)) {
-                    let mut others: Indices = set.clone();
-                    others.remove(set.partition_point(|index| index < row));
-                    out[(row - rows.start) * stride + columns.position(&others)] += term;
+            let entries = self.entries.read(number)?;
+            largest = entries.iter().fold(largest, |largest, entry| entry.value.abs().max(largest));
+            out.par_chunks_mut(height * stride).enumerate().for_each(|(band, out)| {
+                let first = rows.start + band * height;
+                let rows = first..first + out.len() / stride;
+                for entry in &entries {
+                    for row in
+                        unpack(entry.cell, order).take(turns).filter(|row| rows.contains(row))
+                    {
+                        let mut set: Indices = unpack(entry.set, order).collect();
+                        let copied = self.finding.symmetry == Symmetry::ListedOnce;
+                        let weight =
+                            if copied { orderings(&set) as f64 } else { 1.0 } / turns as f64;
+                        set.remove(set.partition_point(|&index| index < row));
+                        out[(row - first) * stride + columns.position(&set)] +=
+                            T::from_f64(scale * entry.value * weight);
+                    }
                 }
-            }
+            });
         }
         Ok(largest)
     }
 }
 
 impl Survey {
-    /// Takes in the entries of one set of indices, sorted by cell and line, and tells whether all
+    /// Takes in the entries of one set of indices, sorted by cell, and tells whether all
     /// its orderings have one value.
     fn is_even(&mut self, set: &[Entry], order: usize) -> Result<bool, Cause> {
-        if let Some([first, again]) = set.array_windows().find(|[a, b]| a.cell == b.cell) {
-            return Err(LineProblem::Repeated(first.line).on(again.line));
+        if let Some([a, b]) = set.array_windows().find(|[a, b]| a.cell == b.cell) {
+            return Err(LineProblem::Repeated(a.line.min(b.line)).on(a.line.max(b.line)));
         }
         let Entry { line, value, .. } = set[0];
-        let cells = orderings(&unpack(set[0].set, order));
+        let cells = orderings(&unpack(set[0].set, order).collect::<Indices>());
         self.once &= set.len() == 1;
         if cells > 1 {
             self.first_edge = Some(self.first_edge.map_or(line, |first| first.min(line)));
@@ -123,7 +133,7 @@ impl Survey {
 fn partial_symmetry(bucket: &[Entry], order: usize) -> Result<Finding, Cause> {
     let sets = bucket.chunk_by(|a, b| a.set == b.set);
     let spread = sets.step_by(bucket.len() / SAMPLE + 1).flatten();
-    let sample = spread.map(|entry| (unpack(entry.cell, order), entry.value)).collect();
+    let sample = spread.map(|entry| (unpack(entry.cell, order).collect(), entry.value)).collect();
     let get = |indices: &[usize]| {
         let Entry { set, cell, .. } = Entry::new(indices, 0, 0.0);
         let place = bucket.binary_search_by_key(&(set, cell), |entry| (entry.set, entry.cell));

@@ -1,13 +1,20 @@
 //! Lines of numbers, as people and spreadsheets save them.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use rayon::prelude::*;
 
 use crate::{Cause, LineProblem};
 
 /// A field is quoted in a message up to this many characters.
 const QUOTED: usize = 40;
+/// Threads parse pieces of about this many bytes, in batches of [`BATCH`].
+const PIECE: u64 = 1 << 15;
+const BATCH: usize = 16;
+/// What spreadsheets write for a failed formula. These begin no comment.
+const FAILED_CELLS: [&str; 7] =
+    ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"];
 
 /// A line that holds numbers.
 pub(crate) struct Line<'a> {
@@ -17,47 +24,107 @@ pub(crate) struct Line<'a> {
     pub(crate) has_comma: bool,
 }
 
+/// What a line of the file turned out to be.
+enum Kind {
+    Blank,
+    Numbers {
+        count: usize,
+        has_comma: bool,
+    },
+    /// `words` says that it could be a header.
+    Other {
+        problem: Box<LineProblem>,
+        words: bool,
+    },
+}
+
 /// Visits each line of numbers. Comments, blank lines and leading lines of words are passed over.
 pub(crate) fn visit_lines(
-    file: impl Read,
-    mut visit: impl FnMut(Line) -> Result<(), Cause>,
+    file: impl Read + Send,
+    mut visit: impl FnMut(Line) -> Result<(), Cause> + Send,
 ) -> Result<(), Cause> {
     let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-    let mut reader = BufReader::with_capacity(1 << 16, decoder);
-    let (mut bytes, mut values) = (Vec::new(), Vec::new());
+    let mut reader = BufReader::new(decoder);
     let (mut number, mut in_header) = (0, true);
-    while reader.read_until(b'\n', &mut bytes)? > 0 {
-        for text in String::from_utf8_lossy(&bytes).trim_end_matches(['\r', '\n']).split('\r') {
+    let mut visit_piece = |(kinds, values): Piece| {
+        let mut rest = &values[..];
+        for kind in kinds {
             number += 1;
-            let text = without_comment(text);
-            if text.is_empty() || in_header && fields(text).all(is_word) {
-                continue;
+            match kind {
+                Kind::Blank => {}
+                Kind::Other { words: true, .. } if in_header => {}
+                Kind::Other { problem, .. } => return Err(problem.on(number)),
+                Kind::Numbers { count, has_comma } => {
+                    in_header = false;
+                    visit(Line { number, values: &rest[..count], has_comma })?;
+                    rest = &rest[count..];
+                }
             }
-            in_header = false;
-            values.clear();
-            for field in fields(text) {
-                values.push(parse(field).map_err(|problem| problem.on(number))?);
-            }
-            visit(Line { number, values: &values, has_comma: text.contains(',') })?;
         }
-        bytes.clear();
+        Ok(())
+    };
+    let mut batch = parse_batch(&mut reader)?;
+    while !batch.is_empty() {
+        let visit_batch = || batch.into_iter().try_for_each(&mut visit_piece);
+        let (visited, next) = rayon::join(visit_batch, || parse_batch(&mut reader));
+        visited?;
+        batch = next?;
     }
     if in_header { Err(Cause::Empty) } else { Ok(()) }
 }
 
-/// The line up to its comment, without the empty cells that a spreadsheet leaves at its end.
-fn without_comment(text: &str) -> &str {
-    let text = text.split_once('#').map_or(text, |(before, _)| before).trim_start();
-    let is_padding = |c: char| c.is_whitespace() || matches!(c, ',' | ';' | '"');
-    if text.starts_with('%') { "" } else { text.trim_end_matches(is_padding) }
+/// Some lines, and all their numbers.
+type Piece = (Vec<Kind>, Vec<f64>);
+
+fn parse_batch(reader: &mut impl BufRead) -> io::Result<Vec<Piece>> {
+    let mut pieces = vec![Vec::new(); BATCH];
+    for bytes in &mut pieces {
+        reader.take(PIECE).read_to_end(bytes)?;
+        reader.read_until(b'\n', bytes)?;
+    }
+    let parse_piece = |bytes: &Vec<u8>| {
+        let (text, mut values) = (String::from_utf8_lossy(bytes), Vec::new());
+        let lines = text.lines().flat_map(|line| line.split('\r'));
+        (lines.map(|line| parse_line(line, &mut values)).collect(), values)
+    };
+    Ok(pieces.par_iter().filter(|bytes| !bytes.is_empty()).map(parse_piece).collect())
 }
 
-/// A line has one kind of separator, so that a decimal comma is never taken for a second kind.
-fn fields(text: &str) -> impl Iterator<Item = &str> {
+/// Appends the numbers of a line, if that is all it holds.
+fn parse_line(text: &str, values: &mut Vec<f64>) -> Kind {
+    let (text, before) = (without_comment(text), values.len());
+    // A line has one kind of separator, so that a decimal comma is never taken for a second kind.
     let separator = [';', ','].into_iter().find(|&separator| text.contains(separator));
-    (text.split(move |c: char| separator.map_or(c.is_whitespace(), |separator| c == separator)))
-        .filter(move |field| separator.is_some() || !field.is_empty())
-        .map(|field| field.trim().trim_matches('"'))
+    let parsed = match separator {
+        _ if text.is_empty() => return Kind::Blank,
+        Some(separator) => parse_fields(text.split(separator).map(str::trim), values),
+        None if text.is_ascii() => parse_fields(text.split_ascii_whitespace(), values),
+        None => parse_fields(text.split_whitespace(), values),
+    };
+    parsed.unwrap_or(Kind::Numbers {
+        count: values.len() - before,
+        has_comma: separator == Some(','),
+    })
+}
+
+/// Appends all the fields, or else none and says why.
+fn parse_fields<'a>(
+    fields: impl Iterator<Item = &'a str> + Clone,
+    values: &mut Vec<f64>,
+) -> Option<Kind> {
+    let (mut fields, before) = (fields.map(|field| field.trim_matches('"')), values.len());
+    let problem =
+        fields.clone().try_for_each(|field| parse(field).map(|x| values.push(x))).err()?;
+    values.truncate(before);
+    Some(Kind::Other { problem: problem.into(), words: fields.all(is_word) })
+}
+
+/// The line up to its comment, without the empty cells that a spreadsheet leaves at its end.
+fn without_comment(text: &str) -> &str {
+    let is_comment = |&at: &usize| !FAILED_CELLS.iter().any(|cell| text[at..].starts_with(cell));
+    let text = text[..text.find('#').filter(is_comment).unwrap_or(text.len())].trim_start();
+    let is_padding = |c: char| c.is_whitespace() || matches!(c, ',' | ';' | '"');
+    if text.starts_with('%') { "" } else { text.trim_end_matches(is_padding) }
 }
 
 /// Whether a field is not even a mistyped number.
@@ -109,6 +176,8 @@ mod tests {
             ("1 2,5\n", "line 1: \"1 2\" is not a number"),
             ("a;b\r\n\r\n1;2,5\r\n", "line 3: \"2,5\" is not a number"),
             ("NA 2\n3 4\n", "line 1: \"NA\" is not a number"),
+            ("#DIV/0!,2\n3,4\n", "line 1: \"#DIV/0!\" is not a number"),
+            (&("1.5 2\r\n".repeat(99_999) + "x"), "line 100000: \"x\" is not a number"),
             ("1,,2\n", "line 1: \"\" is not a number"),
             ("1\r2\rtotal\r", "line 3: \"total\" is not a number"),
             ("nan\n1\n", "line 1: nan is not finite"),

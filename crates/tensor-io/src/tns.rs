@@ -72,10 +72,13 @@ impl Listing {
 
 /// The indices, counted from 0, that `values` give from 1 to `most`.
 fn indices(values: &[f64], most: u64) -> Result<Indices, LineProblem> {
-    let index = |&index: &f64| match index {
-        0.0 => Err(LineProblem::ZeroIndex),
-        _ if (index as u64) as f64 == index && index as u64 <= most => Ok(index as usize - 1),
-        _ => Err(LineProblem::Index { index, most }),
-    };
-    values.iter().map(index).collect()
+    let mut indices = Indices::new();
+    for &index in values {
+        match index as u64 {
+            _ if index == 0.0 => return Err(LineProblem::ZeroIndex),
+            whole if whole as f64 == index && whole <= most => indices.push(whole as usize - 1),
+            _ => return Err(LineProblem::Index { index, most }),
+        }
+    }
+    Ok(indices)
 }

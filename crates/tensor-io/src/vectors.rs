@@ -38,7 +38,7 @@ fn from_array(array: &Array, n: Option<usize>) -> Result<Vectors, Cause> {
     arrange(values, if in_rows { columns } else { rows }, in_rows != array.fortran)
 }
 
-fn from_text(file: impl Read, n: Option<usize>) -> Result<Vectors, Cause> {
+fn from_text(file: impl Read + Send, n: Option<usize>) -> Result<Vectors, Cause> {
     let (mut values, mut width) = (Vec::new(), None);
     let (mut like_decimals, mut long_decimals) = (true, None);
     text::visit_lines(file, |line| {

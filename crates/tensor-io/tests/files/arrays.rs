@@ -30,7 +30,7 @@ fn every_order_folds_in_both_memory_orders_plain_and_symmetrised() {
     }
 }
 
-/// Too large for the brute-force oracle, and large enough to take two blocks of slabs.
+/// Too large for the brute-force oracle, and large enough to take several blocks of slabs.
 #[test]
 fn an_outer_product_is_symmetrised_to_its_closed_form() {
     let (shape, columns) = (Shape::new(62, 4).unwrap(), Columns::of_degree(62, 3));
