@@ -6,11 +6,11 @@ use tensor_core::{Error, Tensor};
 
 use crate::{
     Calibration, Component, Estimate, NoiseMoments, Options, Search, Start, Structure,
-    component::Uncertainty, neighbours::Neighbours,
+    component::Uncertainty, neighbours::Neighbours, terms::Method,
 };
 
 /// An unfolding whose top eigenvalue is this many times the edge of noise is plainly not of noise.
-/// Unequal, heavy-tailed and sparse noise all stay below half of this.
+
 const PLAIN_EXCESS: f64 = 3.0;
 /// An unfolding finds nearly every spike that is this many times its threshold.
 const UNFOLDING_MARGIN: f64 = 1.5;
@@ -33,7 +33,7 @@ pub enum Stopped {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Caveat {
-    /// The tensor is not a few spikes and independent noise. There are no intervals.
+    /// What the spikes leave is plainly not independent noise. There are no intervals.
     NotNoise,
     /// More is left than noise, as the search was told to stop. The intervals hold only if that
     /// rest is orthogonal to the spikes found.
@@ -78,12 +78,11 @@ impl Search {
     /// The fit, once the search has ended.
     pub fn result(&self) -> Option<Fit> {
         let stopped = self.stopped()?;
-        let structured =
-            self.unfolded.is_some_and(|(excess, _)| excess > PLAIN_EXCESS) && !self.is_exact();
+        let structured = self.excess() > PLAIN_EXCESS && !self.is_exact();
         let cut_short =
             stopped == Stopped::Rank || self.options.rank.is_some() && stopped == Stopped::MaxRank;
         let caveat = match structured {
-            _ if !self.joint => Some(Caveat::NotNoise),
+            _ if self.found.method == Method::Greedy => Some(Caveat::NotNoise),
             true if cut_short => Some(Caveat::MoreLeft),
             true => Some(Caveat::NotNoise),
             false if self.is_exact() => Some(Caveat::Rounding),
@@ -113,12 +112,18 @@ impl Search {
         })
     }
 
+    /// How far the last unfolding stood above what noise gives. Noise that is gathered where the
+    /// spikes lie, as in a hypergraph's communities, has fewer columns to average over.
+    fn excess(&self) -> f64 {
+        let pooled = self.noise.n as f64 * self.found.pooled_variance(&self.noise);
+        let local = |term| self.found.variances(term, &self.noise).iter().sum::<f64>();
+        let gathered = (0..self.found()).map(|term| local(term) / pooled).fold(1.0, f64::max);
+        self.unfolded.map_or(0.0, |(excess, _)| excess / gathered.sqrt())
+    }
+
     /// Whether the numerical error of a strength rivals its standard error.
     fn is_exact(&self) -> bool {
-        let rounding = self.found.ghost_floor(self.precision.epsilon(), self.noise.order);
-        self.found() > 0
-            && self.found.pooled_variance(&self.noise).sqrt()
-                < rounding / 4.0 / self.noise.order as f64
+        self.found.pooled_variance(&self.noise).sqrt() < self.found.error(self.precision.epsilon())
     }
 
     fn could_miss(&self) -> Option<f64> {

@@ -4,8 +4,11 @@ use nalgebra::{DMatrix, DVector};
 use power_iter::{Coupling, columns};
 use tensor_core::Spikes;
 
-/// The variance of the sine of a uniform angle: all that can be said of two tied spikes.
-const TIED_VARIANCE: f64 = 0.5;
+/// The root mean square of the sine of a uniform angle: all that can be said of two tied spikes.
+const TIED: f64 = std::f64::consts::FRAC_1_SQRT_2;
+/// The angle between nearly tied spikes is not normal. Its standard error is the one that makes an
+/// interval of this many errors exact.
+const TYPICAL_QUANTILE: f64 = 1.96;
 
 /// Factors on, and additions to, the variances that a spike would have alone.
 #[derive(Debug, Clone, PartialEq)]
@@ -23,15 +26,20 @@ impl Neighbours {
         Self { strength: 1.0, across: 1.0, drift: DMatrix::zeros(n, 0) }
     }
 
-    /// In a matrix, noise of variance `along` turns a spike towards each other one by that noise
-    /// over the gap between their eigenvalues.
+    /// In a matrix, noise z of variance `along` turns a spike towards each other one by the angle θ
+    /// with sin 2θ = 2z / gap, for the gap between their eigenvalues.
     pub(crate) fn in_matrix(spikes: &Spikes, term: usize, along: f64) -> Self {
-        let mut drift = columns(&spikes.vectors);
-        for (other, mut column) in drift.column_iter_mut().enumerate() {
-            let gap = spikes.strengths[term] - spikes.strengths[other];
-            column *=
-                if other == term { 0.0 } else { (along / gap / gap).min(TIED_VARIANCE).sqrt() };
-        }
+        let angle = |other: &f64| {
+            let sine =
+                2.0 * TYPICAL_QUANTILE * along.sqrt() / (spikes.strengths[term] - other).abs();
+            if sine < 1.0 { sine.asin() / (2.0 * TYPICAL_QUANTILE) } else { TIED }
+        };
+        let mut angles: Vec<f64> = spikes.strengths.iter().map(angle).collect();
+        angles[term] = 0.0;
+        // Each turn also shortens the spike's own part by θ²/2.
+        angles[term] = TYPICAL_QUANTILE
+            * angles.iter().map(|angle| angle * angle / 2.0).sum::<f64>().min(TIED);
+        let drift = columns(&spikes.vectors) * DMatrix::from_diagonal(&angles.into());
         Self { strength: 1.0, across: 1.0, drift }
     }
 

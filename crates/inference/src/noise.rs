@@ -14,6 +14,32 @@ const FLOOR_MARGIN: f64 = 3.72;
 /// An estimated variance is this many of its own standard errors too low once in a hundred times.
 const VARIANCE_MARGIN: f64 = 2.33;
 
+/// The quantiles of the rows' peaks that show the tail. Lower ones say less of it, and higher ones
+/// may be spikes that are yet to be found.
+const TAIL_QUANTILES: [f64; 2] = [0.3, 0.85];
+/// The chance of an entry beyond [`largest_outlier`], were the tail known exactly. It is set well
+/// below 0.001 because a few rows show the tail only roughly.
+const OUTLIER_CHANCE: f64 = 1e-4;
+/// 1/α for the heaviest tail x^(-α) that has a variance.
+const HEAVIEST_TAIL: f64 = 0.5;
+
+/// The largest folded entry that noise with these row `peaks` could plausibly hold.
+///
+/// Under a tail x^(-α), the logarithm of a peak has Gumbel's law with the scale 1/α. Lighter tails
+/// show as a large α, and are overestimated a little.
+pub(crate) fn largest_outlier(peaks: &[f64]) -> f64 {
+    let mut peaks: Vec<f64> = peaks.iter().copied().filter(|&peak| peak > 0.0).collect();
+    peaks.sort_by(f64::total_cmp);
+    let rows = peaks.len() as f64;
+    let [Some(low), Some(high)] = TAIL_QUANTILES.map(|p| peaks.get((p * (rows - 1.0)) as usize))
+    else {
+        return 0.0;
+    };
+    let [from, to] = TAIL_QUANTILES.map(|p| -(-p.ln()).ln());
+    let scale = ((high / low).ln() / (to - from)).min(HEAVIEST_TAIL);
+    high * (scale * ((rows / OUTLIER_CHANCE).ln() - to)).exp()
+}
+
 /// What is known of the noise before any spike is found.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct NoiseModel {

@@ -49,7 +49,7 @@ pub struct Options {
     /// The residual at which a run has converged; `None` for [`default_tolerance`]. With 0 there is
     /// one round of exactly `max_iterations` plain steps.
     pub tolerance: Option<f64>,
-    /// Whether to shift the iteration on a symmetric tensor.
+    /// Whether to shift the iteration on a symmetric tensor, and damp it on a deflated one.
     pub shift: bool,
     /// Whether cells with a repeated index count as missing, if they are all zero.
     pub hypergraphs: bool,

@@ -12,13 +12,17 @@ use spiked_model::{Key, Purpose};
 use tensor_core::{Error, Precision, Spikes, Tensor, Vectors, dot};
 
 use crate::{
-    Options, Start, Stopped, Structure, default_tolerance, noise::NoiseModel, terms::Terms,
+    Options, Start, Stopped, Structure, default_tolerance,
+    noise::NoiseModel,
+    terms::{Method, Terms},
 };
 
-/// Limits of one round that overlap more than this may be the same spike; one waits for the next.
-const SAME_SPIKE: f64 = 0.5;
+/// Vectors that overlap more than this may belong to one spike, or to one that hides two.
+const RELATED: f64 = 0.3;
 /// The steps of a refinement before its strengths are trusted enough to drop a spike.
 const SETTLING_STEPS: usize = 5;
+/// A spike's distance from its limit can be a few times its residual.
+const GHOST_MARGIN: f64 = 4.0;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 enum Stage {
@@ -41,8 +45,7 @@ pub struct Search {
     pub(crate) unit: f64,
     pub(crate) found: Terms,
     pub(crate) runs: Vec<Run>,
-    /// Whether the spikes are refined jointly. It ends when a refinement fails to converge.
-    pub(crate) joint: bool,
+
     /// The last unfolding's [`excess`](Unfolding::excess) and [`threshold`](Unfolding::threshold).
     pub(crate) unfolded: Option<(f64, f64)>,
     /// The energy of the whole tensor.
@@ -60,7 +63,7 @@ impl Search {
             unit: tensor.unit(),
             found: Terms { spikes: Spikes::none(tensor.shape().n()), ..Terms::default() },
             runs: Vec::new(),
-            joint: true,
+
             unfolded: None,
             energy: 0.0,
             stage: Stage::Surveying,
@@ -207,8 +210,13 @@ impl Search {
         let mut limits: Vec<&Run> = runs.iter().filter(at_limit).collect();
         limits.sort_by(|a, b| b.eigenvalue.abs().total_cmp(&a.eigenvalue.abs()));
         let mut distinct: Vec<&Run> = Vec::new();
+        // Of limits that are related, even through an old spike, all but one wait for a later
+        // round: given more terms than it needs, a refinement would use them all.
+        let related = |a: &[f64], b: &[f64]| dot(a, b).abs() > RELATED;
         for run in limits {
-            if distinct.iter().all(|other| dot(&other.vector, &run.vector).abs() < SAME_SPIKE) {
+            let old = self.found.spikes.vectors.iter().filter(|old| related(old, &run.vector));
+            let mut family = old.chain([&run.vector[..]]);
+            if !family.any(|u| distinct.iter().any(|other| related(u, &other.vector))) {
                 distinct.push(run);
             }
         }
@@ -226,13 +234,12 @@ impl Search {
     }
 
     fn begin_refining(&self, terms: Terms) -> Stage {
-        let alone = terms.count() == 1 && !terms.spikes.hollow;
+        // A first spike is a limit of the tensor itself, unless cells are missing or it has just
+        // lost a companion.
+        let is_limit = terms.count() == 1 && !terms.spikes.hollow && terms.method == Method::Single;
         if terms.count() <= self.found() {
             Stage::Done(Stopped::NoiseFloor)
-        } else if alone && self.found() == 0 && terms.errors[0] <= self.tolerance()
-            || !self.joint
-            || self.tolerance() == 0.0
-        {
+        } else if is_limit || terms.method == Method::Greedy || self.tolerance() == 0.0 {
             Stage::Judging(terms)
         } else {
             let refinement = Refinement::new(self.settings(&terms), terms.spikes.clone());
@@ -243,22 +250,18 @@ impl Search {
     fn refine(
         &mut self,
         tensor: &mut Tensor<'_>,
-        greedy: Terms,
+        unrefined: Terms,
         mut refinement: Box<Refinement>,
     ) -> Result<Stage, Error> {
         refinement.step(tensor)?;
         let (spikes, errors) = (refinement.spikes().clone(), refinement.residuals().to_vec());
-        let mut terms =
-            Terms { spikes, errors, iterations: greedy.iterations.clone(), ..Terms::default() };
-        if std::env::var_os("DBG").is_some() {
-            eprintln!(
-                "refine {} {:.10e} {:.2e} {:.3?}",
-                refinement.iterations(),
-                refinement.explained(),
-                terms.errors.iter().fold(0.0f64, |a, b| a.max(*b)),
-                terms.spikes.strengths
-            );
-        }
+        let mut terms = Terms {
+            spikes,
+            errors,
+            iterations: unrefined.iterations.clone(),
+            method: Method::Joint,
+            ..Terms::default()
+        };
         match refinement.stop() {
             Some(Stop::Converged) => {
                 if self.noise.order == 2 && self.noise.structure.symmetric {
@@ -267,8 +270,7 @@ impl Search {
                 return Ok(Stage::Judging(terms));
             }
             Some(_) => {
-                self.joint = false;
-                return Ok(Stage::Judging(greedy));
+                return Ok(Stage::Judging(Terms { method: Method::Greedy, ..unrefined }));
             }
             None => {}
         }
@@ -280,7 +282,7 @@ impl Search {
                 terms.remove(term);
                 Ok(self.begin_refining(terms))
             }
-            _ => Ok(Stage::Refining(greedy, refinement)),
+            _ => Ok(Stage::Refining(unrefined, refinement)),
         }
     }
 
@@ -288,7 +290,11 @@ impl Search {
         if self.needs_residual() {
             terms.residual = tensor.residual(&terms.spikes)?;
         }
-        let ghosts = if terms.count() > 1 && self.joint { self.ghost_floor(&terms) } else { 0.0 };
+        let ghosts = if terms.count() > 1 && terms.method == Method::Joint {
+            self.ghost_floor(&terms)
+        } else {
+            0.0
+        };
         if let Some(term) = self.weakest(&terms, |term| terms.floor(term, &self.noise).max(ghosts))
         {
             terms.remove(term);
@@ -325,8 +331,9 @@ impl Search {
         noise.max(self.ghost_floor(&self.found))
     }
 
+    /// The |λ| of the ghosts that the numerical error of `terms` could leave, once in each mode.
     fn ghost_floor(&self, terms: &Terms) -> f64 {
-        terms.ghost_floor(self.precision.epsilon(), self.noise.order)
+        GHOST_MARGIN * self.noise.order as f64 * terms.error(self.precision.epsilon())
     }
 
     fn needs_residual(&self) -> bool {
@@ -339,12 +346,18 @@ impl Search {
 
     /// The settings of an iteration from whose images `terms` are taken out.
     fn settings(&self, terms: &Terms) -> Settings {
-        let shifts = self.options.shift && self.noise.structure.symmetric && self.tolerance() > 0.0;
+        let shift = match self.noise.structure.symmetric {
+            _ if !self.options.shift || self.tolerance() == 0.0 => Shift::None,
+            true => Shift::Outward,
+            // What spikes that overlap leave of each other can make the plain step cycle.
+            false if self.found() > 0 => Shift::Damped,
+            false => Shift::None,
+        };
         Settings {
             max_iterations: self.options.max_iterations,
             tolerance: self.tolerance(),
             resolution: terms.rounding(self.precision.epsilon()),
-            shift: if shifts { Shift::Outward } else { Shift::None },
+            shift,
         }
     }
 

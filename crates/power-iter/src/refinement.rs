@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DMatrixView};
 use serde::{Deserialize, Serialize};
 use tensor_core::{Error, Operator, Spikes, Vectors, add_scaled, dot, norm, normalize};
 
-use crate::{Coupling, Settings, Shift, Stop, deflation::subtract};
+use crate::{Coupling, Settings, Stop, deflation::subtract};
 
 /// Slows no well-determined direction, and holds still those that the tensor leaves free.
 const LEAST_DAMPING: f64 = 1e-4;
@@ -44,8 +44,8 @@ struct Accepted {
 }
 
 impl Refinement {
-    /// Starts from `spikes`. Any shift in `settings` means that the tensor is symmetric: a step
-    /// that explains less of it is then taken back.
+    /// Starts from `spikes`. Under a shift that is meant for symmetric tensors, a step that
+    /// explains less of the tensor is taken back.
     pub fn new(settings: Settings, spikes: Spikes) -> Self {
         let (residuals, damping) = (Vec::new(), LEAST_DAMPING);
         Self { settings, spikes, residuals, accepted: None, damping, iterations: 0, stop: None }
@@ -105,7 +105,7 @@ impl Refinement {
 
         let slack = resolution * sizes().sum::<f64>();
         let mut base = match self.accepted.take() {
-            Some(last) if shift != Shift::None && explained < last.explained - slack => {
+            Some(last) if shift.is_monotone() && explained < last.explained - slack => {
                 self.damping = FIRST_DAMPING.max(self.damping * DAMPING_FACTOR);
                 Accepted { stretch: 1.0, ..last }
             }

@@ -8,17 +8,26 @@
 use serde::{Deserialize, Serialize};
 use tensor_core::{norm, normalize};
 
-/// Whether and how to shift. Shift only on symmetric tensors.
+/// Whether and how to shift.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Shift {
     /// The paper's step.
     #[default]
     None,
-    /// Raise |X[u^k]|, with the plain step for as long as that works.
+    /// Shorten a step where the last one overshot. This suits any tensor, but may not converge.
+    Damped,
+    /// On a symmetric tensor: raise |X[u^k]|, with the plain step for as long as that works.
     Outward,
-    /// Take short steps uphill from even-numbered starts and downhill from odd-numbered ones, so as
+    /// On a symmetric tensor: take short steps uphill from even-numbered starts and downhill from odd-numbered ones, so as
     /// to reach the shallow maxima and minima as well.
     BothWays,
+}
+
+impl Shift {
+    /// Whether the tensor is taken to be symmetric, so that every step should improve on the last.
+    pub(crate) fn is_monotone(self) -> bool {
+        matches!(self, Self::Outward | Self::BothWays)
+    }
 }
 
 /// After a step that made λ worse, the next one is this many times shorter.
@@ -31,6 +40,7 @@ const SHORT_STEP: f64 = 0.25;
 pub(crate) struct Climb {
     /// 1 for uphill and -1 for downhill; `None` to follow the sign of λ.
     direction: Option<f64>,
+    monotone: bool,
     /// The last accepted iterate, with its λ and its gradient, signed to point the way of the climb.
     base: Vec<f64>,
     height: f64,
@@ -43,18 +53,25 @@ impl Climb {
     pub(crate) fn new(shift: Shift, start: usize) -> Option<Self> {
         let direction = match shift {
             Shift::None => return None,
-            Shift::Outward => None,
+            Shift::Damped | Shift::Outward => None,
             Shift::BothWays => Some(if start.is_multiple_of(2) { 1.0 } else { -1.0 }),
         };
         let height = f64::NEG_INFINITY;
-        Some(Self { direction, base: Vec::new(), height, gradient: Vec::new(), stiffness: 0.0 })
+        Some(Self {
+            direction,
+            monotone: shift.is_monotone(),
+            base: Vec::new(),
+            height,
+            gradient: Vec::new(),
+            stiffness: 0.0,
+        })
     }
 
     /// Replaces `u` with the next iterate. A fall in λ of less than `slack` may be rounding.
     pub(crate) fn step(&mut self, u: &mut [f64], eigenvalue: f64, image: &[f64], slack: f64) {
         let sign = self.direction.unwrap_or(eigenvalue.signum());
         let height = sign * eigenvalue;
-        if height < self.height - slack {
+        if self.monotone && height < self.height - slack {
             self.stiffness = BACKTRACK * self.stiffness.max(norm(&self.gradient));
         } else {
             let gradient: Vec<f64> =
@@ -65,7 +82,7 @@ impl Climb {
             }
             (self.base, self.height, self.gradient) = (u.to_vec(), height, gradient);
         }
-        u.fill(0.0);
+
         for ((u, base), gradient) in u.iter_mut().zip(&self.base).zip(&self.gradient) {
             *u = gradient + self.stiffness * base;
         }

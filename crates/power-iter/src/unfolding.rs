@@ -18,6 +18,8 @@ const START_TOLERANCE: f64 = 0.1;
 const MATRIX_TOLERANCE: f64 = 1e-10;
 /// How many times the usual steps a matrix may take to get there.
 const MATRIX_PATIENCE: usize = 4;
+/// With fewer eigenvalues than this, chance alone can make a spectrum lopsided.
+const LEAST_SPECTRUM: usize = 12;
 
 /// The search for starts, one pass at a time.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -124,9 +126,17 @@ impl Unfolding {
         starts
     }
 
-    /// The top eigenvalue, over the largest that noise alone would give.
+    /// The top eigenvalue, over the largest that noise alone would give. Noise in a matrix reaches
+    /// as far down as up, so there it is also the ratio of the two ends of the spectrum.
     pub fn excess(&self) -> f64 {
-        self.pairs().first().map_or(0.0, |pair| self.height(pair) / self.edge)
+        let pairs = self.pairs();
+        let Some(top) = pairs.first() else { return 0.0 };
+        let mut expected = self.edge;
+        if self.diagonal.is_none() && pairs.len() >= LEAST_SPECTRUM {
+            let opposite = pairs.iter().find(|pair| pair.value * top.value < 0.0);
+            expected = expected.min(opposite.map_or(0.0, |pair| pair.value.abs()));
+        }
+        self.height(top) / expected
     }
 
     /// The strength at which a spike begins to show above the noise.

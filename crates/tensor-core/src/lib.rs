@@ -1,4 +1,36 @@
 //! Folded tensors, their SIMD contraction, and their split over ranks.
+//!
+//! X[u^(k-1)] depends only on the sums of X[i, …] over the orderings of the last k - 1 indices. A
+//! [`Tensor`] stores only those sums: an n × M matrix with M = C(n+k-2, k-1), about 1/(k-1)! of the
+//! cells. It takes them from a [`RowSource`], shares its rows among the ranks of a [`Communicator`],
+//! streams what its [`Storage`] has no room for, and is an [`Operator`] on blocks of [`Vectors`].
+//!
+//! ```
+//! use std::ops::Range;
+//! use tensor_core::{Alone, Columns, Element, Error, Operator, RowSource, Shape, Storage, Tensor, Vectors};
+//!
+//! /// The tensor with 1 in every cell: a folded entry counts the cells that it sums.
+//! struct Ones(Shape);
+//!
+//! impl RowSource for Ones {
+//!     fn shape(&self) -> Shape {
+//!         self.0
+//!     }
+//!
+//!     fn fill<T: Element>(&self, _: Range<usize>, scale: f64, out: &mut [T]) -> Result<f64, Error> {
+//!         let mut cells = vec![0.0; self.0.stride()];
+//!         Columns::new(self.0).fill_orderings(0, &mut cells);
+//!         out.iter_mut().zip(cells.iter().cycle()).for_each(|(x, c)| *x = T::from_f64(scale * c));
+//!         Ok(1.0)
+//!     }
+//! }
+//!
+//! let mut tensor = Tensor::load(Ones(Shape::new(3, 4)?), &Storage::default(), &Alone)?;
+//! let mut images = Vectors::default();
+//! tensor.apply(&Vectors::from_rows(3, [[1.0, 2.0, 7.0]]), &mut images)?;
+//! assert_eq!(images[0], [1000.0; 3]);
+//! # Ok::<(), Error>(())
+//! ```
 
 mod columns;
 mod communicator;

@@ -24,6 +24,8 @@ pub struct Residual {
     pub variances: Vectors,
     /// The diagonal of R's Gram matrix; see [`Tensor::apply_gram`].
     pub gram_diagonal: Vec<f64>,
+    /// The size of the largest folded entry in each row.
+    pub peaks: Vec<f64>,
     /// Whether the tensor itself is zero in every cell with a repeated index.
     pub hollow: bool,
 }
@@ -39,13 +41,14 @@ impl Tensor<'_> {
     /// Measures what `spikes` leave of the tensor.
     pub fn residual(&mut self, spikes: &Spikes) -> Result<Residual, Error> {
         let (n, count) = (self.shape().n(), spikes.count());
-        // One sum over the ranks carries all three results.
-        let mut values = vec![0.0; (count + 1) * n + 1];
+        // One sum over the ranks carries all the results.
+        let mut values = vec![0.0; (count + 2) * n + 1];
         self.analyse(&mut values, |tensor, values| {
             let monomials = Monomials::new(&tensor.columns, &spikes.vectors);
             let pass = Pass { columns: &tensor.columns, spikes, monomials };
             let (variances, rest) = values.split_at_mut(count * n);
-            let (diagonal, filled) = rest.split_at_mut(n);
+            let (diagonal, rest) = rest.split_at_mut(n);
+            let (peaks, filled) = rest.split_at_mut(n);
             with_rows!(&mut tensor.rows, rows => rows.visit(|block| {
                 let size = (block.stride() / TASKS + 1).next_multiple_of(CHUNK);
                 let segments: Vec<_> = pieces(0..block.stride(), size).collect();
@@ -57,13 +60,17 @@ impl Tensor<'_> {
                         add_scaled(&mut all[block.rows()], 1.0, part);
                     }
                     add_scaled(diagonal, 1.0, &sums.gram_diagonal);
+                    for (all, part) in peaks[block.rows()].iter_mut().zip(sums.peaks) {
+                        *all = all.max(part.sqrt());
+                    }
                     filled[0] += f64::from(!sums.hollow);
                 }
             }))
         })?;
         let hollow = values.pop() == Some(0.0);
+        let peaks = values.split_off((count + 1) * n);
         let gram_diagonal = values.split_off(count * n);
-        Ok(Residual { variances: Vectors::from_flat(n, values), gram_diagonal, hollow })
+        Ok(Residual { variances: Vectors::from_flat(n, values), gram_diagonal, peaks, hollow })
     }
 }
 
@@ -74,13 +81,15 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    /// The share of one segment of a block. Its variances are those of the block's rows alone.
+    /// The share of one segment of a block. Its variances and squared peaks are those of the
+    /// block's rows alone.
     #[inline(always)]
     fn sum<T: Element>(&self, block: Block<'_, T>, segment: Range<usize>) -> Residual {
         let count = self.spikes.count();
         let mut sums = Residual {
             variances: Vectors::zeros(block.rows().len(), count),
             gram_diagonal: vec![0.0; self.columns.n()],
+            peaks: vec![0.0; block.rows().len()],
             hollow: true,
         };
         let (mut folded, mut squared) = (vec![0.0; count * CHUNK], vec![0.0; count * CHUNK]);
@@ -111,10 +120,14 @@ impl Pass<'_> {
                 if self.spikes.hollow {
                     repeats(row, &runs).for_each(|columns| left[columns].fill(0.0));
                 }
+                // Numbers that are not negative are ordered as their bits, which vectorises.
+                let mut peak = sums.peaks[place].to_bits();
                 for (left, sum) in left.iter_mut().zip(&mut column_sums) {
                     *left *= *left;
                     *sum += *left;
+                    peak = peak.max(left.to_bits());
                 }
+                sums.peaks[place] = f64::from_bits(peak);
                 for (variances, squared) in sums.variances.iter_mut().zip(squared.chunks(CHUNK)) {
                     variances[place] += dot(left, squared);
                 }

@@ -191,10 +191,11 @@ proptest! {
         assert_eq!(residual.hollow, hollow);
         let diagonal: Vec<f64> = left.gram().iter().enumerate().map(|(j, row)| row[j]).collect();
         assert_close(&residual.gram_diagonal, &diagonal, precision);
-        let columns = Columns::new(full.shape);
+        let (columns, rows) = (Columns::new(full.shape), left.folded(0..n));
+        let peak = |row: &Vec<f64>| row.iter().fold(0.0, |peak, x| x.abs().max(peak));
+        assert_close(&residual.peaks, &rows.iter().map(peak).collect::<Vec<_>>(), precision);
         for (u, variances) in spikes.vectors.iter().zip(residual.variances.iter()) {
             let term = |(m, sum): (usize, &f64)| (sum * product(u, &columns.indices(m))).powi(2);
-            let rows = left.folded(0..n);
             let expected: Vec<f64> = rows.iter().map(|row| row.iter().enumerate().map(term).sum()).collect();
             assert_close(variances, &expected, precision);
         }

@@ -147,7 +147,7 @@ fn interval(x: &Interval) -> [String; 2] {
 fn caveat(outcome: &Outcome) -> Option<&'static str> {
     Some(match outcome.intervals.caveat {
         Some(Caveat::NotNoise) => {
-            "this tensor is plainly not a few spikes in independent noise.\nThe directions describe it, but no interval would be valid, so none is given."
+            "what these spikes leave is plainly not independent noise.\nTheir directions describe the tensor, but no interval would be valid, so none is given."
         }
         Some(Caveat::MoreLeft) => {
             "what these spikes leave is more than noise, so the intervals are not valid\nunless it is orthogonal to them. Let the search go on, with --rank auto or a higher --max-rank."

@@ -1,0 +1,209 @@
+//! `fit` with default options, on tensors whose truth is known.
+
+mod scenario;
+
+use approx::{assert_abs_diff_eq, assert_relative_eq};
+use inference::{Caveat, Level, Options, Start, Stopped};
+use itertools::iproduct;
+use scenario::{Law, Scenario, fit_cells};
+use spiked_model::{Key, Purpose};
+use statrs::distribution::{Binomial, DiscreteCDF};
+
+/// Each statistical check below fails a right program with at most this chance, for a fresh seed.
+const FALSE_ALARM: f64 = 1e-4;
+
+/// Asserts that so many `hits` in so many `trials` are plausible at `rate`.
+#[track_caller]
+fn assert_rate(hits: usize, trials: usize, rate: f64, what: &impl std::fmt::Debug) {
+    let (law, hits) = (Binomial::new(rate, trials as u64).unwrap(), hits as u64);
+    let tail = law.cdf(hits).min(hits.checked_sub(1).map_or(1.0, |fewer| law.sf(fewer)));
+    assert!(tail > FALSE_ALARM / 2.0, "{hits} of {trials} for {what:?}");
+}
+
+#[test]
+fn it_finds_exactly_the_planted_spikes() {
+    let strengths: [&[f64]; 3] = [&[10.0; 3], &[12.0, -9.0, -15.0], &[900.0, 30.0, 6.0]];
+    for ((n, order), strengths) in iproduct!([(30, 3), (14, 4), (10, 5)], strengths) {
+        let plain = Scenario::new(n, order, strengths);
+        for scenario in [plain.clone().symmetric(), plain.clone().law(Law::None), plain] {
+            let trial = scenario.trial(1, Options::default());
+            assert!(trial.is_exact(), "{scenario:?}");
+            let caveat = (scenario.law == Law::None).then_some(Caveat::Rounding);
+            assert_eq!((trial.fit.stopped, trial.fit.caveat), (Stopped::NoiseFloor, caveat));
+            assert!(trial.z_scores().all(|[beta, ..]| beta.abs() < 5.0), "{scenario:?}");
+        }
+    }
+}
+
+#[test]
+fn an_unfolding_finds_what_a_random_start_misses() {
+    let scenario = Scenario::new(100, 3, &[1.15 * 100_f64.powf(0.25)]);
+    assert!(scenario.trials(8).iter().all(|trial| trial.is_exact()));
+    let brief = Options { start: Start::Random, starts: 1, ..Options::default() };
+    let missed = scenario.trial(1, brief).fit;
+    assert!(missed.components.is_empty() && missed.could_miss > Some(scenario.strengths[0]));
+}
+
+#[test]
+fn pure_noise_has_no_spike() {
+    const TRIALS: u64 = 300;
+    let laws = [Law::Normal, Law::HeavyTailed, Law::Unequal(1), Law::Unequal(3)];
+    let cubes = laws.map(|law| Scenario::new(12, 3, &[]).law(law));
+    let matrix = Scenario::new(60, 2, &[]).law(Law::HeavyTailed);
+    for scenario in
+        cubes.iter().flat_map(|cube| [cube.clone(), cube.clone().symmetric()]).chain([matrix])
+    {
+        let finds = scenario.trials(TRIALS).iter().filter(|trial| !trial.is_exact()).count();
+        let most = Binomial::new(0.01, TRIALS).unwrap().inverse_cdf(1.0 - FALSE_ALARM);
+        assert!(finds as u64 <= most, "{finds} false finds for {scenario:?}");
+    }
+}
+
+#[test]
+fn intervals_cover() {
+    let cube = |strengths| Scenario::new(24, 3, strengths);
+    let scenarios = [
+        Scenario { scale: 37.0, ..cube(&[5.0]) },
+        cube(&[4.5]).symmetric(),
+        Scenario { symmetric_modes: 2, ..cube(&[5.0]) },
+        // The last coordinate is the noisiest.
+        cube(&[8.0]).law(Law::Unequal(1)),
+        cube(&[20.0]).law(Law::Bernoulli),
+        cube(&[25.0]).law(Law::Hypergraph),
+        Scenario { overlap: 0.3, ..cube(&[10.0, 8.0]) },
+        Scenario::new(100, 2, &[5.0, 4.7]),
+        Scenario::new(100, 2, &[5.0, -5.0]),
+    ];
+    for scenario in scenarios {
+        // One component of each tensor, so that the trials are independent.
+        let trials = scenario.trials(300);
+        let scores: Vec<_> = (trials.iter().enumerate())
+            .map(|(index, trial)| trial.z_scores().nth(index % scenario.strengths.len()).unwrap())
+            .collect();
+        let targets = if scenario.overlap == 0.0 { 2 } else { 3 };
+        for target in 0..targets {
+            let covered = scores.iter().filter(|z| z[target].abs() < Level::default().quantile());
+            assert_rate(covered.count(), scores.len(), 0.95, &(target, &scenario));
+        }
+    }
+}
+
+#[test]
+fn results_scale_with_the_data() {
+    let scenario = Scenario::new(20, 3, &[9.0, -6.0]);
+    let plain = scenario.trial(1, Options::default()).fit;
+    for scale in [1e-170, 1e-8, 1e8, 1e170] {
+        let scaled = Scenario { scale, ..scenario.clone() }.trial(1, Options::default()).fit;
+        assert_relative_eq!(scaled.noise_sd / scale, plain.noise_sd, max_relative = 1e-12);
+        for (scaled, plain) in itertools::zip_eq(&scaled.components, &plain.components) {
+            assert_relative_eq!(
+                scaled.strength.value / scale,
+                plain.strength.value,
+                max_relative = 1e-12
+            );
+            assert_relative_eq!(scaled.strength.se / scale, plain.strength.se, max_relative = 1e-9);
+            assert_abs_diff_eq!(scaled.vector[..], plain.vector, epsilon = 1e-12);
+        }
+    }
+}
+
+#[test]
+fn the_noise_level_is_that_of_one_entry() {
+    let (n, plain) = (60, Scenario::new(60, 3, &[8.0]));
+    // Averaging c entries divides their variance by c. The estimates are good to 0.4%.
+    for (symmetric_modes, averaged) in [(1, 1), (2, 2), (3, 6)] {
+        let scenario = Scenario { symmetric_modes, ..plain.clone() };
+        let (sd, estimated) =
+            (f64::from(n * averaged).sqrt().recip(), scenario.trial(1, Options::default()).fit);
+        assert_relative_eq!(estimated.noise_sd, sd, max_relative = 0.02);
+        let known = scenario.trial(1, Options { noise_sd: Some(sd), ..Options::default() }).fit;
+        assert_relative_eq!(
+            known.components[0].strength.se,
+            f64::from(n).sqrt().recip(),
+            max_relative = 0.05
+        );
+    }
+}
+
+#[test]
+fn spikes_that_overlap_come_out_unbiased() {
+    for (order, overlap) in iproduct!([3, 4], [0.3, 0.7]) {
+        let scenario = Scenario { overlap, ..Scenario::new(12, order, &[5.0, 4.0]).law(Law::None) };
+        let trial = scenario.trial(1, Options::default());
+        assert!(trial.is_exact(), "{scenario:?}");
+        for (found, spike, _) in trial.matches() {
+            assert_relative_eq!(
+                found.strength.value,
+                scenario.strengths[spike],
+                max_relative = 1e-6
+            );
+        }
+    }
+}
+
+#[test]
+fn spikes_on_single_coordinates_are_no_outliers() {
+    let n = 40;
+    let mut cells =
+        Key::new(1).unit_vectors(Purpose::Noise, n, 0..(n * n) as u64).as_flat().to_vec();
+    for (i, strength) in [(3, 9.0), (20, 7.0), (31, 6.0)] {
+        cells[i * (n * n + n + 1)] += strength;
+    }
+    let found = fit_cells(&cells, n, 3, Options::default()).components;
+    assert_eq!(found.len(), 3);
+    assert!(found.iter().zip([3, 20, 31]).all(|(found, i)| found.vector[i] > 0.95));
+}
+
+#[test]
+fn communities_of_a_hypergraph_keep_their_intervals() {
+    let trial = Scenario::new(120, 3, &[15.0; 8]).law(Law::Hypergraph).trial(1, Options::default());
+    assert!(trial.is_exact() && trial.fit.hypergraph);
+    assert_eq!(trial.fit.caveat, None);
+}
+
+#[test]
+fn a_rank_is_a_cap_and_not_a_promise() {
+    let scenario = Scenario::new(30, 3, &[20.0, 15.0, 10.0]);
+    let outcome = |rank, max_rank| {
+        let fit = scenario.trial(1, Options { rank, max_rank, ..Options::default() }).fit;
+        (fit.components.len(), fit.stopped, fit.caveat)
+    };
+    assert_eq!(outcome(Some(5), 32), (3, Stopped::NoiseFloor, None));
+    assert_eq!(outcome(Some(3), 32), (3, Stopped::Rank, None));
+    assert_eq!(outcome(Some(1), 32), (1, Stopped::Rank, Some(Caveat::MoreLeft)));
+    assert_eq!(outcome(None, 2), (2, Stopped::MaxRank, Some(Caveat::NotNoise)));
+}
+
+#[test]
+fn moments_of_smooth_signals_get_directions_but_no_intervals() {
+    // Random walks with skewed steps, as the rows of an image are.
+    let (n, samples) = (16, 400);
+    let mut walks = Key::new(2).unit_vectors(Purpose::Noise, n, 0..samples);
+    for walk in walks.iter_mut() {
+        (0..n).fold(0.0, |sum, i| {
+            walk[i] = sum + walk[i].powi(2) - 1.0 / n as f64;
+            walk[i]
+        });
+    }
+    for order in [2, 3] {
+        let moment = |cell: usize| {
+            let product =
+                |walk: &[f64]| (0..order).map(|mode| walk[cell / n.pow(mode) % n]).product::<f64>();
+            walks.iter().map(product).sum()
+        };
+        let cells: Vec<f64> = (0..n.pow(order)).map(moment).collect();
+        let fit = fit_cells(&cells, n, order as usize, Options::default());
+        assert_eq!(fit.caveat, Some(Caveat::NotNoise), "order {order}");
+        assert!(
+            fit.components[0].strength.se.is_nan() && fit.components[0].coordinate(0).se.is_nan()
+        );
+    }
+}
+
+#[test]
+fn a_tensor_of_zeros_has_no_spike() {
+    for order in 2..=4 {
+        let fit = fit_cells(&vec![0.0; 5_usize.pow(order)], 5, order as usize, Options::default());
+        assert_eq!((fit.components.len(), fit.noise_sd, fit.caveat), (0, 0.0, None));
+    }
+}
