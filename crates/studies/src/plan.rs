@@ -12,6 +12,8 @@ const SAMPLED_CELLS: usize = 64;
 const SAMPLED_TRIALS: u64 = 32;
 /// A sampled run that gets this far is taken to use its whole budget.
 const SAMPLED_STEPS: usize = 100;
+/// The settings, tally and results of one spike in one cell, as measured on 100,000 cells.
+const ROW_BYTES: u64 = 2500;
 
 /// Work whose settings have been checked.
 #[derive(Debug, Clone, Default)]
@@ -51,11 +53,14 @@ impl Plan<'_> {
         threads: usize,
     ) -> Result<Needs, Error> {
         let least = Needs { bytes_per_rank: 0, groups: ranks, ranks_to_hold_all: 1 };
+        let rows: u64 = self.jobs().map(|job| job.strengths.len() as u64).sum();
         self.jobs().try_fold(least, |needs, job| {
             let placement = Placement::plan(job, memory_limit, ranks)?;
             let holding = placement.layout.map_or(1, |layout| layout.ranks_to_hold_all);
             Ok(Needs {
-                bytes_per_rank: needs.bytes_per_rank.max(placement.bytes_per_rank(threads)),
+                bytes_per_rank: needs
+                    .bytes_per_rank
+                    .max(placement.bytes_per_rank(threads) + rows * ROW_BYTES),
                 groups: needs.groups.min(placement.groups),
                 ranks_to_hold_all: needs.ranks_to_hold_all.max(holding),
             })

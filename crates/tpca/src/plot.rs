@@ -224,7 +224,7 @@ impl Panel {
         let mut layout = Layout::new((x.low, x.high), (y.low, y.high))
             .with_theme(Theme { legend_border: "#CCCCCC".into(), ..theme })
             .with_box_axes()
-            .with_ticks(6)
+            .with_ticks(axis::TICKS)
             .with_title_size(14)
             .with_label_size(13)
             .with_tick_size(11)
@@ -238,6 +238,7 @@ impl Panel {
             .with_x_tick_format(x.format)
             .with_y_tick_format(y.format);
         (layout.log_x, layout.log_y) = (self.x.logarithmic, self.y.logarithmic);
+        (layout.x_tick_step, layout.y_tick_step) = (x.step, y.step);
         layout.title = self.title;
         for (height, label) in self.levels {
             let line = ReferenceLine::horizontal(height / y.unit).with_dasharray(GUIDE_DASHES);

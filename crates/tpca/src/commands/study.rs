@@ -4,8 +4,7 @@ pub(super) mod plots;
 mod records;
 
 use serde::Serialize;
-use serde_json::json;
-use studies::{Design, Study, Summary};
+use studies::{Design, Engine, Study, Summary};
 
 use crate::{
     context::Context,
@@ -57,6 +56,15 @@ pub(crate) struct Args {
     saving: Saving,
 }
 
+#[derive(Serialize)]
+struct Results<'a> {
+    engine: Engine,
+    cells: &'a [Summary],
+}
+
+/// A column of the report: whether it is shown, its name, and its text for a row.
+type Column<'a> = (bool, &'a str, &'a dyn Fn(&Summary) -> String);
+
 pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     if (args.keep_trials || args.trace) && context.flags.out.is_none() && !context.flags.dry_run {
         return Err(Error::bad_input("--keep-trials and --trace write files: add --out DIR"));
@@ -85,7 +93,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
             context.output.figure(name, &figure)?;
         }
     }
-    let result = json!({"engine": study.design.engine, "cells": rows});
+    let result = Results { engine: study.design.engine, cells: &rows };
     context.finish(args, &spent, &result, || {
         format!("{heading}\n{}\n{}", table(&study, &rows), spent.line(context))
     })
@@ -105,7 +113,7 @@ fn table(study: &Study, rows: &[Summary]) -> String {
     let pair = |ours, paper| format!("{} ({})", rate(ours), rate(paper));
     let several = study.design.beta.len() > 1;
     let has_overlap = !study.grid.overlap.is_empty();
-    let columns: [(bool, &str, &dyn Fn(&Summary) -> String); 13] = [
+    let columns: [Column; 13] = [
         (true, "n", &|row| text::count(row.n)),
         (study.grid.sweep != [1.0], "sweep", &|row| row.sweep.to_string()),
         (has_overlap, "overlap", &|row| row.overlap.unwrap_or_default().to_string()),

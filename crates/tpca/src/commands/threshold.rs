@@ -9,7 +9,7 @@ use super::study::plots::{power_of_n, rate_point};
 use crate::{
     context::Context,
     error::Result,
-    plot::{Axis, Figure, Legend, Panel, Point, Series, Style},
+    plot::{Axis, Figure, Panel, Point, Series, Style},
     text::{self, Table},
     trials::{self, Saving, Session},
 };
@@ -21,9 +21,6 @@ Examples:
   tpca threshold --k 4 --n 1e3:1e9:x10 --max-iter 20,100 --out k4    from random starts
   tpca threshold --overlap 0.01,0.1                                  the criterion beta <u0,v>^(k-2)
   tpca threshold --init unfolding --n 20:80:x2 --trials 400          from an unfolding";
-
-/// The probes that are plotted lie within this factor of the threshold.
-const NEAR: f64 = 20.0;
 
 #[derive(clap::Args, Serialize)]
 #[command(after_help = EXAMPLES)]
@@ -104,7 +101,7 @@ fn report(search: &Search, found: &Thresholds) -> String {
             text::count(row.n),
             curve_label(row.max_iter, row.overlap),
             show(row.beta_half),
-            format!("[{}, {}]", show(row.low), show(row.high)),
+            row.low.map_or("-".into(), |_| format!("[{}, {}]", show(row.low), show(row.high))),
             show(row.beta_half.map(|beta| beta * factor(row))),
             text::count(row.trials),
         ]);
@@ -163,22 +160,19 @@ pub(super) fn growth(found: &Thresholds, theory: f64) -> Panel {
         }
     }
     let named = guides.pop().map(|guide| guide.label(format!("theory: slope {theory}")));
-    let legend = if theory > 0.0 { Legend::TopLeft } else { Legend::BottomLeft };
-    panel.with(guides).with(named).legend(legend)
+    panel.with(guides).with(named)
 }
 
-/// The rates that the searches met.
+/// The rates that the searches met, but for 0 and 1, which may lie far away.
 fn probes(thresholds: &[Threshold], level: Level) -> Panel {
     let series = thresholds.iter().enumerate().map(|(index, row)| {
-        let is_near =
-            |beta: f64| row.beta_half.is_none_or(|half| (beta / half).ln().abs() < NEAR.ln());
-        let near = row.probes.iter().filter(|probe| is_near(probe.0));
+        let near = row.probes.iter().filter(|(_, rate)| (1..rate.trials).contains(&rate.hits));
         Series::new(Style::Markers, near.map(|&(beta, rate)| rate_point(beta, rate, level)))
             .color(index)
             .label(curve_label(row.max_iter, row.overlap))
     });
     let share = Axis::linear("share of trials that recover").range(0.0, 1.0);
-    Panel::new(Axis::log("strength β"), share).with(series).level(0.5, "").legend(Legend::TopLeft)
+    Panel::new(Axis::log("strength β"), share).with(series).level(0.5, "")
 }
 
 fn figure(search: &Search, found: &Thresholds) -> Figure {
@@ -187,9 +181,7 @@ fn figure(search: &Search, found: &Thresholds) -> Figure {
     }
     let (scaled, factor) = scaling(search);
     let series = curves(&found.thresholds).enumerate().map(|(index, rows)| {
-        Series::new(Style::Curve, rows.iter().map(|row| point(row, factor(row))))
-            .color(index)
-            .label(curve_label(rows[0].max_iter, rows[0].overlap))
+        Series::new(Style::Curve, rows.iter().map(|row| point(row, factor(row)))).color(index)
     });
     let scaled = Panel::new(
         Axis::log("dimension n"),

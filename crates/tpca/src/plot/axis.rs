@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use kuva::render::layout::TickFormat;
+use kuva::render::{layout::TickFormat, render_utils::compute_tick_step};
 
+/// About this many ticks on an axis.
+pub(super) const TICKS: usize = 6;
 /// The share of an axis that is left free beyond the data at each end.
 const MARGIN: f64 = 0.04;
 /// The most labels on a logarithmic axis.
@@ -57,18 +59,31 @@ impl Axis {
         let (low, high) = (low - margin, high + margin);
         if !self.logarithmic {
             let format = TickFormat::Custom(Arc::new(move |tick| plain(tick, high - low)));
-            return Scale { unit: 1.0, low, high, format };
+            return Scale { unit: 1.0, low, high, step: None, format };
         }
         // kuva's logarithmic axes end at 1e-10, so they are drawn in units of their lowest decade.
         let unit = 10f64.powf(low.floor());
         let (low, high) = (low - low.floor(), high - low.floor());
+        let (first, last) = (10f64.powf(low), 10f64.powf(high));
+        if high - low < 1.0 {
+            // Less than a decade has too few of the usual ticks, so they are spaced evenly.
+            let step = Some(compute_tick_step(first, last, TICKS));
+            let label = move |tick| plain(tick * unit, (last - first) * unit);
+            return Scale {
+                unit,
+                low: first,
+                high: last,
+                step,
+                format: TickFormat::Custom(Arc::new(label)),
+            };
+        }
         let every = high as i32 / MAX_DECADE_LABELS + 1;
         let format = TickFormat::Custom(Arc::new(move |tick| match tick * unit {
             value if (value.log10().round() as i32) % every != 0 => String::new(),
             value if high <= 3.0 && (1e-3..1e4).contains(&value) => plain(value, value),
             value => power_of_ten(value),
         }));
-        Scale { unit, low: 10f64.powf(low), high: 10f64.powf(high), format }
+        Scale { unit, low: first, high: last, step: None, format }
     }
 }
 
@@ -77,6 +92,7 @@ pub(super) struct Scale {
     pub unit: f64,
     pub low: f64,
     pub high: f64,
+    pub step: Option<f64>,
     pub format: TickFormat,
 }
 

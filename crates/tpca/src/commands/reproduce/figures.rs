@@ -240,7 +240,8 @@ fn far_threshold(results: &Reproduction) -> (Figure, String) {
         .title("Recovery within 100 steps")
         .legend(Legend::BottomRight);
     let mut caption =
-        "From a random start, with k = 3. Theory has the threshold grow as n^0.5.".to_owned();
+        "From a random start, with k = 3. Theory has the threshold grow as n^0.5 for large n."
+            .to_owned();
     for fit in &results.thresholds.exponents {
         let power = fit.exponent;
         caption += &format!(
@@ -248,7 +249,9 @@ fn far_threshold(results: &Reproduction) -> (Figure, String) {
             fit.max_iter, power.estimate, power.low, power.high
         );
     }
-    let growth = growth(&results.thresholds, 0.5).title("The strength at which half recover");
+    let growth = growth(&results.thresholds, 0.5)
+        .title("The strength at which half recover")
+        .legend(Legend::TopLeft);
     (Figure::new(2, [recovery, growth]), caption)
 }
 

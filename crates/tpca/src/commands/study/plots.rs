@@ -11,6 +11,8 @@ const MAX_CURVES: usize = 7;
 const WIDE: f64 = 30.0;
 /// A curve with more points is drawn without its markers.
 const MAX_MARKERS: usize = 40;
+/// A panel has no more pixels across, so longer curves are thinned.
+const MAX_POINTS: usize = 800;
 
 /// The settings that a grid can vary, in the order in which they claim the horizontal axis.
 #[derive(Clone, Copy, PartialEq)]
@@ -132,7 +134,8 @@ impl<'a> Curves<'a> {
                 (Style::Curve, MAX_MARKERS..) => Style::Line,
                 _ => style,
             };
-            let points = curve.rows.iter().map(|row| point(self.along.value(row), row));
+            let rows = curve.rows.iter().step_by(curve.rows.len().div_ceil(MAX_POINTS));
+            let points = rows.map(|row| point(self.along.value(row), row));
             let series = Series::new(style, points).color(index);
             let is_named = style != Style::Guide && !curve.label.is_empty();
             if is_named { series.label(&curve.label) } else { series }
