@@ -21,3 +21,20 @@ fn the_binary_without_mpi_is_refused_under_a_launcher() {
     assert!(refusal.stderr.contains("4 copies") && !refusal.stdout.contains("--seed"));
     launch(1).ok();
 }
+
+#[test]
+fn bash_completes_the_flags_of_both_binaries() {
+    let folder = Folder::new();
+    let command = "completions bash";
+    for (name, run) in [("tpca", folder.tpca(command)), ("tpca-dist", folder.dist(1, command))] {
+        let press_tab = format!(
+            "{}
+             COMP_WORDS=({name} fit --mem) COMP_CWORD=2
+             $(complete -p {name} | grep -o '_tpca[a-z_]*') {name} --mem fit
+             echo $COMPREPLY",
+            run.ok().stdout
+        );
+        folder.write("press-tab", press_tab);
+        assert_eq!(folder.command("bash").args(["press-tab"]).ok().stdout, "--memory-limit\n");
+    }
+}
