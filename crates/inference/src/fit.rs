@@ -5,12 +5,11 @@ use serde::{Deserialize, Serialize};
 use tensor_core::{Error, Tensor};
 
 use crate::{
-    Calibration, Component, Estimate, NoiseMoments, Options, Search, Start, Structure,
-    component::Uncertainty, neighbours::Neighbours, terms::Method,
+    Calibration, Component, Estimate, NoiseMoments, Options, Search, Start, component::Uncertainty,
+    neighbours::Neighbours, terms::Method,
 };
 
 /// An unfolding whose top eigenvalue is this many times the edge of noise is plainly not of noise.
-
 const PLAIN_EXCESS: f64 = 3.0;
 /// An unfolding finds nearly every spike that is this many times its threshold.
 const UNFOLDING_MARGIN: f64 = 1.5;
@@ -64,8 +63,8 @@ pub struct Fit {
 }
 
 /// Collective: finds the spikes of `tensor`. A [`Search`] does the same a pass at a time.
-pub fn fit(tensor: &mut Tensor<'_>, structure: Structure, options: Options) -> Result<Fit, Error> {
-    let mut search = Search::new(tensor, structure, options);
+pub fn fit(tensor: &mut Tensor<'_>, options: Options) -> Result<Fit, Error> {
+    let mut search = Search::new(tensor, options);
     loop {
         match search.result() {
             Some(fit) => return Ok(fit),

@@ -1,9 +1,9 @@
 //! The noise in a tensor: its level, and how strong a limit it can fake.
 
 use serde::{Deserialize, Serialize};
-use tensor_core::{Columns, Shape};
+use tensor_core::{Columns, Shape, Structure};
 
-use crate::{NoiseMoments, Structure};
+use crate::NoiseMoments;
 
 /// The limit of max |Z[u^k]| in the paper's model, for k = 2 to 8: the ground-state energies of the
 /// spherical k-spin glass (Crisanti and Sommers, 1992).

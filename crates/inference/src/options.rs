@@ -16,21 +16,6 @@ pub enum Start {
     Given(Vectors),
 }
 
-/// The symmetry of a tensor, which decides the law of its noise.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Structure {
-    /// Whether the loaded tensor is the same under every ordering of its modes.
-    pub symmetric: bool,
-    /// How many orderings left it the same before any symmetrising. This only relates the noise
-    /// that the fit sees to the standard deviation of one entry.
-    pub copies: usize,
-}
-
-impl Structure {
-    /// The paper's model, in which every entry has noise of its own.
-    pub const INDEPENDENT: Self = Self { symmetric: false, copies: 1 };
-}
-
 /// How to search for spikes. The defaults need to know nothing of the tensor.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Options {
@@ -51,8 +36,9 @@ pub struct Options {
     pub tolerance: Option<f64>,
     /// Whether to shift the iteration on a symmetric tensor, and damp it on a deflated one.
     pub shift: bool,
-    /// Whether cells with a repeated index count as missing, if they are all zero.
-    pub hypergraphs: bool,
+    /// Whether to assume independent noise in every cell, as the paper does, even where the tensor is
+    /// symmetric or a hypergraph.
+    pub independent: bool,
     /// The standard deviation of one entry's noise; `None` to estimate it.
     pub noise_sd: Option<f64>,
     /// Which formulas give the intervals.
@@ -78,7 +64,7 @@ impl Options {
             patience: None,
             tolerance: Some(plain.tolerance),
             shift: false,
-            hypergraphs: false,
+            independent: true,
             noise_sd: Some((n as f64).sqrt().recip()),
             intervals: IntervalKind::Paper,
             ..Self::default()
@@ -97,7 +83,7 @@ impl Default for Options {
             patience: Some(Self::UNFOLDING_PATIENCE),
             tolerance: None,
             shift: true,
-            hypergraphs: true,
+            independent: false,
             noise_sd: None,
             intervals: IntervalKind::Calibrated,
             seed: 0,

@@ -9,10 +9,10 @@ use power_iter::{
 };
 use serde::{Deserialize, Serialize};
 use spiked_model::{Key, Purpose};
-use tensor_core::{Error, Precision, Spikes, Tensor, Vectors, dot};
+use tensor_core::{Error, Precision, Spikes, Structure, Tensor, Vectors, dot};
 
 use crate::{
-    Options, Start, Stopped, Structure, default_tolerance,
+    Options, Start, Stopped, default_tolerance,
     noise::NoiseModel,
     terms::{Method, Terms},
 };
@@ -55,7 +55,9 @@ pub struct Search {
 
 impl Search {
     /// Prepares to search `tensor`.
-    pub fn new(tensor: &Tensor<'_>, structure: Structure, mut options: Options) -> Self {
+    pub fn new(tensor: &Tensor<'_>, mut options: Options) -> Self {
+        let structure =
+            if options.independent { Structure::INDEPENDENT } else { tensor.structure() };
         options.noise_sd = options.noise_sd.map(|sd| sd / tensor.unit());
         Self {
             noise: NoiseModel::new(tensor.shape(), structure, false, options.noise_sd),
@@ -100,11 +102,13 @@ impl Search {
     }
 
     fn survey(&mut self, tensor: &mut Tensor<'_>) -> Result<Stage, Error> {
-        if self.needs_residual() || self.options.hypergraphs {
+        // Filling in missing cells takes a refinement, which counted steps leave no room for.
+        let may_fill = !self.options.independent && self.tolerance() > 0.0;
+        if self.needs_residual() || may_fill {
             self.found.residual = tensor.residual(&self.found.spikes)?;
             self.energy = self.found.residual.energy();
         }
-        if self.options.hypergraphs && self.found.residual.hollow && self.energy > 0.0 {
+        if may_fill && self.found.residual.hollow && self.energy > 0.0 {
             self.found.spikes.hollow = true;
             self.noise =
                 NoiseModel::new(tensor.shape(), self.noise.structure, true, self.options.noise_sd);

@@ -6,7 +6,7 @@
 //! mpirun -n 4 target/release/examples/own_communicator
 //! ```
 
-use inference::{Options, Structure, fit};
+use inference::{Options, fit};
 use mpirun_driver::{
     MpiRanks, abort_on_panic,
     mpi::{self, Threading, topology::Color, traits::Communicator},
@@ -29,7 +29,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let ranks = MpiRanks::new(&own);
     let mut tensor = Tensor::load(model, &Storage::default(), &ranks)?;
-    let found = fit(&mut tensor, Structure::INDEPENDENT, Options::default())?;
+    let found = fit(&mut tensor, Options::default())?;
 
     // Every rank of the group has the whole result.
     if own.rank() == 0 {

@@ -147,14 +147,11 @@ impl Unfolding {
 }
 
 /// The best single start for `tensor`, found from the random vector `guess`.
-pub fn unfolding_start(
-    tensor: &mut Tensor<'_>,
-    symmetric: bool,
-    guess: &[f64],
-) -> Result<Vec<f64>, Error> {
+pub fn unfolding_start(tensor: &mut Tensor<'_>, guess: &[f64]) -> Result<Vec<f64>, Error> {
     let none = Spikes::none(guess.len());
     let residual = tensor.residual(&none)?;
-    let mut unfolding = Unfolding::new(tensor.shape(), symmetric, &none, &residual, guess);
+    let mut unfolding =
+        Unfolding::new(tensor.shape(), tensor.structure().symmetric, &none, &residual, guess);
     while !unfolding.is_finished() {
         unfolding.step(tensor, &none)?;
     }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 use tensor_core::{
-    Columns, Element, Error, Fault, RemoteError, RowSource, Run, Shape, Vectors, add_scaled,
-    normalize, orderings,
+    Columns, Element, Error, Fault, RemoteError, RowSource, Run, Shape, Structure, Vectors,
+    add_scaled, normalize, orderings,
 };
 
 use crate::{
@@ -122,6 +122,10 @@ impl RowSource for Planted {
 
     fn shape(&self) -> Shape {
         self.shape
+    }
+
+    fn structure(&self) -> Structure {
+        self.field.structure(self.shape.order())
     }
 
     fn fill<T: Element>(

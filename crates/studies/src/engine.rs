@@ -2,7 +2,7 @@
 
 use power_iter::unfolding_start;
 use spiked_model::{
-    Key, Noise, Planted, Purpose, TensorFree, paper_functional, random_spikes, start_with_overlap,
+    Key, Planted, Purpose, TensorFree, paper_functional, random_spikes, start_with_overlap,
 };
 use tensor_core::{Communicator, Error, Shape, Storage, Tensor, Vectors, add_scaled, normalize};
 
@@ -70,7 +70,7 @@ impl<'a> Worker<'a> {
         };
         if design.init == Init::Unfolding {
             let guess = key.unit_vectors(Purpose::Unfolding, n, 0..1);
-            let start = unfolding_start(tensor, design.noise == Noise::Symmetric, &guess[0])?;
+            let start = unfolding_start(tensor, &guess[0])?;
             starts[0].copy_from_slice(&start);
         }
         starts.iter_mut().for_each(|start| finish_start(job, &spikes, start));

@@ -60,7 +60,7 @@ pub enum Error {
         source: io::Error,
     },
     /// The scratch file could not be made, written or read.
-    #[error("cannot use a scratch file in {}: {source}", folder.display())]
+    #[error("cannot use a scratch file in {}: {source}; choose another folder with --scratch", folder.display())]
     Scratch {
         /// Where the file is kept.
         folder: PathBuf,

@@ -64,7 +64,7 @@ pub use operator::Operator;
 pub use residual::Residual;
 pub use shape::{MAX_ORDER, MIN_ORDER, Shape};
 pub use simd::Instructions;
-pub use source::RowSource;
+pub use source::{RowSource, Structure};
 pub use spikes::Spikes;
 pub use tensor::{Tensor, Timings};
 pub use vectors::{Vectors, add_scaled, dot, norm, normalize, scale};

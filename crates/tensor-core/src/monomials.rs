@@ -5,7 +5,7 @@ use crate::{Columns, Element, Vectors, columns::multisets};
 /// The most entries that a vector's table of tails may have: 64 KB, so that a block stays in L2.
 const TABLE_LIMIT: usize = 8192;
 
-/// For each vector u, the products w_m = u[j₂] ⋯ u[jₖ] over the tuples of the [`Columns`].
+/// For each vector u, the products `w_m = u[j₂] ⋯ u[jₖ]` over the tuples of the [`Columns`].
 ///
 /// All of w can be larger than a rank's share of the tensor. Only the products over the last few
 /// indices are kept, and any piece of w is a few slices of that table, each times one factor.

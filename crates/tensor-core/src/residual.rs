@@ -20,7 +20,7 @@ const TASKS: usize = 64;
 /// What is left of a tensor once some spikes are taken out.
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Residual {
-    /// For each spike u, D_i = Σ_m R[i,m]² w_m(u)²: the variance of R[u^(k-1)]_i, were R noise.
+    /// For each spike u, `D_i = Σ_m R[i,m]² w_m(u)²`: the variance of R[u^(k-1)]_i, were R noise.
     pub variances: Vectors,
     /// The diagonal of R's Gram matrix; see [`Tensor::apply_gram`].
     pub gram_diagonal: Vec<f64>,

@@ -2,7 +2,24 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Element, Error, Shape};
+
+/// The symmetry of a tensor, which decides the law of its noise.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Structure {
+    /// Whether the rows are those of a tensor that is the same under every ordering of its modes.
+    pub symmetric: bool,
+    /// How many orderings left it the same before any symmetrising, from 1 to k!. This relates the
+    /// noise in the rows to that of one entry.
+    pub copies: usize,
+}
+
+impl Structure {
+    /// The paper's model, in which every entry has noise of its own.
+    pub const INDEPENDENT: Self = Self { symmetric: false, copies: 1 };
+}
 
 /// Something that can write any of a tensor's folded rows: a file, an array, or a model.
 ///
@@ -15,6 +32,11 @@ pub trait RowSource: Send + Sync {
 
     /// The shape of the tensor.
     fn shape(&self) -> Shape;
+
+    /// Its symmetry. A source that may be symmetric must say so, or intervals will be wrong.
+    fn structure(&self) -> Structure {
+        Structure::INDEPENDENT
+    }
 
     /// Writes `scale` times the folded `rows` into `out`, each [`Shape::stride`] after the last.
     ///

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{
     Columns, Communicator, Error, Instructions, Layout, Monomials, Operator, Precision, RowSource,
-    Shape, Storage, Vectors, agree, contraction::contract, rows::Rows, share,
+    Shape, Storage, Structure, Vectors, agree, contraction::contract, rows::Rows, share,
 };
 
 /// Entries within this factor of 1 can be squared twice in `f64`, and contracted in `f32`, without
@@ -51,6 +51,7 @@ pub(crate) use with_rows;
 /// What is stored is the source divided by [`unit`](Self::unit), and all results are in that unit.
 pub struct Tensor<'a> {
     shape: Shape,
+    structure: Structure,
     precision: Precision,
     layout: Layout,
     unit: f64,
@@ -82,6 +83,7 @@ impl<'a> Tensor<'a> {
         let (layout, rows) = agree(ranks, plan.and_then(allocate))?;
         let mut tensor = Self {
             shape,
+            structure: source.structure(),
             precision,
             layout,
             unit: 1.0,
@@ -101,6 +103,7 @@ impl<'a> Tensor<'a> {
     /// If the shapes differ.
     pub fn reload(&mut self, source: impl RowSource + 'a) -> Result<(), Error> {
         assert_eq!(source.shape(), self.shape, "a source of another shape");
+        self.structure = source.structure();
         let (started, source) = (Instant::now(), Arc::new(source));
         let mut fill = |scale| {
             agree(self.ranks, with_rows!(&mut self.rows, rows => rows.fill(&source, scale)))
@@ -124,6 +127,11 @@ impl<'a> Tensor<'a> {
     /// The shape of the whole tensor.
     pub fn shape(&self) -> Shape {
         self.shape
+    }
+
+    /// Its symmetry.
+    pub fn structure(&self) -> Structure {
+        self.structure
     }
 
     /// How its entries are stored.

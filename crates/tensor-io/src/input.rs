@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tensor_core::{Element, Precision, RowSource, Shape};
+use tensor_core::{Element, Precision, RowSource, Shape, Structure};
 
 use crate::{
     Cause, Error, Symmetry,
@@ -134,12 +134,6 @@ impl<'a> Input<'a> {
         self.finding.symmetry
     }
 
-    /// How many permutations of the modes leave the input as it is, from 1 to k!: the cells that
-    /// share one value. A set that is [`Symmetry::ListedOnce`] has k!.
-    pub fn copies(&self) -> usize {
-        self.finding.copies
-    }
-
     /// Whether the rows are those of the symmetrised input.
     pub fn symmetrized(&self) -> bool {
         match self.symmetrize {
@@ -148,11 +142,6 @@ impl<'a> Input<'a> {
             Symmetrize::Always => true,
             Symmetrize::Never => false,
         }
-    }
-
-    /// Whether the rows are those of a symmetric tensor, up to rounding.
-    pub fn rows_symmetric(&self) -> bool {
-        self.symmetrized() || matches!(self.symmetry(), Symmetry::Full | Symmetry::Rounded)
     }
 
     fn fill_dense<T: Element>(
@@ -184,6 +173,12 @@ impl<'a> Input<'a> {
 impl RowSource for Input<'_> {
     fn shape(&self) -> Shape {
         self.shape
+    }
+
+    fn structure(&self) -> Structure {
+        let symmetric =
+            self.symmetrized() || matches!(self.symmetry(), Symmetry::Full | Symmetry::Rounded);
+        Structure { symmetric, copies: self.finding.copies }
     }
 
     fn fill<T: Element>(

@@ -9,7 +9,7 @@ mod result;
 mod tables;
 mod trace;
 
-use inference::{Level, Options, Search, Structure};
+use inference::{Level, Options, Search};
 use serde::Serialize;
 use serde_json::json;
 use spiked_model::Planted;
@@ -28,9 +28,7 @@ use crate::{context::Context, error::Result};
 pub(crate) struct Subject<'a> {
     /// The first line of the report.
     pub description: String,
-    pub structure: Structure,
-    /// Whether it is symmetric or was symmetrised, which the paper's algorithm takes no note of.
-    pub symmetric: bool,
+
     pub precision: Precision,
     /// The size of its file; `None` if it is drawn.
     pub file_bytes: Option<u64>,
@@ -76,7 +74,7 @@ pub(crate) fn fit(
     }
 
     let mut tensor = passes.load(source)?;
-    let search = Search::new(&tensor, subject.structure, request.options.clone());
+    let search = Search::new(&tensor, request.options.clone());
     let trace = Trace::new(
         subject.truth.map(Planted::spikes),
         iteration.trace || context.flags.out.is_some(),

@@ -22,6 +22,8 @@ use crate::{
 const SCHEMA: u32 = 1;
 /// Written last: a folder that has it holds a whole result.
 pub(crate) const RESULT: &str = "result.json";
+/// The checkpoint of a study, which stays beside its results so that it can be extended.
+pub(crate) const STUDY_CHECKPOINT: &str = "checkpoint";
 /// One block of a file system: enough to find a disk that is full.
 const PROBE_BYTES: usize = 4096;
 

@@ -1,6 +1,6 @@
 //! Tensors made cell by cell, apart from the model that the crates themselves draw from.
 
-use inference::{Component, Fit, Options, Structure, fit};
+use inference::{Component, Fit, Options, fit};
 use itertools::Itertools;
 use rand::RngExt;
 use rand_distr::{StandardNormal, StudentT};
@@ -138,8 +138,8 @@ impl Scenario {
 
 pub(crate) fn fit_cells(cells: &[f64], n: usize, order: usize, options: Options) -> Fit {
     let input = Input::from_slice(cells, Shape::new(n, order).unwrap(), Symmetrize::Auto).unwrap();
-    let structure = Structure { symmetric: input.rows_symmetric(), copies: input.copies() };
-    fit(&mut Tensor::load(input, &Storage::default(), &Alone).unwrap(), structure, options).unwrap()
+
+    fit(&mut Tensor::load(input, &Storage::default(), &Alone).unwrap(), options).unwrap()
 }
 
 impl Trial {

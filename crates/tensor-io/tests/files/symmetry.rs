@@ -13,8 +13,8 @@ fn assert_symmetry(cube: &Cube, expected: Symmetry, copies: usize) {
         [(".npy", cube.npy(false)), (".npy", cube.npy(true)), (".tns", text.into())]
     {
         let input = open(suffix, &content, Symmetrize::Auto).unwrap();
-        assert_eq!((input.symmetry(), input.copies()), (expected, copies), "{suffix}");
-        assert_eq!(input.rows_symmetric(), averages || expected == Symmetry::Full);
+        assert_eq!((input.symmetry(), input.structure().copies), (expected, copies), "{suffix}");
+        assert_eq!(input.structure().symmetric, averages || expected == Symmetry::Full);
         if averages {
             assert_folds_as(&input, &cube.symmetrized());
         }

@@ -42,6 +42,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     let flags = &args.iteration;
     let (input, subject) = args.file.open(context, flags.symmetrize, true)?;
     let (n, order, key) = (input.shape().n(), input.shape().order(), Key::new(context.flags.seed));
+    let symmetric = input.structure().symmetric;
     let init = flags.init.clone().unwrap_or(Init::Random);
     let mut starts = match &init {
         Init::File(path) => context.agree(flags.read_starts(path, n))?,
@@ -52,10 +53,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
         tolerance: flags.tol.unwrap_or(default_tolerance(subject.precision)),
         resolution: 0.0,
         shift: match init {
-            _ if !subject.symmetric
-                || flags.counts_steps()
-                || flags.shift == Some(ShiftFlag::None) =>
-            {
+            _ if !symmetric || flags.counts_steps() || flags.shift == Some(ShiftFlag::None) => {
                 Shift::None
             }
             // At odd order each minimum is a maximum turned round.
@@ -71,7 +69,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
 
     let mut tensor = passes.load(input)?;
     if init == Init::Unfolding {
-        let start = unfolding_start(&mut tensor, subject.symmetric, &starts[0])?;
+        let start = unfolding_start(&mut tensor, &starts[0])?;
         starts[0].copy_from_slice(&start);
     }
     let (iteration, trace) = passes.finish(
@@ -93,7 +91,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
         })
     })?;
     let mut result = json!({
-        "n": n, "k": order, "symmetric": subject.symmetric, "storage": tensor.layout(), "limits": limits,
+        "n": n, "k": order, "symmetric": symmetric, "storage": tensor.layout(), "limits": limits,
         "unconverged": unconverged.iter().map(|run| json!({
             "eigenvalue": run.eigenvalue, "vector": run.vector, "iterations": run.iterations,
             "stop": run.stop, "residual": run.residual,

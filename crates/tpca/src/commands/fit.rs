@@ -1,6 +1,5 @@
 //! `fit`: finds the spikes in the user's tensor.
 
-use inference::Structure;
 use serde::Serialize;
 
 use crate::{
@@ -33,9 +32,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     let Args { file, iteration, inference } = args;
     let as_it_is = inference.paper || iteration.counts_steps();
-    let (input, mut subject) = file.open(context, iteration.symmetrize, as_it_is)?;
-    if inference.paper {
-        subject.structure = Structure::INDEPENDENT;
-    }
+    let (input, subject) = file.open(context, iteration.symmetrize, as_it_is)?;
+
     fitting::fit(context, args, (iteration, inference), None, &subject, input)
 }

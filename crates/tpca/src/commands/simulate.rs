@@ -1,6 +1,5 @@
 //! `simulate`: plants spikes in noise, fits them, and compares with the truth.
 
-use inference::Structure;
 use serde::Serialize;
 use spiked_model::{Key, Noise, Planted, Purpose, start_with_overlap};
 use tensor_core::{RowSource, Vectors};
@@ -49,22 +48,14 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     let mut model = args.model.plant(context)?;
     let (order, mut description) =
         (model.shape().order(), format!("Model:  {}", args.model.describe(&model)));
-    let copies = if model.noise() == Noise::Symmetric { (1..=order).product() } else { 1 };
     // As `fit` treats the file that `generate` writes.
     let as_it_is = inference.paper || iteration.counts_steps();
     if model.noise() == Noise::Iid && (iteration.symmetrize || order == 2 && !as_it_is) {
         model = model.symmetrized();
         description += "; symmetrised";
     }
-    let symmetric = model.noise() == Noise::Symmetric;
     let subject = Subject {
         description,
-        structure: if inference.paper {
-            Structure::INDEPENDENT
-        } else {
-            Structure { symmetric, copies }
-        },
-        symmetric,
         precision: context.flags.precision.unwrap_or_default(),
         file_bytes: None,
         index_base: 0,

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use inference::Structure;
 use serde::Serialize;
 use tensor_core::RowSource;
 use tensor_io::{Input, Options, Symmetrize, Symmetry};
@@ -48,7 +47,7 @@ impl FileArgs {
             Symmetry::ListedOnce => "each set of indices listed once",
         };
         let done = if input.symmetrized() { "; symmetrised" } else { "" };
-        let (shape, symmetric) = (input.shape(), input.rows_symmetric());
+        let shape = input.shape();
         let subject = Subject {
             description: format!(
                 "Tensor: {}, n = {}, k = {}, {found}{done}",
@@ -56,8 +55,7 @@ impl FileArgs {
                 shape.n(),
                 shape.order()
             ),
-            structure: Structure { symmetric, copies: input.copies() },
-            symmetric,
+
             precision: context.flags.precision.unwrap_or(input.precision()),
             file_bytes: Some(self.file.metadata().map_or(0, |file| file.len())),
             index_base: input.index_base(),

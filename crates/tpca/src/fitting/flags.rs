@@ -188,7 +188,7 @@ impl InferenceArgs {
             },
             tolerance: iteration.tol.or(Some(base.tolerance.unwrap_or(0.0).max(least_tolerance))),
             shift: iteration.shift.map_or(base.shift, |shift| shift == ShiftFlag::Auto),
-            hypergraphs: base.hypergraphs && !iteration.counts_steps(),
+            independent: base.independent,
             noise_sd: self.noise_sd.or(base.noise_sd),
             intervals: match self.interval {
                 Some(IntervalFlag::Calibrated) => IntervalKind::Calibrated,

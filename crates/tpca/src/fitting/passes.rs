@@ -21,6 +21,7 @@ use crate::{
     context::Context,
     dry_run::{self, Plan},
     error::{Error, Result},
+    output::STUDY_CHECKPOINT,
 };
 
 const CHECKPOINT_FILE: &str = "runs.checkpoint";
@@ -86,6 +87,13 @@ impl<'a> Passes<'a> {
             Err(Error::bad_input(format_args!(
                 "{} holds an unfinished run: go on with --resume, or delete it to start afresh",
                 path.display()
+            )))
+        }))?;
+        let study = folder.filter(|folder| folder.join(STUDY_CHECKPOINT).exists());
+        context.agree(study.map_or(Ok(()), |folder| {
+            Err(Error::bad_input(format_args!(
+                "--out {} holds a study: choose another folder",
+                folder.display()
             )))
         }))?;
         let mut identity = settings.clone();

@@ -4,6 +4,7 @@ use power_iter::Stop;
 
 use super::{
     Trace,
+    report::level,
     result::{Component, Outcome},
     trace::Step,
 };
@@ -26,18 +27,16 @@ pub(super) fn write(output: &Output, outcome: &Outcome, trace: &Trace) -> Result
         .collect();
     if panels.is_empty() {
         // So that no earlier run's picture is left to pass for this one's.
-        panels
-            .push(Panel::new(Axis::linear("index"), Axis::linear("coordinate")).title("No spike"));
+        panels.push(
+            Panel::new(Axis::counting("index"), Axis::linear("coordinate")).title("No spike"),
+        );
     }
     let figures = [
-        ("coordinates", Figure::new(panels.len().isqrt(), panels)),
+        ("coordinates", Figure::new((2 * panels.len()).isqrt(), panels)),
         ("strengths", Figure::new(1, [strengths(outcome)])),
         ("convergence", Figure::new(2, convergence(outcome, trace))),
     ];
-    figures.iter().try_for_each(|(name, figure)| {
-        output.write(&format!("{name}.svg"), |file| file.write_all(figure.svg().as_bytes()))?;
-        output.write(&format!("{name}.png"), |file| file.write_all(&figure.png()?))
-    })
+    figures.iter().try_for_each(|(name, figure)| output.figure(name, figure))
 }
 
 fn coordinates(outcome: &Outcome, index: usize, found: &Component) -> Panel {
@@ -46,17 +45,11 @@ fn coordinates(outcome: &Outcome, index: usize, found: &Component) -> Panel {
     let style = if outcome.n > MOST_BARS { Style::Line } else { Style::Markers };
     let label = match found.beta.se.is_nan() {
         true => "coordinate".to_owned(),
-        false => format!("coordinate, with its {}% interval", 100.0 * outcome.intervals.level),
+        false => format!("coordinate, with its {}", level(outcome)),
     };
-    let truth = found.truth.as_ref().map(|truth| {
-        Series::new(Style::Cloud, indices().zip(truth.vector.iter().copied()))
-            .color(1)
-            .label("planted")
-    });
-    Panel::new(Axis::linear("index"), Axis::linear(label))
+    Panel::new(Axis::counting("index"), Axis::linear(label))
         .title(format!("Spike {index}: β = {}", number(found.beta.estimate, 4)))
         .with([Series::new(style, points)])
-        .with(truth)
         .level(0.0, "")
 }
 
@@ -74,7 +67,7 @@ fn strengths(outcome: &Outcome) -> Panel {
     let floors =
         found().map(|(index, found)| (index, found.floor)).chain([(count, outcome.noise.floor)]);
     let floors = floors.flat_map(|(index, floor)| [(index - 0.5, floor), (index + 0.5, floor)]);
-    Panel::new(Axis::linear("spike").range(-0.5, count + 0.5), Axis::log("strength"))
+    Panel::new(Axis::counting("spike").range(-0.5, count + 0.5), Axis::log("strength"))
         .title("Strengths against the noise floor")
         .legend(Legend::Beside)
         .with([
@@ -97,11 +90,11 @@ fn convergence(outcome: &Outcome, trace: &Trace) -> [Panel; 2] {
         trace.runs().zip(&outcome.runs).map(line).collect::<Vec<_>>()
     };
     [
-        Panel::new(Axis::linear("step"), Axis::log("residual"))
-            .legend(Legend::BottomLeft)
+        Panel::new(Axis::counting("step"), Axis::log("residual"))
+            .legend(Legend::Beside)
             .with(lines(|step| step.residual)),
-        Panel::new(Axis::linear("step"), Axis::log("|λ|"))
-            .legend(Legend::BottomRight)
+        Panel::new(Axis::counting("step"), Axis::log("|λ|"))
+            .legend(Legend::Beside)
             .with(lines(|step| step.eigenvalue.abs()))
             .level(outcome.noise.floor, "noise floor"),
     ]

@@ -56,7 +56,10 @@ pub(crate) fn start_in_words(init: &Init, overlap: Option<f64>, starts: usize) -
 
 fn method(request: &Request, outcome: &Outcome) -> String {
     let options = &request.options;
-    let shifted = options.shift && outcome.noise.symmetric && options.tolerance != Some(0.0);
+    let shifted = options.shift
+        && outcome.noise.symmetric
+        && !options.independent
+        && options.tolerance != Some(0.0);
     let iteration = if shifted { "shifted power iteration" } else { "the paper's power iteration" };
     let deflation = if options.rank == Some(1) { "" } else { ", with deflation" };
     let kind = if options.intervals == IntervalKind::Paper { "the paper's" } else { "calibrated" };
@@ -127,7 +130,7 @@ fn estimates(outcome: &Outcome) -> Table {
     table
 }
 
-fn level(outcome: &Outcome) -> String {
+pub(super) fn level(outcome: &Outcome) -> String {
     // Through f32, so that 0.57 does not come out as 56.99999999999999.
     format!("{}% interval", (100.0 * outcome.intervals.level) as f32)
 }
@@ -157,7 +160,7 @@ fn caveat(outcome: &Outcome) -> Option<&'static str> {
         }
         None if outcome.intervals.valid => return None,
         None => {
-            "the paper's intervals are not valid on a symmetric tensor. Use the calibrated ones."
+            "the paper's intervals are not valid on a symmetric tensor. Leave out --paper and --interval."
         }
     })
 }

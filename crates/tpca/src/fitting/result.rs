@@ -74,8 +74,6 @@ pub(super) struct Truth {
     pub spike: usize,
     pub beta: f64,
     pub overlap: f64,
-    #[serde(skip)]
-    pub vector: Vec<f64>,
 }
 
 #[derive(Serialize)]
@@ -126,14 +124,15 @@ impl<'a> Outcome<'a> {
                 .map(|(&beta, weight)| PlantedSpike { beta, weight })
                 .collect()
         });
-        let kind = request.options.intervals;
+        let (kind, symmetric) = (request.options.intervals, tensor.structure().symmetric);
+        let misapplied = symmetric && (kind == IntervalKind::Paper || request.options.independent);
         Self {
             n,
             k,
             index_base: subject.index_base,
             noise: Noise {
                 sd: fit.noise_sd,
-                symmetric: subject.symmetric,
+                symmetric,
                 estimated: request.options.noise_sd.is_none(),
                 hypergraph: fit.hypergraph,
                 floor: fit.floor,
@@ -141,7 +140,7 @@ impl<'a> Outcome<'a> {
             intervals: Intervals {
                 kind,
                 level: request.level.coverage(),
-                valid: fit.caveat.is_none() && !(subject.symmetric && kind == IntervalKind::Paper),
+                valid: fit.caveat.is_none() && !misapplied,
                 caveat: fit.caveat,
             },
             components: fit
@@ -198,12 +197,11 @@ impl Truth {
     fn nearest(model: &Planted, order: usize, u: &[f64]) -> Option<Self> {
         let overlaps = model.spikes().iter().map(|v| dot(u, v)).enumerate();
         let (spike, overlap) = overlaps.max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))?;
-        let sign = overlap.signum();
+
         Some(Self {
             spike,
-            beta: sign.powi(order as i32) * model.strengths()[spike],
+            beta: overlap.signum().powi(order as i32) * model.strengths()[spike],
             overlap: overlap.abs(),
-            vector: model.spikes()[spike].iter().map(|v| sign * v).collect(),
         })
     }
 }

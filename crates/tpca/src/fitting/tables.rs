@@ -10,15 +10,16 @@ use crate::{error::Result, output::Output};
 
 const INTERVAL: [&str; 4] = ["estimate", "se", "low", "high"];
 
+/// The cells that name an interval, and the interval.
+type Row = (Vec<String>, Interval);
+
 pub(super) fn write(output: &Output, outcome: &Outcome) -> Result<()> {
     let vectors =
         Vectors::from_rows(outcome.n, outcome.components.iter().map(|found| found.vector));
     output.write("vectors.npy", |file| tensor_io::write_vectors(file, &vectors))?;
 
     // Each table has a row for each interval of each component, after the columns that name it.
-    let table = |name,
-                 names: &[&str],
-                 rows_of: &dyn Fn(&Component) -> Vec<(Vec<String>, Interval)>| {
+    let table = |name, names: &[&str], rows_of: &dyn Fn(&Component) -> Vec<Row>| {
         let header = ["component"].iter().chain(names).chain(&INTERVAL).map(ToString::to_string);
         let rows = outcome.components.iter().enumerate().flat_map(|(number, found)| {
             rows_of(found).into_iter().map(move |(labels, x)| {

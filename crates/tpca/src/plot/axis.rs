@@ -10,6 +10,8 @@ pub(super) const TICKS: usize = 6;
 const MARGIN: f64 = 0.04;
 /// The most labels on a logarithmic axis.
 const MAX_DECADE_LABELS: i32 = 9;
+/// The most ticks on an axis of whole numbers.
+const MAX_WHOLE_TICKS: f64 = 8.0;
 /// Ticks are round numbers: they have no more digits than this, beyond those that all share.
 const TICK_DIGITS: usize = 4;
 
@@ -18,6 +20,7 @@ const TICK_DIGITS: usize = 4;
 pub(crate) struct Axis {
     pub(super) label: String,
     pub(super) logarithmic: bool,
+    whole: bool,
     range: Option<(f64, f64)>,
     /// Values that are shown even if the data do not reach them.
     included: Vec<f64>,
@@ -25,7 +28,18 @@ pub(crate) struct Axis {
 
 impl Axis {
     pub(crate) fn linear(label: impl Into<String>) -> Self {
-        Self { label: label.into(), logarithmic: false, range: None, included: Vec::new() }
+        Self {
+            label: label.into(),
+            logarithmic: false,
+            whole: false,
+            range: None,
+            included: Vec::new(),
+        }
+    }
+
+    /// A linear axis with ticks only at whole numbers.
+    pub(crate) fn counting(label: impl Into<String>) -> Self {
+        Self { whole: true, ..Self::linear(label) }
     }
 
     pub(crate) fn log(label: impl Into<String>) -> Self {
@@ -59,7 +73,16 @@ impl Axis {
         let (low, high) = (low - margin, high + margin);
         if !self.logarithmic {
             let format = TickFormat::Custom(Arc::new(move |tick| plain(tick, high - low)));
-            return Scale { unit: 1.0, low, high, step: None, format };
+            let round =
+                (0..).flat_map(|power| [1.0, 2.0, 5.0].map(|step| step * 10f64.powi(power)));
+            let mut steps = round.skip_while(|step| high - low > MAX_WHOLE_TICKS * step);
+            return Scale {
+                unit: 1.0,
+                low,
+                high,
+                step: steps.next().filter(|_| self.whole),
+                format,
+            };
         }
         // kuva's logarithmic axes end at 1e-10, so they are drawn in units of their lowest decade.
         let unit = 10f64.powf(low.floor());

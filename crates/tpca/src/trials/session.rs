@@ -18,11 +18,10 @@ use crate::{
     context::Context,
     dry_run,
     error::{Error, Result},
-    output::RESULT,
+    output::{RESULT, STUDY_CHECKPOINT},
     text,
 };
 
-const CHECKPOINT: &str = "checkpoint";
 /// With no `--out`, only work that is this long, or is stopped, gets a folder for its checkpoint.
 const UNASKED_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -118,7 +117,7 @@ impl<'a> Session<'a> {
         }
         let unasked = PathBuf::from(format!("tpca-{}-{}", self.kind, process::id()));
         let checkpoint =
-            Checkpoint::new(out.unwrap_or(&unasked).join(CHECKPOINT), self.kind, settings);
+            Checkpoint::new(out.unwrap_or(&unasked).join(STUDY_CHECKPOINT), self.kind, settings);
         let interval = out.map_or(UNASKED_INTERVAL, |_| self.saving.checkpoint_every);
         let mut runner = Runner::new(context.ranks)
             .with_memory_limit(context.memory_limit)
@@ -162,7 +161,7 @@ impl<'a> Session<'a> {
             context.agree(if context.output.keeps_files() { clear(folder) } else { Ok(()) })?;
         } else if !runner.has_finished_before() {
             let holds = |name| context.output.keeps_files() && folder.join(name).exists();
-            let found = match [CHECKPOINT, RESULT].map(holds) {
+            let found = match [STUDY_CHECKPOINT, RESULT].map(holds) {
                 [true, _] => Some("other or unfinished work: add --resume to go on with it, or"),
                 [_, true] => Some("other results: add"),
                 _ => None,
