@@ -149,7 +149,6 @@ impl Series {
 pub(crate) enum Legend {
     TopLeft,
     TopRight,
-    BottomLeft,
     BottomRight,
     /// To the right of the figure, for data that may lie anywhere. Panels share it, so in all of
     /// them a label must mean the same colour.
@@ -161,7 +160,6 @@ impl Legend {
         match self {
             Self::TopLeft => Some(LegendPosition::InsideTopLeft),
             Self::TopRight => Some(LegendPosition::InsideTopRight),
-            Self::BottomLeft => Some(LegendPosition::InsideBottomLeft),
             Self::BottomRight => Some(LegendPosition::InsideBottomRight),
             Self::Beside => None,
         }
