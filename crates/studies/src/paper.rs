@@ -157,7 +157,7 @@ impl Experiments {
     pub fn run(&self, runner: &mut Runner) -> Result<Reproduction, Error> {
         // All cells at once first, so that the estimate of the time left is that of the whole.
         let plan = self.plan()?;
-        runner.expect(plan.trials());
+        runner.expect(&[&plan.cells[..], &plan.searches].concat());
         runner.run(&plan.cells)?;
         let thresholds = self.search.run(runner)?;
 

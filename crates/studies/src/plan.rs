@@ -13,7 +13,7 @@ const SAMPLED_TRIALS: u64 = 32;
 /// A sampled run that gets this far is taken to use its whole budget.
 const SAMPLED_STEPS: usize = 100;
 /// The settings, tally and results of one spike in one cell, as measured on 100,000 cells.
-const ROW_BYTES: u64 = 2500;
+const ROW_BYTES: u64 = 3000;
 
 /// Work whose settings have been checked.
 #[derive(Debug, Clone, Default)]

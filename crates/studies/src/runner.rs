@@ -110,9 +110,9 @@ impl<'a> Runner<'a> {
         self.ranks
     }
 
-    /// Announces that about this many more trials will be asked for, over several calls.
-    pub(crate) fn expect(&mut self, trials: u64) {
-        self.pace.expect(trials);
+    /// Announces that work like these `jobs` will be asked for, over several calls.
+    pub(crate) fn expect(&mut self, jobs: &[Job]) {
+        self.pace.expect(jobs);
     }
 
     pub(crate) fn visit_trials(

@@ -117,7 +117,7 @@ impl Search {
     /// Collective: searches all cells in step, so that their probes run side by side.
     pub fn run(&self, runner: &mut Runner) -> Result<Thresholds, Error> {
         let guesses = self.jobs()?;
-        runner.expect(guesses.iter().map(|job| job.trials).sum());
+        runner.expect(&guesses);
         let range = STRENGTHS.start().ln()..=STRENGTHS.end().ln();
         let hunt = |job: &Job| Hunt::new(self.guess(job.cell).ln(), range.clone(), self.trials);
         let mut hunts: Vec<_> = guesses.iter().map(hunt).collect();

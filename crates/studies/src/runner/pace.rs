@@ -56,8 +56,10 @@ pub(super) struct Pace {
     workers: u64,
     courses: Vec<Course>,
     queue: VecDeque<usize>,
-    /// Trials that have been announced but not yet asked for.
-    upcoming: u64,
+    /// The worst-case core-seconds of jobs that have been announced but not yet asked for.
+    upcoming: f64,
+    /// The same of the trials that have been timed.
+    timed: f64,
     timing: Timing,
     started: Instant,
 }
@@ -69,25 +71,26 @@ impl Pace {
             workers: cores,
             courses: Vec::new(),
             queue: VecDeque::new(),
-            upcoming: 0,
+            upcoming: 0.0,
+            timed: 0.0,
             timing: Timing::default(),
             started: Instant::now(),
         }
     }
 
-    pub(super) fn expect(&mut self, trials: u64) {
-        self.upcoming = self.upcoming.max(trials);
+    pub(super) fn expect(&mut self, jobs: &[Job]) {
+        self.upcoming = self.upcoming.max(worst_case(jobs));
     }
 
     /// Turns to `jobs`, of which so many trials are `done`.
     pub(super) fn begin(&mut self, jobs: &[Job], done: impl Iterator<Item = u64>) {
-        self.upcoming = self.upcoming.saturating_sub(jobs.iter().map(|job| job.trials).sum());
+        self.upcoming = (self.upcoming - worst_case(jobs)).max(0.0);
         let course = |(job, done): (&Job, u64)| {
             let steps = if job.design.trace { job.cell.max_iter } else { 0 };
             let records = usize::from(job.design.keeps()) + steps;
             Course {
                 left: done..job.trials,
-                worst: job.core_seconds(job.steps() as f64, 0.0),
+                worst: worst_trial(job),
                 kept_numbers: (records * (RECORD_NUMBERS + 2 * job.strengths.len())) as f64,
                 timing: Timing::default(),
             }
@@ -136,6 +139,7 @@ impl Pace {
     pub(super) fn measure(&mut self, job: usize, trials: u64, core_seconds: f64) {
         self.courses[job].timing.add(trials, core_seconds);
         self.timing.add(trials, core_seconds);
+        self.timed += trials as f64 * self.courses[job].worst;
     }
 
     /// The trials run, and the seconds since the start.
@@ -145,11 +149,20 @@ impl Pace {
 
     /// Jobs that have not been timed are taken to beat their worst case as the others did.
     pub(super) fn seconds_left(&self) -> f64 {
-        let sum = |term: &dyn Fn(&Course) -> f64| self.courses.iter().map(term).sum::<f64>();
-        let ratio = sum(&|c| c.timing.core_seconds) / sum(&|c| c.timing.trials as f64 * c.worst);
-        let cost = |c: &Course| c.timing.mean().unwrap_or(c.worst * ratio);
-        let left = sum(&|c| (c.left.end - c.left.start) as f64 * cost(c))
-            + self.upcoming as f64 * self.timing.mean().unwrap_or(0.0);
+        let ratio = self.timing.core_seconds / self.timed;
+        let left = |course: &Course| {
+            let cost = course.timing.mean().unwrap_or(course.worst * ratio);
+            (course.left.end - course.left.start) as f64 * cost
+        };
+        let left = self.courses.iter().map(left).sum::<f64>() + self.upcoming * ratio;
         left * self.spent().1 / self.timing.core_seconds
     }
+}
+
+fn worst_trial(job: &Job) -> f64 {
+    job.core_seconds(job.steps() as f64, 0.0)
+}
+
+fn worst_case(jobs: &[Job]) -> f64 {
+    jobs.iter().map(|job| job.trials as f64 * worst_trial(job)).sum()
 }
