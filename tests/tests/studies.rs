@@ -242,5 +242,6 @@ fn reproduce_writes_every_figure_its_data_and_one_page() {
     assert_eq!(folder.read_csv("reproduction/table1.csv").len(), 36);
     let page = folder.read("reproduction/index.html");
     assert_eq!(page.matches("<h2>").count(), 9);
+    assert!(page.contains("of 36 entries agree") && !page.contains("NaN"));
     assert!(page.contains("0.405") && !page.contains("src=") && !page.contains("href="));
 }

@@ -97,7 +97,7 @@ impl Experiments {
     pub const MOST_TRIALS: u64 = 20 * TABLE_TRIALS;
 
     /// The paper's experiments run on `engine`, and the others are always tensor-free. No cell gets
-    /// more than `most_trials`.
+    /// more than `most_trials`, but for those that Table 1 is judged against.
     pub fn new(seed: u64, engine: Engine, precision: Precision, most_trials: u64) -> Self {
         let tenths = |count: u32, unit: f64| -> Vec<f64> {
             (1..=count).map(|tenths| f64::from(tenths) / (10.0 * unit)).collect()
@@ -138,7 +138,8 @@ impl Experiments {
             number += 1;
             // Each has a seed of its own, so that no two share a trial.
             let design = Design { seed: seed ^ (number << 56), ..design };
-            Study { design, grid, trials: trials.min(most_trials) }
+            let cap = if trials == Self::MOST_TRIALS { trials } else { most_trials };
+            Study { design, grid, trials: trials.min(cap) }
         });
         let grid = Grid { max_iter: vec![20, 100], ..decades() };
         Self {

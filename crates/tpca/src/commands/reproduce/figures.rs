@@ -150,7 +150,7 @@ fn densities(trials: &[Trial], spike: usize, index: &str) -> ([Panel; 2], String
         density(format!("normalised estimate of β{index}"), &beta, spike),
         density(format!("normalised estimate of ⟨a,v{index}⟩"), &functional, spike),
     ];
-    (panels, words)
+    (panels, if beta.len() > 1 { words } else { format!("Too few trials converged to v{index}.") })
 }
 
 fn single_spike(trials: &[Trial]) -> (Figure, String) {
@@ -178,13 +178,14 @@ fn clusters(trials: &[Trial]) -> (Figure, String) {
         let points: Vec<_> = shown.map(|sample| (sample.eigenvalue, sample.functional)).collect();
         let (x, y): (Vec<_>, Vec<_>) = points.iter().copied().unzip();
         let truth = (MIXTURE_STRENGTHS[spike] * (N as f64).sqrt(), MIXTURE_FUNCTIONALS[spike]);
-        caption += &format!(
+        let centre = format!(
             " The paper centres the cluster of v{index} at ({:.3}, {:.3}); ours has its mean at ({:.3}, {:.4}).",
             truth.0,
             truth.1,
             moments(&x).0,
             moments(&y).0
         );
+        caption.extend((!points.is_empty()).then_some(centre));
         let cloud = Series::new(Style::Cloud, points).color(spike).label(format!("spike v{index}"));
         whole = whole.with([cloud]).legend(Legend::TopRight);
 

@@ -73,7 +73,7 @@ fn table(entries: &[Comparison]) -> String {
     let differences = entries.iter().filter(|entry| entry.agrees == Some(false));
     format!(
         "<h2>Table 1: two spikes of strengths √n and 1.2 √n</h2>\n\
-         <p>“Ours” repeats the paper's 1,000 trials a column, with its intervals. “Precise” has \
+         <p>“Ours” repeats the paper's experiment, with its intervals. “Precise” has \
          20,000 tensor-free trials, and the paper is judged against it. {}</p>\n\
          <table>\n<thead><tr><th><th>{sides}</thead>\n{}</table>\n<ul>\n{}</ul>\n\
          <p>The paper's (25) gives p₁ = 0.442, the limit for strengths far above √n. As printed, its \
