@@ -52,6 +52,12 @@ pub trait Element:
     /// The nearest entry to `value`.
     fn from_f64(value: f64) -> Self;
 
+    /// `value` in each lane.
+    fn splat<S: Simd>(simd: S, value: Self) -> Self::Lanes<S>;
+
+    /// The sum of the lanes.
+    fn sum<S: Simd>(simd: S, lanes: Self::Lanes<S>) -> Self;
+
     /// a b + c in each lane.
     fn mul_add<S: Simd>(
         simd: S,
@@ -61,12 +67,27 @@ pub trait Element:
     ) -> Self::Lanes<S>;
 }
 
+/// The entries in one register.
+pub(crate) const fn lanes<T: Element, S: Simd>() -> usize {
+    size_of::<T::Lanes<S>>() / size_of::<T>()
+}
+
 impl Element for f64 {
     type Lanes<S: Simd> = S::f64s;
 
     #[inline(always)]
     fn from_f64(value: f64) -> Self {
         value
+    }
+
+    #[inline(always)]
+    fn splat<S: Simd>(simd: S, value: Self) -> S::f64s {
+        simd.splat_f64s(value)
+    }
+
+    #[inline(always)]
+    fn sum<S: Simd>(simd: S, lanes: S::f64s) -> Self {
+        simd.reduce_sum_f64s(lanes)
     }
 
     #[inline(always)]
@@ -81,6 +102,16 @@ impl Element for f32 {
     #[inline(always)]
     fn from_f64(value: f64) -> Self {
         value as f32
+    }
+
+    #[inline(always)]
+    fn splat<S: Simd>(simd: S, value: Self) -> S::f32s {
+        simd.splat_f32s(value)
+    }
+
+    #[inline(always)]
+    fn sum<S: Simd>(simd: S, lanes: S::f32s) -> Self {
+        simd.reduce_sum_f32s(lanes)
     }
 
     #[inline(always)]

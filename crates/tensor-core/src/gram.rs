@@ -14,9 +14,10 @@ use crate::{
     Columns, Element, Error, Instructions, Tensor, add_scaled,
     columns::multisets,
     contraction::{PARALLEL_WORK, pieces},
-    dot,
     rows::Rows,
+    simd::Aligned,
     tensor::with_rows,
+    triangle::SymmetricProduct,
 };
 
 /// Rows whose terms are held at once, to be added in order.
@@ -45,6 +46,14 @@ struct Gram {
     weights: Vec<f64>,
 }
 
+/// A polynomial of one `degree` in the variables from `first` on.
+#[derive(Clone, Copy)]
+struct Terms<'a, T> {
+    degree: usize,
+    first: usize,
+    coefficients: &'a [T],
+}
+
 impl Gram {
     fn new(n: usize, degree: usize, instructions: Instructions) -> Self {
         let counts = (0..degree).map(|d| (0..n).map(|j| multisets(n - j, d)).collect()).collect();
@@ -67,50 +76,50 @@ impl Gram {
             let rows_per_task = PARALLEL_WORK.div_ceil(4 * block.stride());
             for batch in pieces(block.rows(), BATCH) {
                 let terms = batch.into_par_iter().with_min_len(rows_per_task);
-                let terms: Vec<_> = terms.map(|row| self.term(block.row(row), &x)).collect();
+                let terms: Vec<_> = terms
+                    .map_init(Aligned::new, |scratch, row| self.term(block.row(row), &x, scratch))
+                    .collect();
                 terms.iter().for_each(|term| add_scaled(image, 1.0, term));
             }
         })
     }
 
     /// S_i S_iᵀ x for one row.
-    fn term<T: Element>(&self, row: &[T], x: &[T]) -> Vec<f64> {
+    fn term<T: Element>(&self, row: &[T], x: &[T], scratch: &mut Aligned<T>) -> Vec<f64> {
+        let terms = Terms { degree: self.degree, first: 0, coefficients: row };
         let mut derivative = vec![T::zeroed(); self.weights.len()];
-        self.derive(self.degree, 0, row, x, &mut derivative);
+        self.derive(terms, x, &mut derivative, scratch);
         derivative.iter_mut().zip(&self.weights).for_each(|(t, &w)| *t = *t * T::from_f64(w));
         let mut image = vec![T::zeroed(); self.n];
-        self.adjoint(self.degree, 0, row, &derivative, &mut image);
+        self.adjoint(terms, &derivative, &mut image, scratch);
         image.into_iter().map(T::into).collect()
     }
 
-    /// Adds to `derivative` that along `x` of the terms of `degree` in the variables `first..n`.
+    /// Adds to `derivative` that of `terms` along `x`.
     fn derive<T: Element>(
         &self,
-        degree: usize,
-        first: usize,
-        terms: &[T],
+        terms: Terms<'_, T>,
         x: &[T],
         derivative: &mut [T],
+        scratch: &mut Aligned<T>,
     ) {
-        let simd = self.instructions;
-        match degree {
-            1 => {
-                derivative[0] += simd.run(
-                    #[inline(always)]
-                    || dot(terms, x),
-                )
-            }
-            2 => simd.run(
-                #[inline(always)]
-                || add_symmetric_product(terms, &x[first..], derivative),
-            ),
+        let (simd, upper) = (self.instructions, terms.coefficients);
+        match terms.degree {
+            1 => derivative[0] += simd.dot(x, upper),
+            2 => simd.0.dispatch(SymmetricProduct {
+                upper,
+                x: &x[terms.first..],
+                y: derivative,
+                scratch,
+            }),
             _ => {
-                for (j, block, with_j) in self.blocks(degree, first, terms) {
-                    simd.run(
-                        #[inline(always)]
-                        || add_scaled(&mut derivative[with_j.start..], x[j], block),
+                for (rest, with_j) in self.blocks(terms) {
+                    simd.add_scaled(
+                        &mut derivative[with_j.start..],
+                        x[rest.first],
+                        rest.coefficients,
                     );
-                    self.derive(degree - 1, j, block, x, &mut derivative[with_j]);
+                    self.derive(rest, x, &mut derivative[with_j], scratch);
                 }
             }
         }
@@ -119,59 +128,41 @@ impl Gram {
     /// Adds to `image` the gradient in x of <[`derive`](Self::derive)(x), `weighted`>.
     fn adjoint<T: Element>(
         &self,
-        degree: usize,
-        first: usize,
-        terms: &[T],
+        terms: Terms<'_, T>,
         weighted: &[T],
         image: &mut [T],
+        scratch: &mut Aligned<T>,
     ) {
-        let simd = self.instructions;
-        match degree {
-            1 => simd.run(
-                #[inline(always)]
-                || add_scaled(image, weighted[0], terms),
-            ),
-            2 => simd.run(
-                #[inline(always)]
-                || add_symmetric_product(terms, weighted, &mut image[first..]),
-            ),
+        let (simd, upper) = (self.instructions, terms.coefficients);
+        match terms.degree {
+            1 => simd.add_scaled(image, weighted[0], upper),
+            2 => simd.0.dispatch(SymmetricProduct {
+                upper,
+                x: weighted,
+                y: &mut image[terms.first..],
+                scratch,
+            }),
             _ => {
-                for (j, block, with_j) in self.blocks(degree, first, terms) {
-                    image[j] += simd.run(
-                        #[inline(always)]
-                        || dot(block, &weighted[with_j.start..]),
-                    );
-                    self.adjoint(degree - 1, j, block, &weighted[with_j], image);
+                for (rest, with_j) in self.blocks(terms) {
+                    image[rest.first] += simd.dot(rest.coefficients, &weighted[with_j.start..]);
+                    self.adjoint(rest, &weighted[with_j], image, scratch);
                 }
             }
         }
     }
 
-    /// For each j, the terms that begin with u_j, and where the derivative's terms that do so lie.
-    /// Dropping that first u_j leaves the derivative's terms from there to the end.
+    /// For each j, the terms that begin with u_j, less that factor, and where the derivative's terms
+    /// that begin so lie. The former are as many as the derivative's terms from there to the end.
     fn blocks<'a, T>(
         &'a self,
-        degree: usize,
-        first: usize,
-        mut terms: &'a [T],
-    ) -> impl Iterator<Item = (usize, &'a [T], Range<usize>)> {
-        let mut with_j = 0..0;
-        (first..self.n).map(move |j| {
-            let block;
-            (block, terms) = terms.split_at(self.counts[degree - 1][j]);
-            with_j = with_j.end..with_j.end + self.counts[degree - 2][j];
-            (j, block, with_j.clone())
+        terms: Terms<'a, T>,
+    ) -> impl Iterator<Item = (Terms<'a, T>, Range<usize>)> {
+        let (degree, mut left, mut with_j) = (terms.degree - 1, terms.coefficients, 0..0);
+        (terms.first..self.n).map(move |first| {
+            let coefficients;
+            (coefficients, left) = left.split_at(self.counts[degree][first]);
+            with_j = with_j.end..with_j.end + self.counts[degree - 1][first];
+            (Terms { degree, first, coefficients }, with_j.clone())
         })
-    }
-}
-
-/// y += (U + Uᵀ) x, where `upper` holds the rows of the upper triangle U.
-#[inline(always)]
-fn add_symmetric_product<T: Element>(mut upper: &[T], x: &[T], y: &mut [T]) {
-    for j in 0..x.len() {
-        let row;
-        (row, upper) = upper.split_at(x.len() - j);
-        add_scaled(&mut y[j..], x[j], row);
-        y[j] += dot(row, &x[j..]);
     }
 }

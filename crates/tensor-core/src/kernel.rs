@@ -11,6 +11,7 @@ use pulp::{Simd, WithSimd};
 
 use crate::{
     Element, Monomials,
+    element::lanes,
     rows::Block,
     share,
     simd::{Aligned, prefetch},
@@ -115,10 +116,6 @@ impl<T: Element> Product<'_, T> {
         }
         sums
     }
-}
-
-const fn lanes<T: Element, S: Simd>() -> usize {
-    size_of::<T::Lanes<S>>() / size_of::<T>()
 }
 
 /// One chunk of a few rows, and the monomials of a few vectors, `width` apart.

@@ -51,6 +51,7 @@ mod simd;
 mod source;
 mod spikes;
 mod tensor;
+mod triangle;
 mod vectors;
 
 pub use columns::{Columns, Indices, Run, orderings};

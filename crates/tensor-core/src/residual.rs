@@ -5,12 +5,11 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::{
-    Columns, Element, Error, Monomials, Run, Spikes, Tensor, Vectors, add_scaled,
+    Columns, Element, Error, Instructions, Monomials, Run, Spikes, Tensor, Vectors, add_scaled,
     contraction::{PARALLEL_WORK, pieces},
-    dot,
     kernel::CHUNK,
     rows::Block,
-    simd::prefetch,
+    simd::{Aligned, CACHE_LINE, prefetch},
     tensor::with_rows,
 };
 
@@ -44,28 +43,10 @@ impl Tensor<'_> {
         // One sum over the ranks carries all the results.
         let mut values = vec![0.0; (count + 2) * n + 1];
         self.analyse(&mut values, |tensor, values| {
-            let monomials = Monomials::new(&tensor.columns, &spikes.vectors);
-            let pass = Pass { columns: &tensor.columns, spikes, monomials };
-            let (variances, rest) = values.split_at_mut(count * n);
-            let (diagonal, rest) = rest.split_at_mut(n);
-            let (peaks, filled) = rest.split_at_mut(n);
-            with_rows!(&mut tensor.rows, rows => rows.visit(|block| {
-                let size = (block.stride() / TASKS + 1).next_multiple_of(CHUNK);
-                let segments: Vec<_> = pieces(0..block.stride(), size).collect();
-                let tasks = segments.into_par_iter().with_min_len(PARALLEL_WORK.div_ceil(4 * size * block.rows().len()));
-                let simd = tensor.instructions;
-                let sums: Vec<_> = tasks.map(|segment| simd.run(#[inline(always)] || pass.sum(block, segment))).collect();
-                for sums in sums {
-                    for (all, part) in variances.chunks_mut(n).zip(sums.variances.iter()) {
-                        add_scaled(&mut all[block.rows()], 1.0, part);
-                    }
-                    add_scaled(diagonal, 1.0, &sums.gram_diagonal);
-                    for (all, part) in peaks[block.rows()].iter_mut().zip(sums.peaks) {
-                        *all = all.max(part.sqrt());
-                    }
-                    filled[0] += f64::from(!sums.hollow);
-                }
-            }))
+            let Tensor { columns, instructions, rows, .. } = tensor;
+            let monomials = Monomials::new(columns, &spikes.vectors);
+            let pass = Pass { columns, spikes, monomials, instructions: *instructions };
+            with_rows!(rows, rows => rows.visit(|block| pass.add_block(block, values)))
         })?;
         let hollow = values.pop() == Some(0.0);
         let peaks = values.split_off((count + 1) * n);
@@ -78,9 +59,39 @@ struct Pass<'a> {
     columns: &'a Columns,
     spikes: &'a Spikes,
     monomials: Monomials<'a, f64>,
+    instructions: Instructions,
 }
 
 impl Pass<'_> {
+    /// Adds to the variances, the diagonal, the peaks and the count of filled repeats in `values`.
+    fn add_block<T: Element>(&self, block: Block<'_, T>, values: &mut [f64]) {
+        let width = (block.stride() / TASKS + 1).next_multiple_of(CHUNK);
+        let segments: Vec<_> = pieces(0..block.stride(), width).collect();
+        let per_task = PARALLEL_WORK.div_ceil(4 * width * block.rows().len());
+        let sum = |segment| {
+            self.instructions.run(
+                #[inline(always)]
+                || self.sum(block, segment),
+            )
+        };
+        let parts: Vec<_> = segments.into_par_iter().with_min_len(per_task).map(sum).collect();
+
+        let n = self.columns.n();
+        let (variances, rest) = values.split_at_mut(self.spikes.count() * n);
+        let (diagonal, rest) = rest.split_at_mut(n);
+        let (peaks, filled) = rest.split_at_mut(n);
+        for part in parts {
+            for (all, part) in variances.chunks_mut(n).zip(part.variances.iter()) {
+                add_scaled(&mut all[block.rows()], 1.0, part);
+            }
+            add_scaled(diagonal, 1.0, &part.gram_diagonal);
+            for (peak, squared) in peaks[block.rows()].iter_mut().zip(part.peaks) {
+                *peak = peak.max(squared.sqrt());
+            }
+            filled[0] += f64::from(!part.hollow);
+        }
+    }
+
     /// The share of one segment of a block. Its variances and squared peaks are those of the
     /// block's rows alone.
     #[inline(always)]
@@ -92,25 +103,29 @@ impl Pass<'_> {
             peaks: vec![0.0; block.rows().len()],
             hollow: true,
         };
-        let (mut folded, mut squared) = (vec![0.0; count * CHUNK], vec![0.0; count * CHUNK]);
+        let mut scratch = Aligned::<f64>::new();
+        let (folded, rest) = scratch.take((2 * count + 2) * CHUNK).split_at_mut(count * CHUNK);
+        let (squared, rest) = rest.split_at_mut(count * CHUNK);
+        let (left, column_sums) = rest.split_at_mut(CHUNK);
         for chunk in pieces(segment, CHUNK) {
-            let (mut cells, mut column_sums) = ([0.0; CHUNK], [0.0; CHUNK]);
+            let mut cells = [0.0; CHUNK];
+            column_sums.fill(0.0);
             self.columns.fill_orderings(chunk.start, &mut cells);
-            self.monomials.fill(0, chunk.start, CHUNK, &mut folded);
+            self.monomials.fill(0, chunk.start, CHUNK, folded);
             for (folded, squared) in folded.chunks_mut(CHUNK).zip(squared.chunks_mut(CHUNK)) {
                 for ((w, square), cells) in folded.iter_mut().zip(squared).zip(cells) {
                     (*w, *square) = (*w * cells, *w * *w);
                 }
             }
             let runs: Vec<Run> = self.columns.runs(chunk.clone()).collect();
-            let mut left = [0.0; CHUNK];
+
             let left = &mut left[..chunk.len()];
 
             for (place, row) in block.rows().enumerate() {
                 let entries = &block.row(row)[chunk.clone()];
-                for (left, entries) in left.chunks_exact_mut(8).zip(entries.chunks_exact(8)) {
-                    prefetch(entries.as_ptr().wrapping_add(2 * block.stride()));
-                    left.iter_mut().zip(entries).for_each(|(left, &entry)| *left = entry.into());
+                left.iter_mut().zip(entries).for_each(|(left, &entry)| *left = entry.into());
+                for line in entries.chunks(CACHE_LINE / size_of::<T>()) {
+                    prefetch(line.as_ptr().wrapping_add(block.stride()));
                 }
                 sums.hollow = sums.hollow
                     && repeats(row, &runs).all(|columns| left[columns].iter().all(|&x| x == 0.0));
@@ -122,14 +137,14 @@ impl Pass<'_> {
                 }
                 // Numbers that are not negative are ordered as their bits, which vectorises.
                 let mut peak = sums.peaks[place].to_bits();
-                for (left, sum) in left.iter_mut().zip(&mut column_sums) {
+                for (left, sum) in left.iter_mut().zip(&mut *column_sums) {
                     *left *= *left;
                     *sum += *left;
                     peak = peak.max(left.to_bits());
                 }
                 sums.peaks[place] = f64::from_bits(peak);
                 for (variances, squared) in sums.variances.iter_mut().zip(squared.chunks(CHUNK)) {
-                    variances[place] += dot(left, squared);
+                    variances[place] += self.instructions.dot(left, squared);
                 }
             }
 

@@ -1,6 +1,12 @@
 //! The choice of SIMD instructions, made at run time.
 
-use pulp::Arch;
+use bytemuck::{Zeroable, cast_slice};
+use pulp::{Arch, Simd, WithSimd};
+
+use crate::{Element, add_scaled, dot, element::lanes};
+
+/// The bytes of a cache line.
+pub(crate) const CACHE_LINE: usize = 64;
 
 /// A set of SIMD instructions that this CPU has.
 #[derive(Debug, Clone, Copy)]
@@ -28,6 +34,17 @@ impl Instructions {
         self.0.dispatch(work)
     }
 
+    pub(crate) fn dot<T: Element>(self, a: &[T], b: &[T]) -> T {
+        self.0.dispatch(Dot(a, b))
+    }
+
+    pub(crate) fn add_scaled<T: Element>(self, y: &mut [T], factor: T, x: &[T]) {
+        self.run(
+            #[inline(always)]
+            || add_scaled(y, factor, x),
+        );
+    }
+
     /// What the set is called.
     pub fn name(self) -> &'static str {
         match self.0 {
@@ -39,6 +56,29 @@ impl Instructions {
             Arch::Neon(_) => "NEON",
             _ => "portable",
         }
+    }
+}
+
+/// The inner product of two long vectors, over the length of the first.
+struct Dot<'a, T>(&'a [T], &'a [T]);
+
+impl<T: Element> WithSimd for Dot<'_, T> {
+    type Output = T;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> T {
+        let whole = self.0.len() - self.0.len() % (4 * lanes::<T, S>());
+        let ((a, a_rest), (b, b_rest)) = (self.0.split_at(whole), self.1.split_at(whole));
+        // Four sums, so that none waits for its last addition.
+        let mut sums = [T::Lanes::<S>::zeroed(); 4];
+        for (a, b) in cast_slice(a).chunks_exact(4).zip(cast_slice(b).chunks_exact(4)) {
+            for (i, sum) in sums.iter_mut().enumerate() {
+                *sum = T::mul_add(simd, a[i], b[i], *sum);
+            }
+        }
+        let ([a, b, c, d], one) = (sums, T::splat(simd, T::from_f64(1.0)));
+        let total = T::mul_add(simd, T::mul_add(simd, a, one, b), one, T::mul_add(simd, c, one, d));
+        T::sum(simd, total) + dot(a_rest, b_rest)
     }
 }
 
@@ -60,8 +100,6 @@ pub(crate) fn prefetch<T>(address: *const T) {
 pub(crate) struct Aligned<T>(Vec<T>);
 
 impl<T: bytemuck::Pod> Aligned<T> {
-    const LINE: usize = 64;
-
     pub(crate) fn new() -> Self {
         Self(Vec::new())
     }
@@ -69,11 +107,11 @@ impl<T: bytemuck::Pod> Aligned<T> {
     /// The first `length` entries; the buffer grows to hold them.
     #[inline(always)]
     pub(crate) fn take(&mut self, length: usize) -> &mut [T] {
-        let slack = Self::LINE / size_of::<T>();
+        let slack = CACHE_LINE / size_of::<T>();
         if self.0.len() < length + slack {
             self.0 = vec![T::zeroed(); length + slack];
         }
-        let skip = self.0.as_ptr().align_offset(Self::LINE).min(slack);
+        let skip = self.0.as_ptr().align_offset(CACHE_LINE).min(slack);
         &mut self.0[skip..][..length]
     }
 }
