@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The most rows and vectors of one task: their running sums then fit in L2.
-const TASK_ROWS: usize = 240;
+const TASK_ROWS: usize = 192;
 const TASK_VECTORS: usize = 32;
 /// A segment is long enough for the hardware's prefetcher, and there are few enough of them that
 /// their partial sums take no memory to speak of.
@@ -20,6 +20,8 @@ const MIN_SEGMENT: usize = 16 * CHUNK;
 const MAX_SEGMENTS: usize = 64;
 /// Below this many multiplications, waking a second thread takes longer than the work.
 pub(crate) const PARALLEL_WORK: usize = 1 << 20;
+/// Loading an entry from beyond L2 takes as long as this many multiplications.
+const LOAD_COST: usize = 3;
 
 /// Cuts a range into pieces of at most `size`.
 pub(crate) fn pieces(
@@ -41,7 +43,7 @@ pub(crate) fn contract<T: Element>(
     monomials: &Monomials<'_, T>,
     images: &mut Vectors,
 ) {
-    let parallel = block.entries() * monomials.count() >= PARALLEL_WORK;
+    let parallel = block.entries() * (LOAD_COST + monomials.count()) >= PARALLEL_WORK;
     let (segments, groups) = (segments(block.stride()), pieces(0..monomials.count(), TASK_VECTORS));
     // Rows are cut only as far as they must be: each cut forms the monomials once more.
     let wanted = if parallel { 2 * rayon::current_num_threads() } else { 1 };

@@ -23,7 +23,10 @@ pub(crate) const CHUNK: usize = 512;
 /// The rows of the tallest tile.
 pub(crate) const TILE_ROWS: usize = 6;
 /// The bytes of monomials formed at a time: a part of L2.
-const PANEL_BYTES: usize = 128 << 10;
+const PANEL_BYTES: usize = 256 << 10;
+/// With fewer sweeps over a chunk than this, the loads alone keep the memory busy, and prefetching
+/// measured up to 40% slower.
+const PREFETCHING_SWEEPS: usize = 3;
 
 /// The buffers of one thread.
 pub(crate) struct Scratch<T> {
@@ -71,7 +74,8 @@ impl<T: Element> Product<'_, T> {
         lane_sums.fill(0.0);
         let panel_width = (PANEL_BYTES / (count * size_of::<T>())).next_multiple_of(CHUNK);
         let sweeps = count.div_ceil(tile_vectors);
-        let shares: Vec<_> = (0..sweeps).map(|sweep| share(ROWS, sweep, sweeps)).collect();
+        let fetched = if sweeps < PREFETCHING_SWEEPS { 0 } else { ROWS };
+        let shares: Vec<_> = (0..sweeps).map(|sweep| share(fetched, sweep, sweeps)).collect();
 
         for first in columns.clone().step_by(panel_width) {
             let width = panel_width.min(columns.end - first);
