@@ -20,6 +20,7 @@ GROUPS: list[Callable[[Bench], Iterator[Row]]] = [
     steps.blocks,
     steps.ranks,
     files.fit,
+    files.library,
     files.given,
     files.loading,
     files.memory,
@@ -57,8 +58,8 @@ def main() -> int:
 
     target = Path(os.environ["CARGO_TARGET_DIR"]).resolve()
     if not flags.binaries:
-        build = "cargo build --locked --release -p tpca -p mpirun-driver"
-        subprocess.run(build.split(), cwd=ROOT, check=True)
+        build = "cargo build --locked --release -p tpca -p mpirun-driver -p tpca-inference"
+        subprocess.run([*build.split(), "--bins", "--example", "timed"], cwd=ROOT, check=True)
     binaries = (flags.binaries or target / "release").resolve()
 
     rows: list[Row] = []

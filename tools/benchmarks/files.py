@@ -57,6 +57,18 @@ def fit(bench: Bench) -> Iterator[Row]:
             yield faster(f"{work}, with `mpirun -n 2`", ours, peer, None)
 
 
+def library(bench: Bench) -> Iterator[Row]:
+    """Default `fit` of an array in memory, against the call of TensorLy's default alone"""
+    for side, k in [(23, 3), (131, 3), (31, 4)]:
+        n = bench.side(side, k)
+        cells = tensors.spiked(np.random.default_rng(1), n, k, [3 * n ** ((k - 2) / 4)]).cells
+        tensors.save(bench.folder / "x.npy", cells)
+        found, ours = bench.library(cells.tobytes(), n, k)
+        if found != 1:
+            raise RuntimeError(f"the library found {found} spikes at n={n}, k={k}")
+        yield faster(f"k={k}, n={n}", ours, bench.peer("tensorly_call", "x.npy"), 2)
+
+
 def given(bench: Bench) -> Iterator[Row]:
     """`fit --rank 1` from a given start, whole process, against `np.load` and a loop"""
     rng = np.random.default_rng(1)

@@ -10,9 +10,8 @@ from importlib.metadata import version
 from .programs import Bench
 
 
-@cache
 def bandwidth(bench: Bench) -> float:
-    """Bytes per second, from an array many times the size of any cache."""
+    """Bytes per second, from an array many times the size of any cache. Neighbours change it."""
     return float(bench.peer("bandwidth", bench.count(1_500_000_000)))
 
 

@@ -157,6 +157,18 @@ def dense_trial(n: int) -> float:
     return best_round(trial, 1)
 
 
+def plain_trial(n: int) -> float:
+    """The same trial as it is usually written: a new tensor from the default generator."""
+    started, rng = time.perf_counter(), np.random.default_rng(1)
+    x = rng.standard_normal((n, n * n))
+    x /= n**0.5
+    for strength, v in zip([1, 1.2], np.linalg.qr(rng.normal(size=(n, 2)))[0].T, strict=True):
+        x += np.outer(strength * n**0.5 * v, np.kron(v, v))
+    start = rng.normal(size=n)
+    iterate(lambda u: by_kronecker(x, u), start / np.linalg.norm(start), 1e-6, 100)
+    return time.perf_counter() - started
+
+
 def load(path: str) -> Array:
     if path.endswith(".tns"):
         lines = np.loadtxt(path)
@@ -180,6 +192,13 @@ def tensorly(path: str, rank: int) -> float:
     if rank == 1:
         return float(decomposition.symmetric_power_iteration(load(path))[0])
     return float(decomposition.symmetric_parafac_power_iteration(load(path), rank)[0][0])
+
+
+def tensorly_call(path: str) -> float:
+    from tensorly.decomposition import symmetric_power_iteration
+
+    x = load(path)
+    return best_round(lambda: symmetric_power_iteration(x), 1)
 
 
 if __name__ == "__main__":

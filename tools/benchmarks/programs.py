@@ -66,6 +66,15 @@ class Bench:
         wrapper = [sys.executable, "-S", "-c", PEAK_MEMORY]
         return float(self._run(wrapper + self._command(line, ranks), ranks).result)
 
+    def library(self, cells: bytes, n: int, k: int) -> tuple[int, float]:
+        """The spikes that the library finds in an array, and its best time."""
+        command = [str(self.binaries / "examples/timed"), str(n), str(k)]
+        environment = os.environ | {"RAYON_NUM_THREADS": str(self.threads)}
+        runs = (
+            subprocess.check_output(command, input=cells, env=environment) for _ in range(REPEATS)
+        )
+        return min((int(found), float(seconds)) for found, seconds in map(json.loads, runs))
+
     def peer(self, function: str, *arguments: object, ranks: int = 0) -> Any:
         """What a function of peers.py returns, in a process of its own."""
         return self._run(self._peer(function, arguments, ranks), ranks).result

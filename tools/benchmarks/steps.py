@@ -1,6 +1,6 @@
 """One step of the iteration, against NumPy and against the hardware. Sides are ragged on purpose."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from . import machine
 from .machine import folded_bytes
@@ -12,13 +12,20 @@ SIDES = {"f64": {3: 577, 4: 117, 5: 45}, "f32": {3: 727, 4: 139, 5: 52}}
 ONE_START = {3: 2.5, 4: 7, 5: 15}
 MANY_STARTS = {3: 3, 4: 7}
 # Enough steps are taken to read about this many bytes, but no more than MOST_STEPS.
-WORK = 2e10
+WORK = 1e10
 MOST_STEPS = 20_000
+TURNS = 2
 
 
 def per_step(runs: list[Outcome]) -> float:
     timings = (run.result["timings"] for run in runs)
     return float(min((t["contraction"] + t["communication"]) / t["passes"] for t in timings))
+
+
+def in_turns(*timings: Callable[[], float]) -> list[float]:
+    """The best of each timing. They take turns, so that a busy moment does not fall on one alone."""
+    turns = [[timing() for timing in timings] for _ in range(TURNS)]
+    return [min(times) for times in zip(*turns, strict=True)]
 
 
 def step(
@@ -32,11 +39,15 @@ def step(
 
 def one_start(bench: Bench, n: int, k: int, dtype: str) -> Iterator[Row]:
     n = bench.side(n, k)
-    work, size, ours = f"k={k}, n={n}, {dtype}", folded_bytes(n, k, dtype), step(bench, n, k, dtype)
+    work, size = f"k={k}, n={n}, {dtype}", folded_bytes(n, k, dtype)
+    ours, floor, peer = in_turns(
+        lambda: step(bench, n, k, dtype),
+        lambda: size / machine.bandwidth(bench),
+        lambda: bench.peer("step", n, k, dtype, 1) if k in ONE_START else 0,
+    )
     if k in ONE_START:
-        peer, floor = bench.peer("step", n, k, dtype, 1), size / machine.bandwidth(bench)
         yield faster(f"{work}: NumPy", ours, peer, ONE_START[k], floor)
-    yield share(f"{work}: read bandwidth", size / ours, machine.bandwidth(bench), "GB/s", 0.9)
+    yield share(f"{work}: read bandwidth", size / ours, size / floor, "GB/s", 0.9)
 
 
 def large(bench: Bench) -> Iterator[Row]:
@@ -44,6 +55,7 @@ def large(bench: Bench) -> Iterator[Row]:
     for dtype, sides in SIDES.items():
         for k, n in sides.items():
             yield from one_start(bench, n, k, dtype)
+    yield from one_start(bench, 1200, 3, "f32")
     yield from one_start(bench, 11_003, 2, "f64")
     yield from one_start(bench, 41, 6, "f64")
 
@@ -76,9 +88,15 @@ def blocks(bench: Bench) -> Iterator[Row]:
 def ranks(bench: Bench) -> Iterator[Row]:
     """A step on two ranks, with its allreduce"""
     for k, side in SIDES["f64"].items():
-        n = bench.side(side, k)
-        work, ours = f"k={k}, n={n}", step(bench, n, k, ranks=2)
-        peer = bench.peer("distributed_step", n, k, ranks=2)
-        floor = folded_bytes(n, k) / machine.bandwidth(bench)
-        yield faster(f"{work}: NumPy with mpi4py", ours, peer, ONE_START[k], floor)
-        yield no_slower(f"{work}: one process of tpca", ours, step(bench, n, k), 1.1)
+        yield from two_ranks(bench, bench.side(side, k), k)
+
+
+def two_ranks(bench: Bench, n: int, k: int) -> Iterator[Row]:
+    ours, alone, peer, floor = in_turns(
+        lambda: step(bench, n, k, ranks=2),
+        lambda: step(bench, n, k),
+        lambda: bench.peer("distributed_step", n, k, ranks=2),
+        lambda: folded_bytes(n, k) / machine.bandwidth(bench),
+    )
+    yield faster(f"k={k}, n={n}: NumPy with mpi4py", ours, peer, ONE_START[k], floor)
+    yield no_slower(f"k={k}, n={n}: one process of tpca", ours, alone, 1.1)

@@ -20,7 +20,11 @@ def trials(bench: Bench) -> Iterator[Row]:
 
     table = "--beta 1,1.2 --beta-exponent 0.5"
     yield faster(f"A tensor-free trial, n={n}", per_trial(table, 500_000), peer, 500_000)
-    yield faster(f"A dense trial, n={n}", per_trial(f"{table} --engine dense", 24), peer, 6)
+    dense = per_trial(f"{table} --engine dense", 24)
+    yield faster(f"A dense trial, n={n}", dense, peer, 6)
+    yield faster(
+        "The same, against NumPy as usually written", dense, bench.peer("plain_trial", n), 6
+    )
     whole = bench.best(
         "reproduce --out paper --overwrite" + (" --trials 200" if bench.small else "")
     )

@@ -8,7 +8,7 @@ import numpy as np
 from .files import generate
 from .programs import Bench
 from .report import Row, faster, seconds, verdict, within
-from .steps import one_start, per_step
+from .steps import per_step
 
 
 def streaming(bench: Bench) -> Iterator[Row]:
@@ -35,8 +35,6 @@ def recovered(work: str, time: float, overlap: float) -> Row:
 
 def huge(bench: Bench) -> Iterator[Row]:
     """The largest sizes"""
-    yield from one_start(bench, 1200, 3, "f32")
-
     # The small run shrinks its tensors twice over.
     n = bench.side(bench.side(2000, 3), 3)
     for ranks in (0, 4):

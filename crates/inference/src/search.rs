@@ -167,13 +167,17 @@ impl Search {
     ) -> Result<Stage, Error> {
         let floor = self.pooled_floor();
         let is_high = |run: &Run| run.eigenvalue.abs() > floor;
-        let leaders = iteration.runs().iter().filter(|run| run.converged() && is_high(run));
-        let lead = leaders.map(|run| run.iterations).min();
+        let limits = iteration.runs().iter().filter(|run| run.converged() && is_high(run));
+        let limits: Vec<Run> = limits.cloned().collect();
+        let lead = limits.iter().map(|run| run.iterations).min();
+        let is_new = |run: &Run| !limits.iter().any(|limit| related(&limit.vector, &run.vector));
         let may_go_on = |run: &Run| match (self.options.patience, lead) {
             (None, _) => true,
             (Some(patience), None) => is_high(run) || run.iterations < patience,
             // There will be another round, so waiting long for a straggler gains nothing.
-            (Some(patience), Some(lead)) => is_high(run) && run.iterations < lead + patience,
+            (Some(patience), Some(lead)) => {
+                is_high(run) && is_new(run) && run.iterations < lead + patience
+            }
         };
         iteration.step(
             &mut Deflated { operator: tensor, spikes: &self.found.spikes },
@@ -216,7 +220,7 @@ impl Search {
         let mut distinct: Vec<&Run> = Vec::new();
         // Of limits that are related, even through an old spike, all but one wait for a later
         // round: given more terms than it needs, a refinement would use them all.
-        let related = |a: &[f64], b: &[f64]| dot(a, b).abs() > RELATED;
+
         for run in limits {
             let old = self.found.spikes.vectors.iter().filter(|old| related(old, &run.vector));
             let mut family = old.chain([&run.vector[..]]);
@@ -370,4 +374,8 @@ impl Search {
         let first = self.runs.len() as u64;
         Key::new(self.options.seed).unit_vectors(purpose, self.noise.n, first..first + count as u64)
     }
+}
+
+fn related(a: &[f64], b: &[f64]) -> bool {
+    dot(a, b).abs() > RELATED
 }

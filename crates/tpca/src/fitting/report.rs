@@ -192,7 +192,7 @@ pub(crate) fn runs_in_words(stops: impl Iterator<Item = Stop>) -> String {
             Stop::Converged => "converged",
             Stop::MaxIter => "ran out of steps",
             Stop::Breakdown => "met a vector that the tensor maps to zero",
-            Stop::Abandoned => "given up",
+            Stop::Abandoned => "given up as weak or as repeats",
         };
         format!("{count} {words}")
     });
