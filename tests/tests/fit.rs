@@ -1,5 +1,7 @@
 //! `fit`, `simulate` and `eig`, as a user calls them.
 
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
+
 use end_to_end::{Folder, Value, numbers};
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -184,4 +186,23 @@ fn bad_flags_and_starts_are_refused_by_name() {
     for (arguments, cause) in cases {
         folder.tpca(arguments).fails(2, cause);
     }
+}
+
+#[test]
+fn a_file_name_need_not_be_unicode() {
+    let (folder, name) = (Folder::new(), OsStr::from_bytes(b"caf\xe9.npy"));
+    folder.tpca("generate --n 20").args([name]).ok();
+    assert_eq!(folder.tpca("fit").args([name]).json()["components"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_search_that_is_cut_short_says_why_and_blames_no_noise() {
+    let folder = Folder::new();
+    let ending = |flags: &str| {
+        let result = folder.tpca(&format!("simulate --n 30 --beta 20,7 {flags}")).json();
+        [&result["stopped"], &result["intervals"]["caveat"]].map(Value::to_string).join(" ")
+    };
+    assert_eq!(ending("--tol 0 --max-iter 60"), r#""steps" null"#);
+    assert_eq!(ending("--max-iter 8"), r#""unconverged" "more_left""#);
+    assert_eq!(ending("--precision f32 --tol 1e-12"), r#""noise_floor" null"#);
 }

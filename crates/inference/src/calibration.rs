@@ -26,24 +26,30 @@ pub struct NoiseMoments {
     pub along: f64,
     /// Q = 2 Σ D_i², the variance of |g|².
     pub spread: f64,
-    /// Whether the noise is symmetric under all orderings of its modes, rather than independent.
-    pub symmetric: bool,
+    /// The correlation of folded entries that differ only in which index comes first: 0 for
+    /// independent noise, and 1 for symmetric noise.
+    pub symmetry: f64,
 }
 
 impl NoiseMoments {
     /// The moments when each of the `n` variances D_i is `variance`. In the paper's model it is
     /// 1/n, and 1/(kn) once that noise is symmetrised.
     pub fn uniform(n: f64, variance: f64, symmetric: bool) -> Self {
-        Self { total: n * variance, along: variance, spread: 2.0 * n * variance.powi(2), symmetric }
+        Self {
+            total: n * variance,
+            along: variance,
+            spread: 2.0 * n * variance.powi(2),
+            symmetry: symmetric.into(),
+        }
     }
 
     /// The moments of the `variances` D_i, seen from the unit vector `u`.
-    pub fn of(variances: &[f64], u: &[f64], symmetric: bool) -> Self {
+    pub fn of(variances: &[f64], u: &[f64], symmetry: f64) -> Self {
         Self {
             total: variances.iter().sum(),
             along: variances.iter().zip(u).map(|(d, u)| d * u * u).sum(),
             spread: 2.0 * variances.iter().map(|d| d * d).sum::<f64>(),
-            symmetric,
+            symmetry,
         }
     }
 }
@@ -123,19 +129,17 @@ impl Calibration {
     }
 
     fn in_full(k: f64, lambda: f64, noise: NoiseMoments) -> Self {
-        let NoiseMoments { total: q, along: d, spread, symmetric } = noise;
+        let NoiseMoments { total: q, along: d, spread, symmetry } = noise;
         // Symmetric noise echoes the iterate: λ = μ + s²/μ.
-        let echo = if symmetric { (k - 1.0) * q } else { 0.0 };
+        let echo = symmetry * (k - 1.0) * q;
         let mu = lambda * (1.0 + (1.0 - 4.0 * echo / lambda / lambda).sqrt()) / 2.0;
         let over_mu2 = |x: f64| x / mu / mu;
         let m2 = 1.0 - over_mu2(q);
         let m = m2.sqrt();
         let m_to_k = m.powi(k as i32);
-        let variance = if symmetric {
-            k * d * (1.0 - k * over_mu2(q) / 2.0)
-        } else {
-            d * m2 + (k - 2.0).powi(2) * over_mu2(spread) / 4.0
-        };
+        let symmetric = k * d * (1.0 - k * over_mu2(q) / 2.0);
+        let independent = d * m2 + (k - 2.0).powi(2) * over_mu2(spread) / 4.0;
+        let variance = symmetry * symmetric + (1.0 - symmetry) * independent;
         Self {
             kind: IntervalKind::Calibrated,
             strength: Estimate { value: mu * m2 / m_to_k, se: variance.sqrt() / m_to_k },
@@ -163,11 +167,6 @@ impl Calibration {
     /// The estimate of β.
     pub fn strength(&self) -> Estimate {
         self.strength
-    }
-
-    /// The estimate of |<u,v>|.
-    pub fn overlap(&self) -> f64 {
-        self.overlap
     }
 
     /// The estimate of <a,v>, where v has the sign that is nearer to u.
@@ -209,7 +208,7 @@ mod tests {
     fn calibration_inverts_the_fixed_point() {
         // λu = β m^(k-1) v + g with |g| = 1 gives m² = 1 - 1/λ² and λ = β m^(k-2).
         let limit = limit(IntervalKind::Calibrated, 2.0, 0.01).unwrap();
-        assert_relative_eq!(limit.overlap(), 0.75_f64.sqrt());
+        assert_relative_eq!(limit.overlap, 0.75_f64.sqrt());
         assert_relative_eq!(limit.strength().value, 2.0 / 0.75, max_relative = 1e-14);
     }
 

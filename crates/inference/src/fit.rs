@@ -24,6 +24,8 @@ pub enum Stopped {
     Rank,
     /// [`Options::max_rank`] spikes were found, and there may be more.
     MaxRank,
+    /// A tolerance of 0 asked for one round of counted steps.
+    Steps,
     /// A run stood above the noise floor, but had not converged when its steps ran out.
     Unconverged,
 }
@@ -37,7 +39,7 @@ pub enum Caveat {
     /// More is left than noise, as the search was told to stop. The intervals hold only if that
     /// rest is orthogonal to the spikes found.
     MoreLeft,
-    /// The noise is no larger than the rounding, so the intervals bound only that.
+    /// The noise is no larger than the rounding and the tolerance, so the intervals bound only that.
     Rounding,
 }
 
@@ -78,8 +80,7 @@ impl Search {
     pub fn result(&self) -> Option<Fit> {
         let stopped = self.stopped()?;
         let structured = self.excess() > PLAIN_EXCESS && !self.is_exact();
-        let cut_short =
-            stopped == Stopped::Rank || self.options.rank.is_some() && stopped == Stopped::MaxRank;
+        let cut_short = stopped != Stopped::NoiseFloor;
         let caveat = match structured {
             _ if self.found.method == Method::Greedy => Some(Caveat::NotNoise),
             true if cut_short => Some(Caveat::MoreLeft),
@@ -117,7 +118,7 @@ impl Search {
         let pooled = self.noise.n as f64 * self.found.pooled_variance(&self.noise);
         let local = |term| self.found.variances(term, &self.noise).iter().sum::<f64>();
         let gathered = (0..self.found()).map(|term| local(term) / pooled).fold(1.0, f64::max);
-        self.unfolded.map_or(0.0, |(excess, _)| excess / gathered.sqrt())
+        self.unfolded.map_or(0.0, |spectrum| spectrum.excess / gathered.sqrt())
     }
 
     /// Whether the numerical error of a strength rivals its standard error.
@@ -129,7 +130,7 @@ impl Search {
         let (n, k) = (self.noise.n as f64, self.noise.order as f64);
         let noise = (n * self.found.pooled_variance(&self.noise)).sqrt();
         let to_find = match self.options.start {
-            Start::Unfolding => UNFOLDING_MARGIN * self.unfolded?.1,
+            Start::Unfolding => UNFOLDING_MARGIN * self.unfolded?.threshold,
             Start::Random => noise * n.powf(k / 2.0 - 1.0),
             Start::Given(_) => return None,
         };
@@ -139,8 +140,7 @@ impl Search {
     }
 
     fn component(&self, term: usize, with_intervals: bool) -> Component {
-        let (found, order, symmetric) =
-            (&self.found, self.noise.order, self.noise.structure.symmetric);
+        let (found, order, symmetric) = (&self.found, self.noise.order, self.noise.is_symmetric());
         let (mut eigenvalue, mut vector) =
             (found.spikes.strengths[term], found.spikes.vectors[term].to_vec());
         choose_sign(order, &mut eigenvalue, &mut vector);
@@ -151,7 +151,7 @@ impl Search {
         let mut variances = found.variances(term, &self.noise);
         let missing = if self.noise.is_known() { observed } else { observed.powi(2) };
         tensor_core::scale(&mut variances, missing.recip());
-        let noise = NoiseMoments::of(&variances, &vector, symmetric);
+        let noise = NoiseMoments::of(&variances, &vector, self.noise.symmetry);
 
         let calibration = Calibration::new(self.options.intervals, order, eigenvalue, noise);
         let uncertainty = calibration.filter(|_| with_intervals).map(|calibration| Uncertainty {

@@ -24,6 +24,7 @@ mod calibration;
 mod component;
 mod fit;
 mod interval;
+mod mirror;
 mod neighbours;
 mod noise;
 mod options;

@@ -13,6 +13,8 @@ const GROUND_STATES: [f64; 7] =
 const FLOOR_MARGIN: f64 = 3.72;
 /// An estimated variance is this many of its own standard errors too low once in a hundred times.
 const VARIANCE_MARGIN: f64 = 2.33;
+/// The cube root of the same quantile for one degree of freedom, where the normal law fails.
+const LEAST_ROOT: f64 = 0.054;
 
 /// The quantiles of the rows' peaks that show the tail. Lower ones say less of it, and higher ones
 /// may be spikes that are yet to be found.
@@ -46,6 +48,8 @@ pub(crate) struct NoiseModel {
     pub(crate) n: usize,
     pub(crate) order: usize,
     pub(crate) structure: Structure,
+    /// See [`NoiseMoments::symmetry`].
+    pub(crate) symmetry: f64,
     /// The variance D_i, if it was given.
     known: Option<f64>,
     /// The entries that carry noise of their own.
@@ -67,9 +71,29 @@ impl NoiseModel {
             true => (tuples(n, order), order as f64 * tuples(n, order)),
             false => (folded, folded),
         };
-        let mut model = Self { n, order, structure, known: None, free_entries, unit_energy };
+        let mut model = Self {
+            n,
+            order,
+            structure,
+            symmetry: structure.symmetric.into(),
+            known: None,
+            free_entries,
+            unit_energy,
+        };
         model.known = sd.map(|sd| sd * sd / model.entry_ratio());
         model
+    }
+
+    /// Whether the noise is nearer to symmetric than to independent.
+    pub(crate) fn is_symmetric(&self) -> bool {
+        self.symmetry > 0.5
+    }
+
+    /// The share of the cells of a tensor of this shape that have a repeated index.
+    pub(crate) fn repeated_share(&self) -> f64 {
+        1.0 - (0..self.order)
+            .map(|taken| (1.0 - taken as f64 / self.n as f64).max(0.0))
+            .product::<f64>()
     }
 
     pub(crate) fn is_known(&self) -> bool {
@@ -104,17 +128,18 @@ impl NoiseModel {
     /// The |λ| that noise of one variance is unlikely to reach.
     pub(crate) fn pooled_floor(&self, energy: f64, spikes: usize) -> f64 {
         let variance = self.pooled(energy, spikes);
-        self.floor(NoiseMoments::uniform(self.n as f64, variance, self.structure.symmetric), spikes)
+        let uniform = NoiseMoments::uniform(self.n as f64, variance, false);
+        self.floor(NoiseMoments { symmetry: self.symmetry, ..uniform }, spikes)
     }
 
     /// The |λ| that `noise` is unlikely to reach, where it is estimated beside so many `spikes`.
     pub(crate) fn floor(&self, noise: NoiseMoments, spikes: usize) -> f64 {
-        let symmetry = if noise.symmetric { (self.order as f64).sqrt() } else { 1.0 };
+        let symmetry = (1.0 + noise.symmetry * (self.order - 1) as f64).sqrt();
         let peak =
             GROUND_STATES[self.order - 2] * noise.total.sqrt() + FLOOR_MARGIN * noise.along.sqrt();
         // The cube root of a χ² mean is nearly normal (Wilson and Hilferty).
         let spread = if self.is_known() { 0.0 } else { 2.0 / (9.0 * self.freedom(spikes)) };
-        let low = 1.0 - spread - VARIANCE_MARGIN * spread.sqrt();
-        if low > 0.0 { symmetry * peak / low.powf(1.5) } else { f64::INFINITY }
+        let low = (1.0 - spread - VARIANCE_MARGIN * spread.sqrt()).max(LEAST_ROOT);
+        if spread.is_finite() { symmetry * peak / low.powf(1.5) } else { f64::INFINITY }
     }
 }

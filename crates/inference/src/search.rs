@@ -3,26 +3,36 @@
 //! Each round finds starts, runs the iteration on what the spikes so far leave, refines the new
 //! limits jointly with the old, and keeps those that stand above the noise floor. The search ends
 //! with the first round that adds nothing.
+//!
+//! Spikes that are yet to be found count as noise, so many equal ones can hide each other. Limits
+//! that look like spikes are then kept provisionally, until the floor has fallen below them all.
+
+mod candidates;
 
 use power_iter::{
-    Deflated, Iteration, Refinement, Run, Settings, Shift, Stop, Unfolding, diagonalize,
+    Deflated, Iteration, Refinement, Run, Settings, Shift, Spectrum, Stop, Unfolding, diagonalize,
 };
 use serde::{Deserialize, Serialize};
 use spiked_model::{Key, Purpose};
-use tensor_core::{Error, Precision, Spikes, Structure, Tensor, Vectors, dot};
+use tensor_core::{Error, Precision, Spikes, Structure, Tensor, Vectors};
 
+use self::candidates::related;
 use crate::{
     Options, Start, Stopped, default_tolerance,
+    mirror::Mirrors,
     noise::NoiseModel,
     terms::{Method, Terms},
 };
 
-/// Vectors that overlap more than this may belong to one spike, or to one that hides two.
-const RELATED: f64 = 0.3;
 /// The steps of a refinement before its strengths are trusted enough to drop a spike.
 const SETTLING_STEPS: usize = 5;
 /// A spike's distance from its limit can be a few times its residual.
 const GHOST_MARGIN: f64 = 4.0;
+/// The cells with a repeated index are missing if they hold less than this part of their share of
+/// the energy, so that a stray loop in a list of edges changes nothing.
+const HOLLOW: f64 = 0.1;
+/// A residual of this many roundings can always be reached.
+const LEAST_TOLERANCE: f64 = 8.0;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 enum Stage {
@@ -46,8 +56,11 @@ pub struct Search {
     pub(crate) found: Terms,
     pub(crate) runs: Vec<Run>,
 
-    /// The last unfolding's [`excess`](Unfolding::excess) and [`threshold`](Unfolding::threshold).
-    pub(crate) unfolded: Option<(f64, f64)>,
+    /// What an unfolding has shown of the rest of the tensor.
+    pub(crate) unfolded: Option<Spectrum>,
+    /// While the spikes found are provisional: the last ones that were not, and what they left.
+    confirmed: Option<(Terms, Option<Spectrum>)>,
+    mirrors: Mirrors,
     /// The energy of the whole tensor.
     energy: f64,
     stage: Stage,
@@ -67,6 +80,8 @@ impl Search {
             runs: Vec::new(),
 
             unfolded: None,
+            confirmed: None,
+            mirrors: Mirrors::default(),
             energy: 0.0,
             stage: Stage::Surveying,
             options,
@@ -85,6 +100,8 @@ impl Search {
 
     /// Collective: makes at most one pass over `tensor`. `observe` sees each run at each of its
     /// steps, with its number in the whole search; eigenvalues are in the tensor's unit.
+    ///
+    /// After an error the search is spent: go on from a copy that was saved before.
     pub fn step(
         &mut self,
         tensor: &mut Tensor<'_>,
@@ -98,6 +115,13 @@ impl Search {
             Stage::Judging(terms) => self.judge(tensor, terms)?,
             done @ Stage::Done(_) => done,
         };
+        if self.stopped().is_some()
+            && let Some((found, unfolded)) = self.confirmed.take()
+        {
+            (self.noise, self.stage) =
+                (self.noise_beside(&found.spikes), Stage::Done(Stopped::NoiseFloor));
+            (self.found, self.unfolded) = (found, unfolded);
+        }
         Ok(())
     }
 
@@ -108,12 +132,27 @@ impl Search {
             self.found.residual = tensor.residual(&self.found.spikes)?;
             self.energy = self.found.residual.energy();
         }
-        if may_fill && self.found.residual.hollow && self.energy > 0.0 {
+        if may_fill
+            && self.found.residual.repeated < HOLLOW * self.noise.repeated_share() * self.energy
+        {
             self.found.spikes.hollow = true;
             self.noise =
                 NoiseModel::new(tensor.shape(), self.noise.structure, true, self.options.noise_sd);
         }
+        if !self.options.independent && !self.noise.structure.symmetric {
+            self.mirrors = Mirrors::sample(tensor)?;
+        }
+        self.noise = self.noise_beside(&self.found.spikes);
         Ok(self.begin_round(tensor))
+    }
+
+    /// The noise in what `spikes` leave.
+    fn noise_beside(&self, spikes: &Spikes) -> NoiseModel {
+        let mut noise = self.noise.clone();
+        if !noise.structure.symmetric {
+            noise.symmetry = self.mirrors.correlation(spikes, noise.order);
+        }
+        noise
     }
 
     fn begin_round(&self, tensor: &Tensor<'_>) -> Stage {
@@ -123,7 +162,8 @@ impl Search {
         // Also once there are enough spikes: the unfolding shows whether what they leave is noise.
         let Terms { spikes, residual, .. } = &self.found;
         let guess = self.random_vectors(Purpose::Unfolding, 1);
-        let symmetric = self.noise.structure.symmetric;
+        let symmetric =
+            self.noise.structure.symmetric || self.noise.is_symmetric() && self.noise.order > 2;
         Stage::Unfolding(Unfolding::new(tensor.shape(), symmetric, spikes, residual, &guess[0]))
     }
 
@@ -136,7 +176,7 @@ impl Search {
         if !unfolding.is_finished() {
             return Ok(Stage::Unfolding(unfolding));
         }
-        self.unfolded = Some((unfolding.excess(), unfolding.threshold()));
+        self.unfolded = Some(unfolding.spectrum());
         Ok(self.begin_runs(unfolding.starts(self.options.starts)))
     }
 
@@ -202,50 +242,17 @@ impl Search {
             }));
         }
         let mut terms = self.found.clone();
+        terms.provisional = candidates.iter().all(|run| self.is_sharp(run));
         candidates.into_iter().for_each(|run| terms.push(run));
         Ok(self.begin_refining(terms))
-    }
-
-    /// The distinct limits of a round that would stand above the noise if all of them were spikes.
-    fn candidates<'r>(&self, runs: &'r [Run]) -> Vec<&'r Run> {
-        let loosest = default_tolerance(self.precision).max(Settings::default().tolerance);
-        let at_limit = |run: &&Run| {
-            run.converged()
-                || self.tolerance() == 0.0
-                    && run.stop == Some(Stop::MaxIter)
-                    && run.residual < loosest
-        };
-        let mut limits: Vec<&Run> = runs.iter().filter(at_limit).collect();
-        limits.sort_by(|a, b| b.eigenvalue.abs().total_cmp(&a.eigenvalue.abs()));
-        let mut distinct: Vec<&Run> = Vec::new();
-        // Of limits that are related, even through an old spike, all but one wait for a later
-        // round: given more terms than it needs, a refinement would use them all.
-
-        for run in limits {
-            let old = self.found.spikes.vectors.iter().filter(|old| related(old, &run.vector));
-            let mut family = old.chain([&run.vector[..]]);
-            if !family.any(|u| distinct.iter().any(|other| related(u, &other.vector))) {
-                distinct.push(run);
-            }
-        }
-        distinct.truncate(self.room());
-        while let Some(weakest) = distinct.last() {
-            let explained: f64 = distinct.iter().map(|run| run.eigenvalue.powi(2)).sum();
-            let left = self.found.residual.energy() - explained;
-            let floor = self.noise.pooled_floor(left, self.found() + distinct.len());
-            if weakest.eigenvalue.abs() > floor.max(self.ghost_floor(&self.found)) {
-                break;
-            }
-            distinct.pop();
-        }
-        distinct
     }
 
     fn begin_refining(&self, terms: Terms) -> Stage {
         // A first spike is a limit of the tensor itself, unless cells are missing or it has just
         // lost a companion.
         let is_limit = terms.count() == 1 && !terms.spikes.hollow && terms.method == Method::Single;
-        if terms.count() <= self.found() {
+        if terms.count() <= self.confirmed.as_ref().map_or(self.found(), |(found, _)| found.count())
+        {
             Stage::Done(Stopped::NoiseFloor)
         } else if is_limit || terms.method == Method::Greedy || self.tolerance() == 0.0 {
             Stage::Judging(terms)
@@ -268,6 +275,7 @@ impl Search {
             errors,
             iterations: unrefined.iterations.clone(),
             method: Method::Joint,
+            provisional: unrefined.provisional,
             ..Terms::default()
         };
         match refinement.stop() {
@@ -283,7 +291,12 @@ impl Search {
             None => {}
         }
         // A term that only mended another's error fades away, and would never converge.
-        let noise = self.noise.pooled_floor(self.energy - refinement.explained(), terms.count());
+        let left = self.energy - refinement.explained();
+        let noise = if terms.provisional {
+            0.0
+        } else {
+            self.noise_beside(&terms.spikes).pooled_floor(left, terms.count())
+        };
         let floor = noise.max(terms.rounding(self.precision.epsilon()));
         match self.weakest(&terms, |_| floor) {
             Some(term) if refinement.iterations() >= SETTLING_STEPS => {
@@ -303,14 +316,21 @@ impl Search {
         } else {
             0.0
         };
-        if let Some(term) = self.weakest(&terms, |term| terms.floor(term, &self.noise).max(ghosts))
-        {
-            terms.remove(term);
-            return Ok(self.begin_refining(terms));
+        let noise = self.noise_beside(&terms.spikes);
+        let is_ghost = self.weakest(&terms, |_| ghosts);
+        match is_ghost.or_else(|| self.weakest(&terms, |term| terms.floor(term, &noise))) {
+            None => self.confirmed = None,
+            Some(_) if terms.provisional && is_ghost.is_none() => {
+                self.confirmed.get_or_insert_with(|| (self.found.clone(), self.unfolded));
+            }
+            Some(term) => {
+                terms.remove(term);
+                return Ok(self.begin_refining(terms));
+            }
         }
-        self.found = terms;
+        (self.found, self.noise, self.unfolded) = (terms, noise, None);
         Ok(if self.tolerance() == 0.0 {
-            Stage::Done(Stopped::Rank)
+            Stage::Done(Stopped::Steps)
         } else {
             self.begin_round(tensor)
         })
@@ -327,9 +347,11 @@ impl Search {
     /// How many more spikes to look for.
     fn room(&self) -> usize {
         let Options { rank, max_rank, ref start, .. } = self.options;
-        // The intervals of a matrix's spike depend on all the others, asked for or not.
-        let at_least =
-            if self.noise.order == 2 && *start == Start::Unfolding { max_rank } else { 0 };
+        // The intervals of a matrix's spike depend on all the others, asked for or not; and
+        // only the others can confirm a provisional spike.
+        let needs_all =
+            self.noise.order == 2 && *start == Start::Unfolding || self.confirmed.is_some();
+        let at_least = if needs_all { max_rank } else { 0 };
         rank.map_or(max_rank, |rank| rank.max(at_least)).saturating_sub(self.found())
     }
 
@@ -349,7 +371,11 @@ impl Search {
     }
 
     fn tolerance(&self) -> f64 {
-        self.options.tolerance.unwrap_or(default_tolerance(self.precision))
+        match self.options.tolerance {
+            Some(0.0) => 0.0,
+            Some(asked) => asked.max(LEAST_TOLERANCE * self.precision.epsilon()),
+            None => default_tolerance(self.precision),
+        }
     }
 
     /// The settings of an iteration from whose images `terms` are taken out.
@@ -374,8 +400,4 @@ impl Search {
         let first = self.runs.len() as u64;
         Key::new(self.options.seed).unit_vectors(purpose, self.noise.n, first..first + count as u64)
     }
-}
-
-fn related(a: &[f64], b: &[f64]) -> bool {
-    dot(a, b).abs() > RELATED
 }

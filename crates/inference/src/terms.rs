@@ -10,9 +10,12 @@ use crate::{
     noise::{NoiseModel, largest_outlier},
 };
 
-/// A fit absorbs at most this share of the noise that it sees. Beyond that the spike rests on a
-/// handful of entries, and only the pooled variance says anything.
+/// The most noise that is restored to a fit which has absorbed it.
 const MOST_LEVERAGE: f64 = 0.5;
+/// From this leverage on, a spike rests on too few entries to show their variance.
+const POOLED_LEVERAGE: f64 = 1.0 / 3.0;
+/// One noisy row of a matrix gives two eigenvectors, each with about half of its weight there.
+const HUB_WEIGHT: std::ops::Range<f64> = 0.25..0.75;
 
 /// How the spikes came to be where they are.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +37,9 @@ pub(crate) struct Terms {
     /// For each spike, how far it is from a limit, relative to its strength.
     pub(crate) errors: Vec<f64>,
     pub(crate) method: Method,
+    /// Whether to keep them for now even if they are below the floor, because the floor may be
+    /// made of spikes that are yet to be found.
+    pub(crate) provisional: bool,
     /// Empty where the noise level is known and no unfolding needs it.
     pub(crate) residual: Residual,
 }
@@ -51,6 +57,7 @@ impl Terms {
 
     pub(crate) fn remove(&mut self, term: usize) {
         self.spikes = self.spikes.select((0..self.count()).filter(|&other| other != term));
+        self.provisional = false;
         self.iterations.remove(term);
         self.errors.remove(term);
     }
@@ -60,15 +67,27 @@ impl Terms {
         if self.spikes.hollow { observed_share(&self.spikes.vectors[term], order) } else { 1.0 }
     }
 
-    /// The part of a spike's strength that must stand above the noise: what is neither filled in,
-    /// nor shared with its nearest neighbour, which might merely cancel it.
-    pub(crate) fn evidence(&self, term: usize, order: usize) -> f64 {
+    /// The largest overlap of a spike with another.
+    fn nearest(&self, term: usize) -> f64 {
         let vectors = &self.spikes.vectors;
         let others = (0..self.count()).filter(|&other| other != term);
-        let nearest =
-            others.map(|other| dot(&vectors[term], &vectors[other]).abs()).fold(0.0, f64::max);
-        let own = (1.0 - nearest.min(1.0).powi(2 * order as i32)).sqrt();
-        self.spikes.strengths[term].abs() * own * self.observed(term, order)
+        others.map(|other| dot(&vectors[term], &vectors[other]).abs().min(1.0)).fold(0.0, f64::max)
+    }
+
+    /// The part of a spike's strength that must stand above the noise: what is neither filled in,
+    /// nor cancelled by other terms.
+    pub(crate) fn evidence(&self, term: usize, order: usize) -> f64 {
+        let own = (1.0 - self.nearest(term).powi(2 * order as i32)).sqrt();
+        let off_hub = if order == 2 { self.share_off_hub(term) } else { 1.0 };
+        self.spikes.strengths[term].abs() * own * off_hub * self.observed(term, order)
+    }
+
+    /// How much of a matrix's spike the others leave standing, outside the row of its largest entry.
+    fn share_off_hub(&self, term: usize) -> f64 {
+        let (u, strength) = (&self.spikes.vectors[term], self.spikes.strengths[term]);
+        let Some(hub) = u.iter().position(|x| HUB_WEIGHT.contains(&(x * x))) else { return 1.0 };
+        let along = |(beta, v): (f64, &[f64])| beta * (dot(u, v) - u[hub] * v[hub]).powi(2);
+        (self.spikes.iter().map(along).sum::<f64>() / along((strength, u))).clamp(0.0, 1.0)
     }
 
     /// How far the images of the spikes may be off, through rounding alone.
@@ -76,49 +95,74 @@ impl Terms {
         4.0 * epsilon * self.spikes.strengths.iter().map(|beta| beta.abs()).sum::<f64>()
     }
 
-    /// The same, through unfinished convergence too.
+    /// The same, through unfinished convergence too. Between close spikes, a small residual can
+    /// hide a far larger error.
     pub(crate) fn error(&self, epsilon: f64) -> f64 {
-        let errors = self.spikes.strengths.iter().zip(&self.errors);
-        errors.map(|(beta, error)| beta.abs() * error).sum::<f64>() + self.rounding(epsilon)
+        let hidden = |term: usize| (1.0 - self.nearest(term).powi(2)).powi(-3);
+        let error =
+            |term: usize| self.spikes.strengths[term].abs() * self.errors[term] * hidden(term);
+        (0..self.count()).map(error).sum::<f64>() + self.rounding(epsilon)
     }
 
     pub(crate) fn pooled_variance(&self, noise: &NoiseModel) -> f64 {
         noise.pooled(self.residual.energy(), self.count())
     }
 
-    /// The variances D_i that a spike sees.
-    pub(crate) fn variances(&self, term: usize, noise: &NoiseModel) -> Vec<f64> {
+    /// The share of the noise under a spike that its fit absorbs: about one over the number of
+    /// entries that it rests on.
+    fn leverage(&self, term: usize, noise: &NoiseModel) -> f64 {
+        let degree = noise.order - 1;
+        let concentration: f64 = self.spikes.vectors[term].iter().map(|u| u.powi(4)).sum();
+        let cells: usize = (1..=degree + usize::from(noise.is_symmetric())).product();
+        cells as f64 * concentration.powi(degree as i32)
+    }
+
+    /// The variances D_i, as the entries under a spike show them.
+    fn local_variances(&self, term: usize, noise: &NoiseModel) -> Vec<f64> {
         if noise.is_known() {
             return vec![self.pooled_variance(noise); noise.n];
         }
-        // The fit has absorbed some noise: a little everywhere, and more where u is concentrated.
-        let (u, degree) = (&self.spikes.vectors[term], noise.order - 1);
-        let concentration: f64 = u.iter().map(|u| u.powi(4)).sum();
-        let cells = (1..=degree + usize::from(noise.structure.symmetric)).product::<usize>() as f64;
-        let leverage = (cells * concentration.powi(degree as i32)).min(MOST_LEVERAGE);
-        let restoring = noise.restoring(self.count() - 1) / (1.0 - leverage);
+        let restoring = noise.restoring(self.count() - 1)
+            / (1.0 - self.leverage(term, noise).min(MOST_LEVERAGE));
         // Symmetric noise is also larger along u, by (k-1) u uᵀ; the formulas add that themselves.
         let along =
-            if noise.structure.symmetric && !self.spikes.hollow { degree as f64 } else { 0.0 };
-        let variances = self.residual.variances[term].iter().zip(u);
+            if self.spikes.hollow { 0.0 } else { noise.symmetry * (noise.order - 1) as f64 };
+        let variances = self.residual.variances[term].iter().zip(&self.spikes.vectors[term]);
         variances.map(|(variance, u)| restoring * variance / (1.0 + along * u * u)).collect()
+    }
+
+    /// The variances D_i that a spike sees: the fewer its entries, the nearer to the pooled one.
+    pub(crate) fn variances(&self, term: usize, noise: &NoiseModel) -> Vec<f64> {
+        let (weight, pooled) = (
+            (self.leverage(term, noise) / POOLED_LEVERAGE).powi(2).min(1.0),
+            self.pooled_variance(noise),
+        );
+        self.local_variances(term, noise)
+            .iter()
+            .map(|local| local + weight * (pooled - local))
+            .collect()
     }
 
     /// The |λ| that a spike must exceed.
     pub(crate) fn floor(&self, term: usize, noise: &NoiseModel) -> f64 {
-        let (u, order, symmetric) =
-            (&self.spikes.vectors[term], noise.order, noise.structure.symmetric);
+        let (u, order, symmetric) = (&self.spikes.vectors[term], noise.order, noise.is_symmetric());
         // Noise may be stronger where the spike lies than it is on average.
-        let local = NoiseMoments::of(&self.variances(term, noise), u, symmetric);
+        let local = NoiseMoments::of(&self.local_variances(term, noise), u, noise.symmetry);
         let pooled = noise.pooled_floor(self.residual.energy(), self.count());
         let floor = pooled.max(noise.floor(local, self.count()));
 
         // One wild entry passes for a spike on its own coordinates. So a spike must clear the floor
         // without those of its heaviest cell, or else be too strong for any entry of this noise.
         let cell = heaviest_cell(u, order);
-        let on_cell: f64 = cell.iter().map(|&(u, _)| u * u).sum();
+        let on_cell: f64 = cell.iter().map(|&(i, _)| u[i] * u[i]).sum();
         let elsewhere = 1.0 - on_cell.min(1.0).powi(order as i32);
-        let weight: f64 = cell.iter().map(|&(u, times)| u.powi(times)).product();
+        // An entry is the wilder for each of its indices that is noisier than the average.
+        let (diagonal, mean) =
+            (&self.residual.gram_diagonal, self.residual.energy() / noise.n as f64);
+        let noisiness =
+            |i: usize| diagonal.get(i).map_or(1.0, |energy| (energy / mean).max(1.0).sqrt());
+        let weight: f64 =
+            cell.iter().map(|&(i, times)| (u[i].abs() * noisiness(i)).powi(times)).product();
         // Symmetry spreads an entry over the rows of its indices; the peak is its largest share.
         let spread = if symmetric { order as f64 / f64::from(cell[0].1) } else { 1.0 };
         let outlier = spread * largest_outlier(&self.residual.peaks) * weight;
@@ -126,13 +170,13 @@ impl Terms {
     }
 }
 
-/// The set of cells, alike but for their order, that holds most of u^⊗k: the size of each entry of
-/// u that they index, largest first, and how often they do.
-fn heaviest_cell(u: &[f64], order: usize) -> Vec<(f64, i32)> {
-    let largest = u.iter().map(|u| u.abs()).k_largest_by(order, f64::total_cmp);
-    let mut cell: Vec<(f64, i32)> = largest.map(|u| (u, 0)).collect();
+/// The set of cells, alike but for their order, that holds most of u^⊗k: each of their indices, and
+/// how often it stands, the most frequent first.
+fn heaviest_cell(u: &[f64], order: usize) -> Vec<(usize, i32)> {
+    let largest = (0..u.len()).k_largest_by(order, |&a, &b| u[a].abs().total_cmp(&u[b].abs()));
+    let mut cell: Vec<(usize, i32)> = largest.map(|i| (i, 0)).collect();
     // The mode of a multinomial law, found one draw at a time.
-    let gain = |&(u, times): &(f64, i32)| u * u / f64::from(times + 1);
+    let gain = |&(i, times): &(usize, i32)| u[i] * u[i] / f64::from(times + 1);
     for _ in 0..order {
         cell.iter_mut().min_by(|a, b| gain(b).total_cmp(&gain(a))).expect("n is at least 2").1 += 1;
     }

@@ -26,6 +26,13 @@ pub(crate) struct Ritz {
     coefficients: Vec<f64>,
 }
 
+impl Ritz {
+    /// About the share of all eigenvalues that lie near this one.
+    pub(crate) fn weight(&self) -> f64 {
+        self.coefficients[0].powi(2)
+    }
+}
+
 impl Lanczos {
     pub(crate) fn new(guess: &[f64], avoid: &Vectors) -> Self {
         let basis = Vectors::new(guess.len());

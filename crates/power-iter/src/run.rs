@@ -19,17 +19,6 @@ pub enum Stop {
     Abandoned,
 }
 
-impl std::fmt::Display for Stop {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.pad(match self {
-            Self::Converged => "converged",
-            Self::MaxIter => "max_iter",
-            Self::Breakdown => "breakdown",
-            Self::Abandoned => "abandoned",
-        })
-    }
-}
-
 /// The iteration from one start.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {

@@ -20,6 +20,21 @@ const MATRIX_TOLERANCE: f64 = 1e-10;
 const MATRIX_PATIENCE: usize = 4;
 /// With fewer eigenvalues than this, chance alone can make a spectrum lopsided.
 const LEAST_SPECTRUM: usize = 12;
+/// The edge of a semicircle over the median size of its eigenvalues is 2.5; the rest allows for the
+/// error of that median.
+const EDGE_OVER_MEDIAN: f64 = 4.0;
+
+/// What an unfolding shows of a tensor.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Spectrum {
+    /// The top eigenvalue, over the largest that noise alone would give. Noise in a matrix reaches
+    /// as far down as up, so there it is also the ratio of the two ends of the spectrum.
+    pub excess: f64,
+    /// The strength at which a spike begins to show above the noise.
+    pub threshold: f64,
+    /// For a symmetric matrix: how far the bulk of its eigenvalues reaches, whatever lies outside.
+    pub bulk: Option<f64>,
+}
 
 /// The search for starts, one pass at a time.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -84,11 +99,10 @@ impl Unfolding {
         // Enough steps to lift the weakest spike that matters out of an unlucky guess.
         let (usual, patience, tolerance) = match self.diagonal {
             Some(_) => (n.ilog2() as usize + 3, 1, START_TOLERANCE),
-            None => (4 * n.isqrt().isqrt() + 8, MATRIX_PATIENCE, MATRIX_TOLERANCE),
+            None => (4 * n.isqrt().isqrt() + 24, MATRIX_PATIENCE, MATRIX_TOLERANCE),
         };
         let pairs = self.pairs();
-        let outliers =
-            &pairs[..pairs.partition_point(|pair| self.height(pair) > OUTLIER * self.edge)];
+        let outliers = &pairs[..self.count_above(&pairs, OUTLIER)];
         let settled = outliers.iter().all(|pair| pair.residual < tolerance * pair.value.abs());
         let steps = self.lanczos.steps();
         match outliers.len() {
@@ -103,6 +117,26 @@ impl Unfolding {
         if self.diagonal.is_some() { pair.value } else { pair.value.abs() }
     }
 
+    /// How many of `pairs` stand above `factor` times the edge of the noise.
+    fn count_above(&self, pairs: &[Ritz], factor: f64) -> usize {
+        let edge = self.bulk(pairs).map_or(self.edge, |bulk| bulk.min(self.edge));
+        pairs.partition_point(|pair| self.height(pair) > factor * edge)
+    }
+
+    /// Many spikes swell the energy of a matrix, but not the median of its eigenvalues.
+    fn bulk(&self, pairs: &[Ritz]) -> Option<f64> {
+        let mut above = 0.0;
+        let median = pairs.iter().find(|pair| {
+            above += pair.weight();
+            above >= 0.5
+        });
+        // Next to a spike's, an eigenvalue this small is rounding.
+        let least = pairs.first()?.value.abs() * MATRIX_TOLERANCE.sqrt();
+        median
+            .filter(|_| self.diagonal.is_none())
+            .map(|pair| least.max(EDGE_OVER_MEDIAN * pair.value.abs()))
+    }
+
     /// The Ritz pairs, highest first.
     fn pairs(&self) -> Vec<Ritz> {
         let mut pairs = self.lanczos.ritz_pairs();
@@ -114,7 +148,7 @@ impl Unfolding {
     pub fn starts(&self, most: usize) -> Vec<Vec<f64>> {
         let pairs = self.pairs();
         // Just below the edge, a spike's direction is shared between the top two.
-        let count = pairs.partition_point(|pair| self.height(pair) > self.edge) + 2;
+        let count = self.count_above(&pairs, 1.0) + 2;
         let mut starts: Vec<_> =
             pairs.iter().take(count).map(|pair| self.lanczos.vector(pair)).collect();
         if let Some(diagonal) = &self.diagonal {
@@ -126,23 +160,21 @@ impl Unfolding {
         starts
     }
 
-    /// The top eigenvalue, over the largest that noise alone would give. Noise in a matrix reaches
-    /// as far down as up, so there it is also the ratio of the two ends of the spectrum.
-    pub fn excess(&self) -> f64 {
+    /// What it has seen of the eigenvalues.
+    pub fn spectrum(&self) -> Spectrum {
         let pairs = self.pairs();
-        let Some(top) = pairs.first() else { return 0.0 };
-        let mut expected = self.edge;
-        if self.diagonal.is_none() && pairs.len() >= LEAST_SPECTRUM {
-            let opposite = pairs.iter().find(|pair| pair.value * top.value < 0.0);
-            expected = expected.min(opposite.map_or(0.0, |pair| pair.value.abs()));
-        }
-        self.height(top) / expected
-    }
-
-    /// The strength at which a spike begins to show above the noise.
-    pub fn threshold(&self) -> f64 {
-        // Baik, Ben Arous and Péché: at half the edge.
-        if self.diagonal.is_some() { (self.edge / 2.0).sqrt() } else { self.edge / 2.0 }
+        let excess = pairs.first().map_or(0.0, |top| {
+            let mut expected = self.edge;
+            if self.diagonal.is_none() && pairs.len() >= LEAST_SPECTRUM {
+                let opposite = pairs.iter().find(|pair| pair.value * top.value < 0.0);
+                expected = expected.min(opposite.map_or(0.0, |pair| pair.value.abs()));
+            }
+            self.height(top) / expected
+        });
+        // Baik, Ben Arous and Péché: a spike shows from half the edge on.
+        let threshold =
+            if self.diagonal.is_some() { (self.edge / 2.0).sqrt() } else { self.edge / 2.0 };
+        Spectrum { excess, threshold, bulk: self.bulk(&pairs) }
     }
 }
 

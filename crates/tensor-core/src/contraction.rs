@@ -14,8 +14,10 @@ use crate::{
 /// The most rows and vectors of one task: their running sums then fit in L2.
 const TASK_ROWS: usize = 192;
 const TASK_VECTORS: usize = 32;
+/// The vectors whose partial sums are held at once.
+const BATCH_VECTORS: usize = 2 * TASK_VECTORS;
 /// A segment is long enough for the hardware's prefetcher, and there are few enough of them that
-/// their partial sums take no memory to speak of.
+/// a batch's partial sums are small beside the rows.
 const MIN_SEGMENT: usize = 16 * CHUNK;
 const MAX_SEGMENTS: usize = 64;
 /// Below this many multiplications, waking a second thread takes longer than the work.
@@ -43,8 +45,20 @@ pub(crate) fn contract<T: Element>(
     monomials: &Monomials<'_, T>,
     images: &mut Vectors,
 ) {
-    let parallel = block.entries() * (LOAD_COST + monomials.count()) >= PARALLEL_WORK;
-    let (segments, groups) = (segments(block.stride()), pieces(0..monomials.count(), TASK_VECTORS));
+    for vectors in pieces(0..monomials.count(), BATCH_VECTORS) {
+        contract_batch(instructions, block, monomials, vectors, images);
+    }
+}
+
+fn contract_batch<T: Element>(
+    instructions: Instructions,
+    block: Block<'_, T>,
+    monomials: &Monomials<'_, T>,
+    vectors: Range<usize>,
+    images: &mut Vectors,
+) {
+    let parallel = block.entries() * (LOAD_COST + vectors.len()) >= PARALLEL_WORK;
+    let (segments, groups) = (segments(block.stride()), pieces(vectors, TASK_VECTORS));
     // Rows are cut only as far as they must be: each cut forms the monomials once more.
     let wanted = if parallel { 2 * rayon::current_num_threads() } else { 1 };
     let cuts = wanted.div_ceil(segments.len() * groups.len().max(1));

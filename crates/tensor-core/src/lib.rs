@@ -60,7 +60,7 @@ pub use element::{Element, Precision};
 pub use error::{Error, Fault, RemoteError};
 pub use fold::Folding;
 pub use layout::{Layout, Storage};
-pub use monomials::Monomials;
+use monomials::Monomials;
 pub use operator::Operator;
 pub use residual::Residual;
 pub use shape::{MAX_ORDER, MIN_ORDER, Shape};

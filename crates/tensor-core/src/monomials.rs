@@ -10,7 +10,7 @@ const TABLE_LIMIT: usize = 8192;
 /// All of w can be larger than a rank's share of the tensor. Only the products over the last few
 /// indices are kept, and any piece of w is a few slices of that table, each times one factor.
 #[derive(Debug)]
-pub struct Monomials<'a, T> {
+pub(crate) struct Monomials<'a, T> {
     columns: &'a Columns,
     vectors: &'a Vectors,
     tail: usize,
@@ -19,7 +19,7 @@ pub struct Monomials<'a, T> {
 
 impl<'a, T: Element> Monomials<'a, T> {
     /// The monomials of each of `vectors`.
-    pub fn new(columns: &'a Columns, vectors: &'a Vectors) -> Self {
+    pub(crate) fn new(columns: &'a Columns, vectors: &'a Vectors) -> Self {
         let n = columns.n();
         assert_eq!(vectors.dim(), n, "vectors of the wrong length");
         let tail = (2..columns.degree()).rfind(|&t| multisets(n, t) <= TABLE_LIMIT).unwrap_or(1);
@@ -28,14 +28,14 @@ impl<'a, T: Element> Monomials<'a, T> {
     }
 
     /// The number of vectors.
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.tables.len()
     }
 
     /// Writes the `width` monomials from column `first` on, for one vector after another from
     /// `first_vector` on, until `out` is full. Past the last column they are zero.
     #[inline(always)]
-    pub fn fill(&self, first_vector: usize, first: usize, width: usize, out: &mut [T]) {
+    pub(crate) fn fill(&self, first_vector: usize, first: usize, width: usize, out: &mut [T]) {
         for run in self.columns.runs_with_tail(first..first + width, self.tail) {
             let piece = run.columns.start - first..run.columns.end - first;
             for (out, vector) in out.chunks_exact_mut(width).zip(first_vector..) {

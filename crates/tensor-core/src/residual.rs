@@ -25,8 +25,9 @@ pub struct Residual {
     pub gram_diagonal: Vec<f64>,
     /// The size of the largest folded entry in each row.
     pub peaks: Vec<f64>,
-    /// Whether the tensor itself is zero in every cell with a repeated index.
-    pub hollow: bool,
+    /// The part of the [`energy`](Self::energy) in cells with a repeated index. It is measured only
+    /// where there are no spikes.
+    pub repeated: f64,
 }
 
 impl Residual {
@@ -48,10 +49,10 @@ impl Tensor<'_> {
             let pass = Pass { columns, spikes, monomials, instructions: *instructions };
             with_rows!(rows, rows => rows.visit(|block| pass.add_block(block, values)))
         })?;
-        let hollow = values.pop() == Some(0.0);
+        let repeated = values.pop().unwrap_or_default();
         let peaks = values.split_off((count + 1) * n);
         let gram_diagonal = values.split_off(count * n);
-        Ok(Residual { variances: Vectors::from_flat(n, values), gram_diagonal, peaks, hollow })
+        Ok(Residual { variances: Vectors::from_flat(n, values), gram_diagonal, peaks, repeated })
     }
 }
 
@@ -63,7 +64,7 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    /// Adds to the variances, the diagonal, the peaks and the count of filled repeats in `values`.
+    /// Adds to the variances, the diagonal, the peaks and the repeated cells' energy in `values`.
     fn add_block<T: Element>(&self, block: Block<'_, T>, values: &mut [f64]) {
         let width = (block.stride() / TASKS + 1).next_multiple_of(CHUNK);
         let segments: Vec<_> = pieces(0..block.stride(), width).collect();
@@ -79,7 +80,7 @@ impl Pass<'_> {
         let n = self.columns.n();
         let (variances, rest) = values.split_at_mut(self.spikes.count() * n);
         let (diagonal, rest) = rest.split_at_mut(n);
-        let (peaks, filled) = rest.split_at_mut(n);
+        let (peaks, repeated) = rest.split_at_mut(n);
         for part in parts {
             for (all, part) in variances.chunks_mut(n).zip(part.variances.iter()) {
                 add_scaled(&mut all[block.rows()], 1.0, part);
@@ -88,7 +89,7 @@ impl Pass<'_> {
             for (peak, squared) in peaks[block.rows()].iter_mut().zip(part.peaks) {
                 *peak = peak.max(squared.sqrt());
             }
-            filled[0] += f64::from(!part.hollow);
+            repeated[0] += part.repeated;
         }
     }
 
@@ -101,7 +102,7 @@ impl Pass<'_> {
             variances: Vectors::zeros(block.rows().len(), count),
             gram_diagonal: vec![0.0; self.columns.n()],
             peaks: vec![0.0; block.rows().len()],
-            hollow: true,
+            repeated: 0.0,
         };
         let mut scratch = Aligned::<f64>::new();
         let (folded, rest) = scratch.take((2 * count + 2) * CHUNK).split_at_mut(count * CHUNK);
@@ -127,8 +128,11 @@ impl Pass<'_> {
                 for line in entries.chunks(CACHE_LINE / size_of::<T>()) {
                     prefetch(line.as_ptr().wrapping_add(block.stride()));
                 }
-                sums.hollow = sums.hollow
-                    && repeats(row, &runs).all(|columns| left[columns].iter().all(|&x| x == 0.0));
+                if count == 0 {
+                    for columns in repeats(row, &runs) {
+                        sums.repeated += columns.map(|m| left[m] * left[m] / cells[m]).sum::<f64>();
+                    }
+                }
                 for ((strength, u), folded) in self.spikes.iter().zip(folded.chunks(CHUNK)) {
                     add_scaled(left, -strength * u[row], folded);
                 }

@@ -5,8 +5,11 @@ use std::{sync::Arc, time::Instant};
 use serde::Serialize;
 
 use crate::{
-    Columns, Communicator, Error, Instructions, Layout, Monomials, Operator, Precision, RowSource,
-    Shape, Storage, Structure, Vectors, agree, contraction::contract, rows::Rows, share,
+    Columns, Communicator, Element, Error, Instructions, Layout, Monomials, Operator, Precision,
+    RowSource, Shape, Storage, Structure, Vectors, agree,
+    contraction::contract,
+    rows::{Block, Rows},
+    share,
 };
 
 /// Entries within this factor of 1 can be squared twice in `f64`, and contracted in `f32`, without
@@ -157,6 +160,20 @@ impl<'a> Tensor<'a> {
     /// Uses `instructions` from now on, instead of the widest.
     pub fn use_instructions(&mut self, instructions: Instructions) {
         self.instructions = instructions;
+    }
+
+    /// The folded entries at these `(row, column)` places.
+    pub fn entries(&mut self, places: &[(usize, usize)]) -> Result<Vec<f64>, Error> {
+        fn copy<T: Element>(block: Block<'_, T>, places: &[(usize, usize)], values: &mut [f64]) {
+            let here = places.iter().zip(values).filter(|((row, _), _)| block.rows().contains(row));
+            here.for_each(|(&(row, column), value)| *value = block.row(row)[column].into());
+        }
+
+        let mut values = vec![0.0; places.len()];
+        self.analyse(&mut values, |tensor, values| {
+            with_rows!(&mut tensor.rows, rows => rows.visit(|block| copy(block, places, values)))
+        })?;
+        Ok(values)
     }
 
     /// Times a pass that is not a step, and sums the `values` that it fills over the ranks.

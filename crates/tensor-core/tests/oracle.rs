@@ -152,7 +152,7 @@ proptest! {
 
     #[test]
     fn every_instruction_set_contracts_as_the_full_tensor_does(
-        full in tensors(), precision in precisions(), starts in 1..40_usize
+        full in tensors(), precision in precisions(), starts in 1..70_usize
     ) {
         let vectors = unit_vectors(0, full.shape.n(), starts);
         let expected = Vectors::from_rows(vectors.dim(), vectors.iter().map(|u| full.contract(u)));
@@ -179,7 +179,8 @@ proptest! {
         full in tensors(), precision in precisions(), count in 0..3_usize, hollow: bool
     ) {
         let n = full.shape.n();
-        let is_missing = |index: &[usize]| hollow && sorted(index).windows(2).any(|p| p[0] == p[1]);
+        let repeats = |index: &[usize]| sorted(index).windows(2).any(|p| p[0] == p[1]);
+        let is_missing = |index: &[usize]| hollow && repeats(index);
         let full = full.map(|index, x| if is_missing(index) { 0.0 } else { x });
         let spikes = Spikes { strengths: normals(2, count), vectors: unit_vectors(2, n, count), hollow };
         let left = full.map(|index, x| {
@@ -188,7 +189,10 @@ proptest! {
         });
 
         let residual = full.load(precision).residual(&spikes).unwrap();
-        assert_eq!(residual.hollow, hollow);
+        if count == 0 {
+            let repeated = full.map(|index, x| if repeats(index) { x } else { 0.0 }).gram();
+            assert_close(&[residual.repeated], &[(0..n).map(|j| repeated[j][j]).sum()], precision);
+        }
         let diagonal: Vec<f64> = left.gram().iter().enumerate().map(|(j, row)| row[j]).collect();
         assert_close(&residual.gram_diagonal, &diagonal, precision);
         let (columns, rows) = (Columns::new(full.shape), left.folded(0..n));

@@ -11,7 +11,7 @@ mod trace;
 
 use inference::{Level, Options, Search};
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use spiked_model::Planted;
 use tensor_core::{Precision, RowSource, Vectors};
 
@@ -20,6 +20,7 @@ pub(crate) use self::{
     flags::{InferenceArgs, Init, IterationArgs, ShiftFlag},
     passes::Passes,
     report::{resources, runs_in_words, start_in_words},
+    tables::cell,
     trace::Trace,
 };
 use crate::{context::Context, error::Result};
@@ -61,8 +62,7 @@ pub(crate) fn fit(
     let n = source.shape().n();
     let request = inference.request(iteration, overlapping_starts, subject, n, context);
     let request = context.agree(request)?;
-    let settings =
-        json!({"flags": args, "method": result::method(&request), "precision": subject.precision});
+    let settings = settings(args, result::method(&request), subject);
     let mut passes = Passes::new(context, "fit", &settings, subject.precision)?;
     if context.flags.dry_run {
         return passes.dry_run(
@@ -99,6 +99,12 @@ pub(crate) fn fit(
         report::report(subject, &request, &outcome) + &steps + &resources(context, &tensor)
     })?;
     passes.forget()
+}
+
+/// All that repeats a run. A path that is not Unicode has no JSON form, and leaves the flags null.
+pub(crate) fn settings(args: &impl Serialize, method: impl Serialize, subject: &Subject) -> Value {
+    let flags = serde_json::to_value(args).unwrap_or_default();
+    json!({"flags": flags, "method": method, "precision": subject.precision})
 }
 
 /// About what finding one spike takes: twelve passes each to unfold and to converge, and as many

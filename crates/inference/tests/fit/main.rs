@@ -49,9 +49,13 @@ fn pure_noise_has_no_spike() {
     const TRIALS: u64 = 300;
     let laws = [Law::Normal, Law::HeavyTailed, Law::Unequal(1), Law::Unequal(3)];
     let cubes = laws.map(|law| Scenario::new(12, 3, &[]).law(law));
-    let matrix = Scenario::new(60, 2, &[]).law(Law::HeavyTailed);
-    for scenario in
-        cubes.iter().flat_map(|cube| [cube.clone(), cube.clone().symmetric()]).chain([matrix])
+    let matrices = [Law::HeavyTailed, Law::Hub].map(|law| Scenario::new(60, 2, &[]).law(law));
+    let blurred = Scenario { blur: 1e-3, ..Scenario::new(24, 3, &[]).symmetric() };
+    for scenario in cubes
+        .iter()
+        .flat_map(|cube| [cube.clone(), cube.clone().symmetric()])
+        .chain(matrices)
+        .chain([blurred])
     {
         let finds = scenario.trials(TRIALS).iter().filter(|trial| !trial.is_exact()).count();
         let most = Binomial::new(0.01, TRIALS).unwrap().inverse_cdf(1.0 - FALSE_ALARM);
@@ -66,6 +70,10 @@ fn intervals_cover() {
         Scenario { scale: 37.0, ..cube(&[5.0]) },
         cube(&[4.5]).symmetric(),
         Scenario { symmetric_modes: 2, ..cube(&[5.0]) },
+        Scenario { blur: 1e-3, ..cube(&[5.0]).symmetric() },
+        Scenario { blur: 0.5, ..cube(&[6.0]).symmetric() },
+        Scenario { support: 1, ..Scenario::new(60, 2, &[10.0]) },
+        Scenario { support: 2, ..cube(&[12.0]).symmetric() },
         // The last coordinate is the noisiest.
         cube(&[8.0]).law(Law::Unequal(1)),
         cube(&[20.0]).law(Law::Bernoulli),
@@ -127,7 +135,7 @@ fn the_noise_level_is_that_of_one_entry() {
 
 #[test]
 fn spikes_that_overlap_come_out_unbiased() {
-    for (order, overlap) in iproduct!([3, 4], [0.3, 0.7]) {
+    for (order, overlap) in iproduct!([3, 4], [0.3, 0.7, 0.9]) {
         let scenario = Scenario { overlap, ..Scenario::new(12, order, &[5.0, 4.0]).law(Law::None) };
         let trial = scenario.trial(1, Options::default());
         assert!(trial.is_exact(), "{scenario:?}");
@@ -171,7 +179,7 @@ fn a_rank_is_a_cap_and_not_a_promise() {
     assert_eq!(outcome(Some(5), 32), (3, Stopped::NoiseFloor, None));
     assert_eq!(outcome(Some(3), 32), (3, Stopped::Rank, None));
     assert_eq!(outcome(Some(1), 32), (1, Stopped::Rank, Some(Caveat::MoreLeft)));
-    assert_eq!(outcome(None, 2), (2, Stopped::MaxRank, Some(Caveat::NotNoise)));
+    assert_eq!(outcome(None, 2), (2, Stopped::MaxRank, Some(Caveat::MoreLeft)));
 }
 
 #[test]
@@ -198,6 +206,36 @@ fn moments_of_smooth_signals_get_directions_but_no_intervals() {
             fit.components[0].strength.se.is_nan() && fit.components[0].coordinate(0).se.is_nan()
         );
     }
+}
+
+#[test]
+fn many_equal_spikes_do_not_hide_each_other() {
+    let falling: Vec<f64> = (0..12).map(|j| 100.0 - 5.0 * f64::from(j)).collect();
+    let scenarios = [
+        Scenario::new(20, 2, &[1000.0; 3]),
+        Scenario::new(60, 2, &falling),
+        Scenario::new(60, 2, &[1.0; 10]).law(Law::None),
+        Scenario::new(10, 3, &[1000.0; 8]).symmetric(),
+        Scenario::new(20, 3, &[1.0; 20]).law(Law::None),
+    ];
+    for (scenario, rank) in iproduct!(scenarios, [None, Some(2)]) {
+        let found = scenario.trial(1, Options { rank, ..Options::default() }).fit.components;
+        assert_eq!(found.len(), rank.unwrap_or(scenario.strengths.len()), "{scenario:?}");
+    }
+}
+
+#[test]
+fn a_stray_loop_leaves_a_hypergraph_one() {
+    let mut cells: Vec<f64> = (0..8000)
+        .map(|c| [c / 400, c / 20 % 20, c % 20])
+        .map(|[i, j, l]| f64::from(i != j && j != l && i != l))
+        .collect();
+    for cell in [1, 20, 400] {
+        cells[cell] = 1.0;
+    }
+    let fit = fit_cells(&cells, 20, 3, Options::default());
+    assert!(fit.hypergraph);
+    assert_relative_eq!(fit.components[0].strength.value, 8000_f64.sqrt(), max_relative = 1e-3);
 }
 
 #[test]

@@ -17,6 +17,8 @@ pub(crate) enum Law {
     HeavyTailed,
     /// Normal, on a scale that grows threefold along each of the first so many modes.
     Unequal(usize),
+    /// Normal, and three times as large for each index that is 0.
+    Hub,
     /// Each cell is 1 with the chance that the spikes give it, which are then positive.
     Bernoulli,
     /// The same, once for each set of distinct indices.
@@ -33,6 +35,10 @@ pub(crate) struct Scenario {
     pub(crate) symmetric_modes: usize,
     /// The overlap of the first two spikes.
     pub(crate) overlap: f64,
+    /// The deviation of further independent noise, in units of 1/√n.
+    pub(crate) blur: f64,
+    /// If not 0, the first spike is flat on so many coordinates, and zero elsewhere.
+    pub(crate) support: usize,
     /// Multiplies the whole tensor.
     pub(crate) scale: f64,
 }
@@ -48,7 +54,17 @@ pub(crate) struct Trial {
 impl Scenario {
     pub(crate) fn new(n: usize, order: usize, strengths: &[f64]) -> Self {
         let strengths = strengths.to_vec();
-        Self { n, order, strengths, law: Law::Normal, symmetric_modes: 1, overlap: 0.0, scale: 1.0 }
+        Self {
+            n,
+            order,
+            strengths,
+            law: Law::Normal,
+            symmetric_modes: 1,
+            overlap: 0.0,
+            blur: 0.0,
+            support: 0,
+            scale: 1.0,
+        }
     }
 
     pub(crate) fn law(self, law: Law) -> Self {
@@ -70,6 +86,9 @@ impl Scenario {
                 }
                 normalize(spike);
             }
+        } else if self.support > 0 {
+            spikes[0].fill(0.0);
+            spikes[0][..self.support].fill((self.support as f64).sqrt().recip());
         } else if self.overlap != 0.0 {
             let first = spikes[0].to_vec();
             scale(&mut spikes[1], (1.0 - self.overlap.powi(2)).sqrt());
@@ -99,6 +118,10 @@ impl Scenario {
                 let scales = indices(cell).take(modes).map(|i| 0.5 + i as f64 / (n - 1) as f64);
                 sd * scales.product::<f64>() * random.sample::<f64, _>(StandardNormal)
             }
+            Law::Hub => {
+                let scale = 3_f64.powi(indices(cell).filter(|&i| i == 0).count() as i32);
+                sd * scale * random.sample::<f64, _>(StandardNormal)
+            }
             Law::Bernoulli | Law::Hypergraph => f64::from(random.random_bool(mean)) - mean,
         };
         let noise: Vec<f64> = signal.iter().enumerate().map(&mut draw).collect();
@@ -120,7 +143,8 @@ impl Scenario {
             true => f64::from(distinct) * (signal[first] + noise[first]).round(),
             false => signal[first] + sums[first].0 / sums[first].1,
         };
-        firsts.iter().map(|first| self.scale * entry(first)).collect()
+        let mut blur = || self.blur * sd * random.sample::<f64, _>(StandardNormal);
+        firsts.iter().map(|first| self.scale * (entry(first) + blur())).collect()
     }
 
     pub(crate) fn trial(&self, seed: u64, options: Options) -> Trial {

@@ -11,8 +11,8 @@ use crate::{
     context::Context,
     error::Result,
     fitting::{
-        FileArgs, Init, IterationArgs, Passes, ShiftFlag, Trace, resources, runs_in_words,
-        start_in_words,
+        FileArgs, Init, IterationArgs, Passes, ShiftFlag, Trace, cell, resources, runs_in_words,
+        settings, start_in_words,
     },
     text::{Table, number, plural},
 };
@@ -61,7 +61,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
             _ => Shift::Outward,
         },
     };
-    let settings = json!({"flags": args, "method": method, "precision": subject.precision});
+    let settings = settings(args, method, &subject);
     let mut passes = Passes::new(context, "eig", &settings, subject.precision)?;
     if context.flags.dry_run {
         return passes.dry_run(input.shape(), &subject, method.max_iterations + 1, starts.count());
@@ -84,12 +84,11 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
 
     let vectors = Vectors::from_rows(n, limits.iter().map(|limit| &limit.vector));
     context.output.write("vectors.npy", |file| tensor_io::write_vectors(file, &vectors))?;
-    context.output.write("limits.csv", |file| {
-        writeln!(file, "limit,eigenvalue,count,residual")?;
-        (limits.iter().enumerate()).try_for_each(|(index, x)| {
-            writeln!(file, "{index},{:?},{},{:?}", x.eigenvalue, x.count, x.residual)
-        })
-    })?;
+    let rows = limits.iter().enumerate().map(|(index, x)| {
+        [index.to_string(), cell(x.eigenvalue), x.count.to_string(), cell(x.residual)]
+    });
+    let header = ["limit", "eigenvalue", "count", "residual"].map(String::from);
+    context.output.csv("limits.csv", [header].into_iter().chain(rows))?;
     let mut result = json!({
         "n": n, "k": order, "symmetric": symmetric, "storage": tensor.layout(), "limits": limits,
         "unconverged": unconverged.iter().map(|run| json!({

@@ -31,7 +31,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     let Args { file, iteration, inference } = args;
-    let as_it_is = inference.paper || iteration.counts_steps();
+    let as_it_is = inference.as_it_is(iteration);
     let (input, subject) = file.open(context, iteration.symmetrize, as_it_is)?;
 
     fitting::fit(context, args, (iteration, inference), None, &subject, input)

@@ -49,7 +49,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     let (order, mut description) =
         (model.shape().order(), format!("Model:  {}", args.model.describe(&model)));
     // As `fit` treats the file that `generate` writes.
-    let as_it_is = inference.paper || iteration.counts_steps();
+    let as_it_is = inference.as_it_is(iteration);
     if model.noise() == Noise::Iid && (iteration.symmetrize || order == 2 && !as_it_is) {
         model = model.symmetrized();
         description += "; symmetrised";

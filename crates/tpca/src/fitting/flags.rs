@@ -1,6 +1,9 @@
 //! The flags of the iteration and of the inference.
 
-use std::path::{Path, PathBuf};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
 use clap::{ValueEnum, builder::RangedU64ValueParser};
 use inference::{IntervalKind, Level, Options, Start, default_tolerance};
@@ -25,7 +28,7 @@ const WANDERING: usize = 100;
 pub(crate) struct IterationArgs {
     /// Where runs start: unfolding, random, or a .npy or text file with a start in each row
     /// [default: unfolding; for eig and --paper, random]
-    #[arg(long, value_name = "START", value_parser = init)]
+    #[arg(long, value_name = "START")]
     pub init: Option<Init>,
 
     /// Runs made side by side [default: 8; for eig, 32; for --paper, 1]
@@ -105,7 +108,7 @@ pub(crate) struct InferenceArgs {
 
     /// Run the paper's algorithm as written: one run, its noise level, its intervals
     #[arg(long)]
-    pub paper: bool,
+    paper: bool,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -130,6 +133,12 @@ impl IterationArgs {
 
     /// The starts in the file at `path`.
     pub(crate) fn read_starts(&self, path: &Path, n: usize) -> Result<Vectors> {
+        if !path.exists() {
+            return Err(Error::bad_input(format_args!(
+                "--init {}: there is no such file; give unfolding, random, or a file of starts",
+                path.display()
+            )));
+        }
         let starts = read_nonzero("--init", path, n)?;
         let (count, path) = (starts.count(), path.display());
         if self.starts.is_some_and(|asked| asked != count) {
@@ -147,6 +156,11 @@ impl IterationArgs {
 }
 
 impl InferenceArgs {
+    /// Whether the tensor must be taken as it is, even where symmetrising would suit it better.
+    pub(crate) fn as_it_is(&self, iteration: &IterationArgs) -> bool {
+        self.paper || iteration.counts_steps()
+    }
+
     pub(super) fn request(
         &self,
         iteration: &IterationArgs,
@@ -240,12 +254,14 @@ fn read_nonzero(flag: &str, path: &Path, n: usize) -> Result<Vectors> {
 
 type Parsed<T> = std::result::Result<T, String>;
 
-fn init(text: &str) -> Parsed<Init> {
-    match text {
-        "unfolding" => Ok(Init::Unfolding),
-        "random" => Ok(Init::Random),
-        path if Path::new(path).exists() => Ok(Init::File(path.into())),
-        _ => Err("there is no such file; give unfolding, random, or a file of starts".into()),
+impl From<OsString> for Init {
+    /// Whether a file exists may differ between ranks, so that is not asked here.
+    fn from(text: OsString) -> Self {
+        match text.to_str() {
+            Some("unfolding") => Self::Unfolding,
+            Some("random") => Self::Random,
+            _ => Self::File(text.into()),
+        }
     }
 }
 

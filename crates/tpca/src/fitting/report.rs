@@ -26,6 +26,9 @@ pub(super) fn report(subject: &Subject, request: &Request, outcome: &Outcome) ->
     )];
     if outcome.components.is_empty() {
         parts.push("No spike was found.\n".to_owned());
+        if outcome.intervals.caveat == Some(Caveat::NotNoise) {
+            parts.push("Caution: the tensor is plainly not independent noise, but its structure is not a few\nsymmetric spikes that stand above the rest.\n".to_owned());
+        }
     } else {
         parts.push(format!(
             "Found {}:\n{}",
@@ -153,10 +156,10 @@ fn caveat(outcome: &Outcome) -> Option<&'static str> {
             "what these spikes leave is plainly not independent noise.\nTheir directions describe the tensor, but no interval would be valid, so none is given."
         }
         Some(Caveat::MoreLeft) => {
-            "what these spikes leave is more than noise, so the intervals are not valid\nunless it is orthogonal to them. Let the search go on, with --rank auto or a higher --max-rank."
+            "what these spikes leave is more than noise, so the intervals are not valid\nunless it is orthogonal to them. Let the search go on: see its ending below."
         }
         Some(Caveat::Rounding) => {
-            "there is no noise beyond rounding. The intervals bound the numerical error,\nand are not confidence intervals."
+            "the noise is no larger than rounding and --tol allow. The intervals bound the\nnumerical error, and are not confidence intervals."
         }
         None if outcome.intervals.valid => return None,
         None => {
@@ -203,6 +206,7 @@ fn ending(request: &Request, outcome: &Outcome) -> String {
     let floor = number(outcome.noise.floor, 3);
     let reason = match outcome.stopped {
         Stopped::Rank => return "Search: stopped at the rank asked for".to_owned(),
+        Stopped::Steps => return "Search: one round, as --tol 0 asks".to_owned(),
         Stopped::MaxRank => {
             return format!(
                 "Search: stopped at --max-rank {}; there may be more spikes",

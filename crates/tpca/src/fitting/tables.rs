@@ -46,7 +46,7 @@ pub(super) fn write(output: &Output, outcome: &Outcome) -> Result<()> {
 }
 
 /// A number with all its digits, or nothing for NaN.
-pub(super) fn cell(value: f64) -> String {
+pub(crate) fn cell(value: f64) -> String {
     if value.is_nan() { String::new() } else { format!("{value:?}") }
 }
 
