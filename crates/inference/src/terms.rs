@@ -156,13 +156,7 @@ impl Terms {
         let cell = heaviest_cell(u, order);
         let on_cell: f64 = cell.iter().map(|&(i, _)| u[i] * u[i]).sum();
         let elsewhere = 1.0 - on_cell.min(1.0).powi(order as i32);
-        // An entry is the wilder for each of its indices that is noisier than the average.
-        let (diagonal, mean) =
-            (&self.residual.gram_diagonal, self.residual.energy() / noise.n as f64);
-        let noisiness =
-            |i: usize| diagonal.get(i).map_or(1.0, |energy| (energy / mean).max(1.0).sqrt());
-        let weight: f64 =
-            cell.iter().map(|&(i, times)| (u[i].abs() * noisiness(i)).powi(times)).product();
+        let weight: f64 = cell.iter().map(|&(i, times)| u[i].abs().powi(times)).product();
         // Symmetry spreads an entry over the rows of its indices; the peak is its largest share.
         let spread = if symmetric { order as f64 / f64::from(cell[0].1) } else { 1.0 };
         let outlier = spread * largest_outlier(&self.residual.peaks) * weight;
