@@ -10,7 +10,7 @@ use std::convert::Infallible;
 use rand::{Rng, TryRng, rand_core::utils::fill_bytes_via_next_word};
 use rand_distr::{Distribution, StandardNormal};
 use serde::{Deserialize, Serialize};
-use tensor_core::{Indices, Run, Structure, add_scaled, orderings, scale};
+use tensor_core::{Indices, Run, Structure, add_scaled, factorial, orderings, scale};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Key, Purpose};
@@ -62,7 +62,7 @@ impl Field {
     }
 
     pub(crate) fn structure(&self, order: usize) -> Structure {
-        let copies = if self.form == Form::Symmetric { (1..=order).product() } else { 1 };
+        let copies = if self.form == Form::Symmetric { factorial(order) } else { 1 };
         Structure { symmetric: self.form != Form::Iid, copies }
     }
 

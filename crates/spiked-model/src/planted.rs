@@ -2,17 +2,13 @@
 
 use std::ops::Range;
 
-use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 use tensor_core::{
-    Columns, Element, Error, Fault, RemoteError, RowSource, Run, Shape, Structure, Vectors,
-    add_scaled, normalize, orderings,
+    Columns, Element, Error, Fault, Instructions, RemoteError, RowSource, Run, Shape, Structure,
+    Vectors, add_scaled, normalize,
 };
 
-use crate::{
-    Key, Noise,
-    noise::{Field, sorted},
-};
+use crate::{Key, Noise, noise::Field};
 
 /// Rows are drawn in tiles of this many columns, whose tables stay in the first-level cache.
 const TILE_COLUMNS: usize = 1024;
@@ -115,6 +111,27 @@ impl Planted {
     pub fn noise(&self) -> Noise {
         self.field.noise()
     }
+
+    /// Draws some columns of some rows.
+    #[inline(always)]
+    fn draw_tile<T: Element>(
+        &self,
+        first_row: usize,
+        first_column: usize,
+        scale: f64,
+        out: &mut [&mut [T]],
+    ) {
+        let mut values = vec![0.0; out[0].len()];
+        let tables = Tables::new(self, first_column..first_column + values.len(), scale);
+        for (row, out) in (first_row..).zip(out) {
+            self.field.draw(row, &tables.runs, &tables.labels, &mut values);
+            values.iter_mut().zip(&tables.deviations).for_each(|(value, sd)| *value *= sd);
+            for (spike, signal) in self.spikes.iter().zip(tables.signals.iter()) {
+                add_scaled(&mut values, spike[row], signal);
+            }
+            out.iter_mut().zip(&values).for_each(|(out, &value)| *out = T::from_f64(value));
+        }
+    }
 }
 
 impl RowSource for Planted {
@@ -146,47 +163,16 @@ impl RowSource for Planted {
             tiles.par_iter_mut().enumerate().for_each(|(number, tile)| {
                 let (first_row, first_column) =
                     (rows.start + band * TILE_ROWS, number * TILE_COLUMNS);
-                Arch::new().dispatch(Tile {
-                    model: self,
-                    first_row,
-                    first_column,
-                    scale,
-                    out: tile,
-                });
+                Instructions::best().run(
+                    #[inline(always)]
+                    || self.draw_tile(first_row, first_column, scale, tile),
+                );
             });
         });
         let peak = |spike: &[f64]| spike.iter().fold(0.0, |peak, x| x.abs().max(peak));
         let signals = (self.strengths.iter().zip(self.spikes.iter()))
             .map(|(strength, spike)| strength.abs() * peak(spike).powi(self.shape.order() as i32));
         Ok(signals.fold((self.shape.n() as f64).sqrt().recip(), f64::max))
-    }
-}
-
-/// Some columns of some rows, to be drawn with the widest SIMD that the processor has.
-struct Tile<'a, 'b, T> {
-    model: &'a Planted,
-    first_row: usize,
-    first_column: usize,
-    scale: f64,
-    out: &'a mut [&'b mut [T]],
-}
-
-impl<T: Element> WithSimd for Tile<'_, '_, T> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, _: S) {
-        let Self { model, first_row, first_column, scale, out } = self;
-        let mut values = vec![0.0; out[0].len()];
-        let tables = Tables::new(model, first_column..first_column + values.len(), scale);
-        for (row, out) in (first_row..).zip(out) {
-            model.field.draw(row, &tables.runs, &tables.labels, &mut values);
-            values.iter_mut().zip(&tables.deviations).for_each(|(value, sd)| *value *= sd);
-            for (spike, signal) in model.spikes.iter().zip(tables.signals.iter()) {
-                add_scaled(&mut values, spike[row], signal);
-            }
-            out.iter_mut().zip(&values).for_each(|(out, &value)| *out = T::from_f64(value));
-        }
     }
 }
 
@@ -205,17 +191,15 @@ impl Tables {
     fn new(model: &Planted, columns: Range<usize>, scale: f64) -> Self {
         let runs: Vec<Run> = model.columns.runs(columns.clone()).collect();
         let mut labels = vec![0; columns.len()];
-        let mut deviations = vec![0.0; columns.len()];
+        let mut orderings = vec![0.0; columns.len()];
+        model.columns.fill_orderings(columns.start, &mut orderings);
         let mut signals = Vectors::zeros(columns.len(), model.strengths.len());
         let unit = scale / (model.shape.n() as f64).sqrt();
         for run in &runs {
             let place = run.columns.start - columns.start..run.columns.end - columns.start;
             model.field.label_run(run, &mut labels[place.clone()]);
-            // Only the first tuple of a run can repeat the prefix's last index.
-            let first = orderings(&sorted(&run.prefix, run.tails.start)) as f64;
-            let others = (orderings(&run.prefix) * (run.prefix.len() + 1)) as f64;
-            deviations[place.clone()].fill(unit * others.sqrt());
-            deviations[place.start] = unit * first.sqrt();
+            // Within a run, only the first tuple can have another count.
+            let (first, others) = (orderings[place.start], orderings[place.end - 1]);
             for (j, spike) in model.spikes.iter().enumerate() {
                 let shared =
                     run.prefix.iter().fold(model.strengths[j] * scale, |x, &i| x * spike[i]);
@@ -224,6 +208,7 @@ impl Tables {
                 signal[0] = shared * first * lasts[0];
             }
         }
+        let deviations = orderings.into_iter().map(|count| unit * count.sqrt()).collect();
         Self { runs, labels, deviations, signals }
     }
 }

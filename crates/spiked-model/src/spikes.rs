@@ -25,9 +25,14 @@ pub fn random_spikes(n: usize, count: usize, key: Key) -> Vectors {
 pub fn start_with_overlap(spike: &[f64], overlap: f64, stream: &mut Stream) -> Vec<f64> {
     assert!(overlap.abs() <= 1.0, "an overlap of {overlap}");
     let mut start = orthogonal_to([spike].into_iter(), spike.len(), stream);
-    scale(&mut start, (1.0 - overlap * overlap).sqrt());
-    add_scaled(&mut start, overlap, spike);
+    tilt(&mut start, spike, overlap);
     start
+}
+
+/// Turns a unit vector that is orthogonal to `spike` until their inner product is `overlap`.
+pub(crate) fn tilt(start: &mut [f64], spike: &[f64], overlap: f64) {
+    scale(start, (1.0 - overlap * overlap).sqrt());
+    add_scaled(start, overlap, spike);
 }
 
 /// The paper's (31): the unit vector along e_(n/3) + e_(2n/3) + e_n, counting from 1 and rounding up.

@@ -4,10 +4,10 @@ mod contractions;
 mod panels;
 mod space;
 
-use tensor_core::{Error, Operator, Vectors, add_scaled, dot, normalize, scale};
+use tensor_core::{Error, Instructions, Operator, Vectors, add_scaled, dot, normalize};
 
 use self::{contractions::Contractions, space::Space};
-use crate::{Key, Purpose};
+use crate::{Key, Purpose, spikes::tilt};
 
 /// X = Σ βⱼ vⱼ^⊗k + Z with i.i.d. noise, exact in law, at a cost that does not depend on n.
 ///
@@ -35,7 +35,7 @@ pub struct TensorFree {
     spikes: Vectors,
     space: Space,
     noise: Contractions,
-    simd: pulp::Arch,
+    simd: Instructions,
 }
 
 impl TensorFree {
@@ -51,7 +51,7 @@ impl TensorFree {
         assert!(strengths.len() == spikes.count() && spikes.dim() as u64 <= n);
         assert!((2..=Self::MAX_ORDER).contains(&order), "an order of {order}");
         let space = Space::new(n, spikes.dim(), key.stream(Purpose::TensorFree, 0));
-        let (noise, simd) = (Contractions::new(order - 1), pulp::Arch::new());
+        let (noise, simd) = (Contractions::new(order - 1), Instructions::best());
         Self { order, strengths, spikes, space, noise, simd }
     }
 
@@ -76,8 +76,7 @@ impl TensorFree {
         let along = dot(start, spike);
         add_scaled(start, -along, spike);
         normalize(start);
-        scale(start, (1.0 - overlap * overlap).sqrt());
-        add_scaled(start, overlap, spike);
+        tilt(start, spike, overlap);
     }
 }
 
@@ -89,7 +88,11 @@ impl Operator for TensorFree {
     fn apply(&mut self, vectors: &Vectors, images: &mut Vectors) -> Result<(), Error> {
         images.reset(self.space.dim_after(vectors.count()), vectors.count());
         for (u, image) in vectors.iter().zip(images.iter_mut()) {
-            self.simd.dispatch(Contract(&mut self.noise, u, &mut self.space, image));
+            // Its sums have a fixed order and fuse no multiplication, so every set gives the same bits.
+            self.simd.run(
+                #[inline(always)]
+                || self.noise.contract(u, &mut self.space, image),
+            );
             for (strength, spike) in self.strengths.iter().zip(self.spikes.iter()) {
                 let overlap = dot(spike, u);
                 let weight = (1..self.order).fold(*strength, |weight, _| weight * overlap);
@@ -97,19 +100,5 @@ impl Operator for TensorFree {
             }
         }
         Ok(())
-    }
-}
-
-/// A contraction, compiled for each instruction set. Its sums have a fixed order and fuse no
-/// multiplication, so all of them give the same bits.
-struct Contract<'a>(&'a mut Contractions, &'a [f64], &'a mut Space, &'a mut [f64]);
-
-impl pulp::WithSimd for Contract<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: pulp::Simd>(self, _: S) {
-        let Self(noise, u, space, image) = self;
-        noise.contract(u, space, image);
     }
 }

@@ -20,6 +20,6 @@
 mod file;
 mod schedule;
 
+pub(crate) use file::DAMAGED;
 pub use file::{Checkpoint, Error};
-pub(crate) use file::{DAMAGED, decode, encode, gather};
 pub use schedule::{Action, Schedule};

@@ -19,6 +19,7 @@
 
 pub mod checkpoint;
 mod design;
+mod encoding;
 mod engine;
 mod error;
 mod job;

@@ -18,7 +18,8 @@ pub(crate) use self::placement::Placement;
 use self::{ledger::Ledger, pace::Pace};
 use crate::{
     Error, Trial,
-    checkpoint::{Action, Checkpoint, Schedule, gather},
+    checkpoint::{Action, Checkpoint, Schedule},
+    encoding::gather,
     engine::Worker,
     job::Job,
     tally::Tally,
@@ -86,7 +87,7 @@ impl<'a> Runner<'a> {
         self.ledger.load(self.ranks)
     }
 
-    /// Whether the checkpoint is that of this very work, finished: to run it again loses nothing.
+    /// Whether the checkpoint is that of this very work, finished.
     pub fn has_finished_before(&self) -> bool {
         self.ledger.has_finished_before(self.ranks)
     }

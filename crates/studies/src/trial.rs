@@ -4,7 +4,7 @@ use inference::{Calibration, Estimate, IntervalKind, NoiseMoments, Projection};
 use power_iter::{Iteration, Run, Stop};
 use serde::{Deserialize, Serialize};
 use spiked_model::Noise;
-use tensor_core::{Error, Operator, Vectors, dot};
+use tensor_core::{Error, Operator, Vectors, dot, factorial};
 
 use crate::job::Job;
 
@@ -188,7 +188,7 @@ fn score(kind: IntervalKind, trial: &Trial, job: &Job, strength: f64) -> Scores 
     let averaged = match kind {
         _ if !symmetric => 1,
         IntervalKind::Calibrated => k,
-        IntervalKind::Paper => (1..=k).product(),
+        IntervalKind::Paper => factorial(k),
     };
     let variance = 1.0 / (n * averaged as f64);
     let noise = NoiseMoments::uniform(n, variance, symmetric);

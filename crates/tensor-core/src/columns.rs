@@ -14,9 +14,13 @@ pub(crate) fn multisets(n: usize, degree: usize) -> usize {
     (0..degree as u128).fold(1, |count, i| count * (n as u128 + i) / (i + 1)) as usize
 }
 
+/// The number of orderings of `count` distinct things.
+pub fn factorial(count: usize) -> usize {
+    (1..=count).product()
+}
+
 /// The number of distinct orderings of a sorted tuple: the cells that fold into its column.
 pub fn orderings(sorted: &[usize]) -> usize {
-    let factorial = |length: usize| (1..=length).product::<usize>();
     let repeats: usize = sorted.chunk_by(|a, b| a == b).map(|run| factorial(run.len())).product();
     factorial(sorted.len()) / repeats
 }

@@ -54,13 +54,15 @@ mod tensor;
 mod triangle;
 mod vectors;
 
-pub use columns::{Columns, Indices, Run, orderings};
+pub use columns::{Columns, Indices, Run, factorial, orderings};
 pub use communicator::{Alone, Communicator, agree, share};
 pub use element::{Element, Precision};
 pub use error::{Error, Fault, RemoteError};
 pub use fold::Folding;
 pub use layout::{Layout, Storage};
 use monomials::Monomials;
+pub use memory::claim_space;
+pub use monomials::Monomials;
 pub use operator::Operator;
 pub use residual::Residual;
 pub use shape::{MAX_ORDER, MIN_ORDER, Shape};

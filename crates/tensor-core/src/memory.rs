@@ -8,6 +8,7 @@ use std::{
 };
 
 use bytemuck::cast_slice_mut;
+use bytesize::ByteSize;
 use memmap2::{Mmap, MmapMut, MmapOptions};
 
 use crate::{Element, Error};
@@ -32,6 +33,26 @@ impl<T: Element> Pages<T> {
     }
 }
 
+/// Claims `bytes` of disk for an empty file, so that a full disk is found before the work.
+pub fn claim_space(file: &File, bytes: u64) -> io::Result<()> {
+    let size = |bytes| ByteSize(bytes).display().si();
+    let refused = |kind, why| io::Error::new(kind, format!("it needs {}, but {why}", size(bytes)));
+    // Asking for more than there is would fill the disk for everyone before it failed.
+    let disk = rustix::fs::fstatvfs(file)?;
+    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+    if disk.f_blocks > 0 && bytes > free {
+        let why = format!("its disk has {} free", size(free));
+        return Err(refused(io::ErrorKind::StorageFull, why));
+    }
+    #[cfg(target_os = "linux")]
+    match rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, bytes) {
+        // Some network file systems cannot reserve space.
+        Ok(()) | Err(rustix::io::Errno::OPNOTSUPP) => {}
+        Err(errno) => return Err(refused(errno.kind(), format!("was refused: {errno}"))),
+    }
+    Ok(())
+}
+
 /// A file with no name, so that the system removes it however the process ends.
 #[derive(Debug)]
 pub(crate) struct ScratchFile {
@@ -40,17 +61,11 @@ pub(crate) struct ScratchFile {
 }
 
 impl ScratchFile {
-    /// Claims `bytes` of disk at once, so that a full one is found before the work.
+    /// A file in `folder`, with its `bytes` of disk claimed.
     pub(crate) fn new(folder: &Path, bytes: u64) -> Result<Self, Error> {
         let failed = |source| Error::Scratch { folder: folder.to_owned(), source };
         let file = tempfile::tempfile_in(folder).map_err(failed)?;
-        #[cfg(target_os = "linux")]
-        match rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, bytes) {
-            Ok(()) | Err(rustix::io::Errno::OPNOTSUPP) => {}
-            Err(errno) => return Err(failed(errno.into())),
-        }
-        #[cfg(not(target_os = "linux"))]
-        file.set_len(bytes).map_err(failed)?;
+        claim_space(&file, bytes).map_err(failed)?;
         Ok(Self { file, folder: folder.to_owned() })
     }
 
@@ -69,5 +84,16 @@ impl ScratchFile {
 
     fn failed(&self, source: io::Error) -> Error {
         Error::Scratch { folder: self.folder.clone(), source }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scratch_file_that_cannot_fit_names_its_size() {
+        let error = ScratchFile::new(&std::env::temp_dir(), 10u64.pow(18)).unwrap_err();
+        assert!(error.to_string().contains("it needs 1.0 EB, but its disk has"), "{error}");
     }
 }

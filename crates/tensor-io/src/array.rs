@@ -6,8 +6,7 @@
 use std::{borrow::Cow, fs::File, io, os::unix::fs::FileExt};
 
 use bytemuck::cast_slice_mut;
-use pulp::{Arch, Simd, WithSimd};
-use tensor_core::{Error::NotFinite, Shape};
+use tensor_core::{Error::NotFinite, Instructions, Shape};
 
 use crate::{Cause, dtype::Dtype};
 
@@ -58,7 +57,7 @@ impl Array<'_> {
                 self.bytes.read(offset, &mut raw)?;
                 self.dtype.convert(&mut raw, out);
             }
-            let peak = Arch::new().dispatch(Peak(out));
+            let peak = peak(out);
             if !peak.is_finite() {
                 let place = out.iter().take_while(|x| x.is_finite()).count();
                 let index = self.indices(first + place as u64);
@@ -103,17 +102,15 @@ pub(crate) fn cube(sides: &[u64]) -> Result<Shape, Cause> {
 }
 
 /// The largest magnitude. Compared as integers, infinity and NaN exceed every finite number.
-struct Peak<'a>(&'a [f64]);
-
-impl WithSimd for Peak<'_> {
-    type Output = f64;
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, _: S) -> f64 {
-        let mut peak = 0;
-        for value in self.0 {
-            peak = peak.max(value.abs().to_bits() as i64);
-        }
-        f64::from_bits(peak as u64)
-    }
+fn peak(values: &[f64]) -> f64 {
+    Instructions::best().run(
+        #[inline(always)]
+        || {
+            let mut peak = 0;
+            for value in values {
+                peak = peak.max(value.abs().to_bits() as i64);
+            }
+            f64::from_bits(peak as u64)
+        },
+    )
 }

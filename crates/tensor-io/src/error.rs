@@ -38,8 +38,6 @@ pub enum Cause {
     Create(io::Error),
     #[error("cannot write it: {0}")]
     Write(io::Error),
-    #[error("it needs {}, but its disk has {} free", size(*needed), size(*free))]
-    DiskFull { needed: u64, free: u64 },
     #[error("it is a folder, a pipe or a device: give the path of a regular file")]
     NotRegular,
     #[error("it holds no numbers")]
@@ -58,6 +56,11 @@ pub enum Cause {
         tuple(shape)
     )]
     CutShort { shape: Vec<u64>, needed: u128, found: u64 },
+    #[error(
+        "its header announces {announced} cells, but it lists {found}: if it is cut short, copy it \
+         again; if you edited it, correct the header"
+    )]
+    Count { announced: f64, found: u64 },
     #[error("the tensor is not cubical: its shape is {}, and all modes need one length", tuple(.0))]
     NotCubical(Vec<u64>),
     #[error("the archive is damaged or cut short ({0}): save it again with np.savez")]
@@ -122,6 +125,12 @@ pub enum LineProblem {
     )]
     ListedOnce,
     #[error(
+        "its indices are also on line {0} in another order, while most are listed in one order \
+         only. If this is a hypergraph or a symmetric tensor, keep one line for each edge and pass \
+         --symmetrize. If the other orderings are truly zero, list one of them with the value 0"
+    )]
+    Reordered(u64),
+    #[error(
         "its comma may be a decimal comma: write one vector with decimal points, or separate two \
          with spaces"
     )]
@@ -146,7 +155,7 @@ impl Fault for Error {
         match self {
             Self::Remote(remote) => remote.bad_input,
             Self::File { cause, .. } | Self::Array(cause) => match cause {
-                Cause::Write(_) | Cause::DiskFull { .. } => false,
+                Cause::Write(_) => false,
                 Cause::Tensor(error) => error.is_bad_input(),
                 _ => true,
             },
@@ -163,8 +172,4 @@ pub(crate) fn scratch(folder: &Path) -> impl Fn(io::Error) -> Cause {
 pub(crate) fn tuple(numbers: &[u64]) -> String {
     let numbers: Vec<String> = numbers.iter().map(u64::to_string).collect();
     format!("({}{})", numbers.join(", "), if numbers.len() == 1 { "," } else { "" })
-}
-
-fn size(bytes: u64) -> String {
-    bytesize::ByteSize(bytes).display().si().to_string()
 }

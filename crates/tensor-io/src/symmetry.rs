@@ -2,7 +2,7 @@
 //!
 //! The sample depends on the data alone, so all ranks agree without talking.
 
-use tensor_core::{Indices, Shape};
+use tensor_core::{Indices, Shape, factorial};
 
 use crate::{Cause, array::Array};
 
@@ -112,10 +112,6 @@ pub(crate) fn of_sample(
         _ => Symmetry::Full,
     };
     Ok(Finding { symmetry, copies })
-}
-
-pub(crate) fn factorial(count: usize) -> usize {
-    (1..=count).product()
 }
 
 /// The permutation of `0..order` that has this number in lexicographic order.

@@ -7,13 +7,9 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use tensor_core::{Columns, Element, Indices, add_scaled};
+use tensor_core::{Columns, Element, Indices, add_scaled, factorial};
 
-use crate::{
-    Cause,
-    reader::Reader,
-    symmetry::{factorial, permutation},
-};
+use crate::{Cause, reader::Reader, symmetry::permutation};
 
 /// The highest order at which tiles measured faster than slabs.
 pub(crate) const MAX_ORDER: usize = 4;

@@ -9,11 +9,7 @@ use std::{
 
 use bytemuck::cast_slice;
 use rayon::prelude::*;
-use rustix::{
-    fs::{FallocateFlags, fallocate, fstatvfs},
-    io::Errno,
-};
-use tensor_core::{Communicator, Precision, Shape, Vectors, agree, share};
+use tensor_core::{Communicator, Precision, Shape, Vectors, agree, claim_space, share};
 
 use crate::{Cause, Error, npy};
 
@@ -100,18 +96,8 @@ impl Partial {
             return Err(Cause::NotRegular);
         }
         let partial = Self { file: File::create(path).map_err(Cause::Create)?, path: path.into() };
-        let refused = |errno: Errno| Cause::Write(errno.into());
-        // Asking for more than there is would fill the disk for everyone before it failed.
-        let disk = fstatvfs(&partial.file).map_err(refused)?;
-        let free = disk.f_bavail.saturating_mul(disk.f_frsize);
-        if disk.f_blocks > 0 && needed > free {
-            return Err(Cause::DiskFull { needed, free });
-        }
-        match fallocate(&partial.file, FallocateFlags::empty(), 0, needed) {
-            // Some network file systems cannot reserve space.
-            Ok(()) | Err(Errno::OPNOTSUPP) => Ok(partial),
-            Err(errno) => Err(refused(errno)),
-        }
+        claim_space(&partial.file, needed).map_err(Cause::Write)?;
+        Ok(partial)
     }
 
     fn finish(self, header: &[u8], target: &Path) -> io::Result<()> {

@@ -18,6 +18,11 @@ pub(crate) fn number(value: f64, digits: usize) -> String {
     }
 }
 
+/// A share to three decimals, or a dash if there is none.
+pub(crate) fn rate(rate: Option<f64>) -> String {
+    rate.map_or("-".to_owned(), |rate| format!("{rate:.3}"))
+}
+
 /// A whole number with its thousands set off: `1,234,567`.
 pub(crate) fn count(value: u64) -> String {
     match value {

@@ -1,4 +1,4 @@
-//! The checkpoint file, and the only use of bincode.
+//! The checkpoint file.
 //!
 //! A file is [`MAGIC`], the format version, then in bincode the kind of work, its settings as JSON
 //! and its state, and last a CRC-32 of all that came before. The two numbers are little-endian.
@@ -14,10 +14,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tensor_core::{Communicator, Fault, RemoteError, agree};
 
+use crate::encoding::{MAX_BYTES, decode, encode, gather};
+
 const MAGIC: &[u8] = b"tpca checkpoint\n";
 const VERSION: u32 = 1;
-/// Far above any state that is saved, and below the 2 GiB of one MPI message.
-const MAX_BYTES: usize = 1 << 30;
 /// The most characters of a setting that a message shows.
 const MAX_SHOWN: usize = 60;
 pub(crate) const DAMAGED: &str = "is damaged: restore it from a copy";
@@ -170,26 +170,6 @@ fn difference(name: &str, saved: &Value, given: &Value) -> Option<String> {
         text => text,
     };
     (saved != given).then(|| format!("{name} = {}, not {}", show(saved), show(given)))
-}
-
-pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
-    bincode::serde::encode_to_vec(value, bincode::config::standard()).expect("state is plain data")
-}
-
-/// A value, and the bytes that follow it.
-pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<(T, &[u8])> {
-    let config = bincode::config::standard().with_limit::<MAX_BYTES>();
-    let (value, length) = bincode::serde::decode_from_slice(bytes, config).ok()?;
-    Some((value, &bytes[length..]))
-}
-
-/// Collective: every rank's value, in the order of the ranks.
-pub(crate) fn gather<T: Serialize + DeserializeOwned>(
-    ranks: &dyn Communicator,
-    value: &T,
-) -> Vec<T> {
-    let messages = ranks.gather(&encode(value));
-    messages.iter().map(|bytes| decode(bytes).expect("ranks run the same program").0).collect()
 }
 
 #[cfg(test)]

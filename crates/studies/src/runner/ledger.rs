@@ -14,7 +14,8 @@ use tensor_core::{Communicator, agree};
 
 use crate::{
     Error, Trial,
-    checkpoint::{self, Checkpoint, DAMAGED, decode, encode},
+    checkpoint::{self, Checkpoint, DAMAGED},
+    encoding::{decode, encode},
     error::require,
     job::{Job, JobId},
     tally::Tally,

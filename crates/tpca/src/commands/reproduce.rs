@@ -13,7 +13,7 @@ use studies::{
 use crate::{
     context::Context,
     error::Result,
-    text::Table,
+    text::{Table, rate},
     trials::{self, Saving, Session},
 };
 
@@ -86,10 +86,6 @@ fn row_name(entry: &Comparison) -> String {
         Quantity::CoverageBeta => format!("coverage of β{spike}"),
         Quantity::CoverageFunctional => format!("coverage of ⟨a,v{spike}⟩"),
     }
-}
-
-fn rate(rate: Option<f64>) -> String {
-    rate.map_or("-".to_owned(), |rate| format!("{rate:.3}"))
 }
 
 fn table(entries: &[Comparison]) -> Table {

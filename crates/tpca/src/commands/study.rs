@@ -9,7 +9,7 @@ use studies::{Design, Engine, Study, Summary};
 use crate::{
     context::Context,
     error::{Error, Result},
-    text::{self, Table},
+    text::{self, Table, rate},
     trials::{self, Saving, Session, Values},
 };
 
@@ -109,7 +109,6 @@ fn strengths(study: &Study) -> String {
 
 /// The rows, without the columns that say nothing about this study.
 fn table(study: &Study, rows: &[Summary]) -> String {
-    let rate = |rate: Option<f64>| rate.map_or("-".to_owned(), |rate| format!("{rate:.3}"));
     let pair = |ours, paper| format!("{} ({})", rate(ours), rate(paper));
     let several = study.design.beta.len() > 1;
     let has_overlap = !study.grid.overlap.is_empty();

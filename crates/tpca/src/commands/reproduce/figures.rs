@@ -12,7 +12,7 @@ use studies::{
 use crate::{
     commands::{
         study::plots::{overlap_point, rate_point, recovery_point, side_label},
-        threshold::growth,
+        threshold::plots::growth,
     },
     error::Result,
     output::Output,

@@ -2,7 +2,8 @@
 
 use studies::paper::{Comparison, TABLE_SIDES};
 
-use super::{figures::Exhibit, rate, row_name, verdict};
+use super::{figures::Exhibit, row_name, verdict};
+use crate::text::rate;
 
 const STYLE: &str = "\
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
