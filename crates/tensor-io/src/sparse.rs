@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use tensor_core::{Columns, Element, Indices, Shape, orderings};
+use tensor_core::{Columns, Element, Indices, Shape, factorial, orderings};
 
 use crate::{
     Cause, LineProblem, Symmetrize, Symmetry,
@@ -17,6 +17,8 @@ use crate::{
 const SHORT_MODE: f64 = 1e-6;
 /// The cells, in whole sets, from which a partial symmetry is judged: a few milliseconds' work.
 const SAMPLE: usize = 1 << 14;
+/// Sets that break a pattern are slips if more than this many keep it for each of them: under 5%.
+const RARE: u64 = 19;
 
 #[derive(Debug)]
 pub(crate) struct Sparse {
@@ -25,12 +27,26 @@ pub(crate) struct Sparse {
     pub(crate) finding: Finding,
 }
 
-/// What the sets of indices seen so far have in common.
+/// What the sets of indices seen so far have in common. An edge is a set with several orderings.
+#[derive(Default)]
 struct Survey {
-    /// No set is listed in two orders.
-    once: bool,
-    /// The first line whose indices have another order.
+    edges: u64,
+    /// The first line of any edge.
     first_edge: Option<u64>,
+    /// The edges that are listed in several orders.
+    reordered: u64,
+    /// Two lines of the first of them.
+    first_reordered: Option<[u64; 2]>,
+    /// One of them has the value 0 in some order, which says that the order matters.
+    directed: bool,
+    /// The edges whose orderings differ in value.
+    uneven: u64,
+    /// The edges whose orderings all have one value, other than 0.
+    even: u64,
+    /// How often that value was not that of the even edge before.
+    changes: u64,
+    last_even: f64,
+    nonzero_cells: u64,
 }
 
 impl Sparse {
@@ -38,7 +54,7 @@ impl Sparse {
         let Listing { entries, count, sides, has_header } = listing;
         let (order, n) = (sides.len(), sides.iter().copied().max().unwrap_or(0) as usize);
         let shape = Shape::new(n, order)?;
-        let mut survey = Survey { once: true, first_edge: None };
+        let mut survey = Survey::default();
         // Only sets whose orderings differ in value tell one permutation from another.
         let mut most_uneven = Vec::new();
         for number in 0..entries.count() {
@@ -56,17 +72,24 @@ impl Sparse {
                 most_uneven = uneven;
             }
         }
-        let finding = match survey.first_edge.filter(|_| survey.once) {
+        // Sorted indices, as in a list of edges, reach less far in the early modes.
+        let is_short = |&side: &u64| (side as f64 / n as f64).powf(count as f64) < SHORT_MODE;
+        let is_ragged = !has_header && sides.iter().any(is_short);
+        if let Some([first, second]) = survey.stray_repeat()
+            && (symmetrize == Symmetrize::Always || is_ragged)
+        {
+            return Err(LineProblem::Reordered(first).on(second));
+        }
+        let finding = match survey.first_edge.filter(|_| survey.reordered == 0) {
             _ if most_uneven.is_empty() => Finding::complete(Symmetry::Full, order),
+            None if survey.is_nearly_even(shape) => Finding::complete(Symmetry::Rounded, order),
             None => partial_symmetry(&most_uneven, order)?,
             Some(_) if symmetrize == Symmetrize::Always => {
                 Finding::complete(Symmetry::ListedOnce, order)
             }
             Some(line) => return Err(LineProblem::ListedOnce.on(line)),
         };
-        // Sorted indices, as in a list of edges, reach less far in the early modes.
-        let is_short = |&side: &u64| (side as f64 / n as f64).powf(count as f64) < SHORT_MODE;
-        if finding.symmetry != Symmetry::ListedOnce && !has_header && sides.iter().any(is_short) {
+        if is_ragged && finding.symmetry != Symmetry::ListedOnce {
             return Err(Cause::Reach { reach: sides, n });
         }
         Ok(Self { entries, shape, finding })
@@ -121,11 +144,43 @@ impl Survey {
         }
         let Entry { line, value, .. } = set[0];
         let cells = orderings(&unpack(set[0].set, order).collect::<Indices>());
-        self.once &= set.len() == 1;
-        if cells > 1 {
-            self.first_edge = Some(self.first_edge.map_or(line, |first| first.min(line)));
+        let nonzeros = set.iter().filter(|entry| entry.value != 0.0).count();
+        self.nonzero_cells += nonzeros as u64;
+        if cells == 1 {
+            return Ok(true);
         }
-        Ok(set.iter().all(|entry| entry.value == value) && (set.len() == cells || value == 0.0))
+        self.edges += 1;
+        self.first_edge = Some(self.first_edge.map_or(line, |first| first.min(line)));
+        if let [a, b, ..] = set {
+            let lines = [a.line.min(b.line), a.line.max(b.line)];
+            self.reordered += 1;
+            self.first_reordered = Some(self.first_reordered.map_or(lines, |old| old.min(lines)));
+            self.directed |= nonzeros < set.len();
+        }
+        let is_even =
+            set.iter().all(|entry| entry.value == value) && (set.len() == cells || value == 0.0);
+        if !is_even {
+            self.uneven += 1;
+        } else if value != 0.0 {
+            self.even += 1;
+            self.changes += u64::from(value != self.last_even);
+            self.last_even = value;
+        }
+        Ok(is_even)
+    }
+
+    /// Two lines that give one edge, in a list that gives nearly every edge once.
+    fn stray_repeat(&self) -> Option<[u64; 2]> {
+        let once = self.edges - self.reordered;
+        let is_stray = self.reordered == 1 && once > 0 || RARE * self.reordered < once;
+        self.first_reordered.filter(|_| is_stray && !self.directed)
+    }
+
+    /// Whether the tensor is symmetric but for a few slips.
+    fn is_nearly_even(&self, shape: Shape) -> bool {
+        // A constant background is even under any permutation, so only what stands out from it counts.
+        let blank = (shape.cells() - self.nonzero_cells) / factorial(shape.order()) as u64;
+        RARE * self.uneven < self.even.min(self.changes + blank)
     }
 }
 

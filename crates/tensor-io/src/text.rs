@@ -80,7 +80,7 @@ fn parse_batch(reader: &mut impl BufRead) -> io::Result<Vec<Piece>> {
     let mut pieces = vec![Vec::new(); BATCH];
     for bytes in &mut pieces {
         reader.take(PIECE).read_to_end(bytes)?;
-        reader.read_until(b'\n', bytes)?;
+        finish_line(reader, bytes)?;
     }
     let parse_piece = |bytes: &Vec<u8>| {
         let (text, mut values) = (String::from_utf8_lossy(bytes), Vec::new());
@@ -88,6 +88,22 @@ fn parse_batch(reader: &mut impl BufRead) -> io::Result<Vec<Piece>> {
         (lines.map(|line| parse_line(line, &mut values)).collect(), values)
     };
     Ok(pieces.par_iter().filter(|bytes| !bytes.is_empty()).map(parse_piece).collect())
+}
+
+/// Appends the rest of a line. One that ends in CR gets an LF: the file's own, if that comes next.
+fn finish_line(reader: &mut impl BufRead, bytes: &mut Vec<u8>) -> io::Result<()> {
+    for byte in reader.bytes() {
+        bytes.push(byte?);
+        if matches!(bytes.last(), Some(b'\r' | b'\n')) {
+            break;
+        }
+    }
+    if bytes.ends_with(b"\r") {
+        let has_feed = reader.fill_buf()?.starts_with(b"\n");
+        reader.consume(has_feed.into());
+        bytes.push(b'\n');
+    }
+    Ok(())
 }
 
 /// Appends the numbers of a line, if that is all it holds.
@@ -167,6 +183,20 @@ mod tests {
             &utf16.collect::<Vec<_>>(),
         ] {
             assert_eq!(read(bytes).unwrap(), [[1.0, 2.5], [-3.0, 4.0]], "{bytes:?}");
+        }
+    }
+
+    #[test]
+    fn any_line_end_ends_a_piece_and_counts_once() {
+        for end in ["\n", "\r", "\r\n"] {
+            // Each indent puts the end of the first piece at another place in a line.
+            for indent in 0..6 {
+                let text = " ".repeat(indent) + &format!("12{end}{end}").repeat(150_000) + "x";
+                let mut rest = text.as_bytes();
+                assert!(parse_batch(&mut rest).unwrap().len() == BATCH && !rest.is_empty());
+                let message = read(text.as_bytes()).unwrap_err().to_string();
+                assert!(message.starts_with("line 300001:"), "{end:?}: {message}");
+            }
         }
     }
 

@@ -25,9 +25,10 @@ pub(crate) fn read(file: BufReader<File>, scratch: &Path) -> Result<Listing, Cau
     let mut listing = Listing { entries, count: 0, sides: Vec::new(), has_header: false };
     // The extended form begins with a line of the order, perhaps with the count of cells, and then
     // a line of the sides. Without the second, the first is a cell that is too short.
-    let mut announced = None;
+    let (mut announced, mut cells) = (None, None);
     text::visit_lines(file, |line| match (announced.take(), line.values) {
         (None, &[order] | &[order, _]) if listing.sides.is_empty() => {
+            cells = line.values.get(1).copied();
             announced = Some((order, LineProblem::Order(line.values.len()).on(line.number)));
             Ok(())
         }
@@ -35,7 +36,13 @@ pub(crate) fn read(file: BufReader<File>, scratch: &Path) -> Result<Listing, Cau
         (Some((order, _)), sides) if sides.len() as f64 == order => listing.declare(&line),
         (Some((_, too_short)), _) => Err(too_short),
     })?;
-    announced.map_or(Ok(listing), |(_, too_short)| Err(too_short))
+    match (announced, cells) {
+        (Some((_, too_short)), _) => Err(too_short),
+        (_, Some(announced)) if announced != listing.count as f64 => {
+            Err(Cause::Count { announced, found: listing.count })
+        }
+        _ => Ok(listing),
+    }
 }
 
 impl Listing {

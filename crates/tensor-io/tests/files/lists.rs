@@ -38,6 +38,34 @@ fn edges_listed_once_are_copied_on_request_and_refused_otherwise() {
 }
 
 #[test]
+fn a_few_repeated_edges_do_not_turn_a_list_into_a_directed_tensor() {
+    let edges = Cube::new(12, 3, |i| f64::from(i[0] < i[1] && i[1] < i[2]));
+    let text = format!("2 1 4 1\n3 1 2 1\n{}", edges.tns());
+    for symmetrize in [Symmetrize::Always, Symmetrize::Auto] {
+        assert_refused(open(".tns", &text, symmetrize), "line 4: its indices are also on line 1");
+    }
+    let sized = text + "12 12 12 0\n";
+    assert_eq!(open(".tns", &sized, Symmetrize::Auto).unwrap().symmetry(), Symmetry::None);
+    let directed = open(".tns", sized + "5 2 1 0\n", Symmetrize::Always).unwrap();
+    assert_eq!(directed.symmetry(), Symmetry::None);
+}
+
+#[test]
+fn one_missing_or_altered_line_does_not_hide_symmetry() {
+    let laws: [fn(f64) -> f64; 3] = [|u| u, |u| f64::from(u < 0.2), |u| f64::from(u < 0.8)];
+    for (law, slip) in laws.into_iter().flat_map(|law| [(law, 0.0), (law, 7.0)]) {
+        let cube = Cube::new(14, 3, |i| match sorted(i)[..] {
+            _ if i == [1, 2, 3] => slip,
+            [1, 2, 3] => 1.0,
+            _ => law(uniform(&sorted(i))),
+        });
+        let input = open(".tns", cube.tns(), Symmetrize::Auto).unwrap();
+        assert_eq!(input.symmetry(), Symmetry::Rounded);
+        assert_folds_as(&input, &cube.symmetrized());
+    }
+}
+
+#[test]
 fn a_short_mode_is_refused_until_the_size_is_stated() {
     let cube = Cube::new(8, 3, |i| if i[1] < 5 { uniform(i) } else { 0.0 });
     assert_refused(open(".tns", cube.tns(), Symmetrize::Auto), "reach the indices (8, 5, 8)");
@@ -58,6 +86,9 @@ fn ambiguous_lines_are_named() {
         ("1 2 3 inf\n", "line 1: inf is not finite"),
         ("1 0.5\n2 0.5\n", "line 1: it has 2 numbers, but a cell is"),
         ("1 1 1 1 1 1 1 1 1 1\n", "line 1: it has 10 numbers"),
+        ("3 2\n4 4 4\n1 1 1 1\n", "announces 2 cells, but it lists 1"),
+        ("3 1\n4 4 4\n1 1 1 1\n2 2 2 1\n", "announces 1 cells, but it lists 2"),
+        ("1 2 3 1\n1 2 4 1\n3 2 1 1\n", "line 3: its indices are also on line 1"),
         ("3\n4 5 4\n1 1 1 1\n", "not cubical"),
         ("3\n4 4 4\n1 5 1 1\n", "line 3: 5 is not an index: those are whole numbers from 1 to 4"),
     ] {
