@@ -38,3 +38,16 @@ fn bash_completes_the_flags_of_both_binaries() {
         assert_eq!(folder.command("bash").args(["press-tab"]).ok().stdout, "--memory-limit\n");
     }
 }
+
+#[test]
+fn a_result_leaves_no_file_of_the_one_that_it_replaces() {
+    let folder = Folder::new();
+    folder.tpca("generate x.npy --n 8 --beta 20").ok();
+    folder.tpca("eig x.npy --out fresh").ok();
+    folder.tpca("fit x.npy --trace --out used").ok();
+    folder.write("fresh/notes.txt", "mine");
+    folder.write("used/notes.txt", "mine");
+    assert_ne!(folder.list("used"), folder.list("fresh"));
+    folder.tpca("eig x.npy --out used").ok();
+    assert_eq!(folder.list("used"), folder.list("fresh"));
+}

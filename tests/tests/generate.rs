@@ -69,3 +69,16 @@ fn refusals_and_dry_runs_write_nothing() {
     assert!(plan["plan"]["assumption"].as_str().unwrap().contains("216.0 GB"), "{plan}");
     assert_eq!(folder.list(""), ["v.txt"]);
 }
+
+#[test]
+fn the_truth_cannot_replace_the_tensor_by_another_path() {
+    let folder = Folder::new();
+    std::fs::create_dir(folder.path("sub")).unwrap();
+    std::os::unix::fs::symlink(".", folder.path("here")).unwrap();
+    for truth in ["sub/../x.npy", "here/x.npy"] {
+        folder.tpca(&format!("generate x.npy --n 5 --truth {truth}")).fails(2, "--truth");
+    }
+    folder.write("v.npy", "old");
+    std::os::unix::fs::symlink("v.npy", folder.path("x.npy")).unwrap();
+    folder.tpca("generate x.npy --n 5 --truth v.npy").fails(2, "--truth");
+}

@@ -144,12 +144,26 @@ fn a_study_with_no_folder_makes_one_when_it_is_stopped() {
 }
 
 #[test]
+fn a_study_in_a_read_only_folder_is_saved_in_scratch() {
+    let folder = Folder::new();
+    let study = folder.tpca("study --trials 1e12 --scratch").args([folder.path("")]);
+    // Not even root can make a file there.
+    let mut running = study.under(&["sh", "-c", "cd /proc && exec \"$@\"", "sh"]).start();
+    running.wait_until(|running| running.stderr().contains("Trials"));
+    running.signal(Signal::Term);
+    let outcome = running.finish();
+    assert_eq!(outcome.status, Some(75), "{}", outcome.stderr);
+    assert_eq!(folder.list(&folder.list(".")[0]), ["checkpoint"]);
+}
+
+#[test]
 fn results_are_extended_or_replaced_only_on_request() {
     let folder = Folder::new();
     let study = |flags: &str| folder.tpca(&format!("study --n 100 {flags}"));
     study("--trials 50 --keep-trials --out s").ok();
     let before = folder.read("s/summary.csv");
-    study("--trials 50 --keep-trials --out s").ok();
+    assert_eq!(trials_run(&study("--trials 50 --keep-trials --out s").json()), 0);
+    folder.dist(2, "generate x.npy --n 5 --out s").fails(2, "holds a study");
     study("--trials 50 --keep-trials --seed 2 --out s").fails(2, "--overwrite");
     study("--trials 50 --keep-trials --seed 2 --out s --resume").fails(2, "seed = 1, not 2");
     study("--trials 20 --keep-trials --out s --resume").fails(2, "--trials");

@@ -3,7 +3,7 @@
 use std::{
     convert::Infallible,
     io,
-    path::{self, Path, PathBuf},
+    path::{Path, PathBuf},
     sync::atomic::{AtomicU64, Ordering::Relaxed},
     time::Instant,
 };
@@ -47,6 +47,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
+    context.agree(context.output.spare_study())?;
     let model = args.model.plant(context)?;
     let (shape, precision) = (model.shape(), context.flags.precision.unwrap_or_default());
     let bytes = shape.cells() * precision.bytes() as u64;
@@ -108,14 +109,22 @@ fn working_memory(shape: Shape, context: &Context) -> Result<u64> {
 
 /// Writes the spikes before the long work, to a file that gets its name only after it.
 fn write_truth(path: &Path, tensor: &Path, model: &Planted) -> Result<AtomicWriteFile> {
-    if path::absolute(path).ok() == path::absolute(tensor).ok() || path.exists() && !path.is_file()
-    {
+    let is_tensor = resolved(path).is_some_and(|path| Some(path) == resolved(tensor));
+    if is_tensor || path.exists() && !path.is_file() {
         return Err(Error::bad_input("--truth must name a regular file other than the tensor's"));
     }
     let written = AtomicWriteFile::open(path)
         .and_then(|mut file| tensor_io::write_vectors(&mut file, model.spikes()).map(|()| file));
     written.map_err(|error| {
         Error::bad_input(format_args!("cannot write --truth {}: {error}", path.display()))
+    })
+}
+
+/// The place of a file that need not exist yet, with no link or `..` on the way.
+fn resolved(path: &Path) -> Option<PathBuf> {
+    path.canonicalize().ok().or_else(|| {
+        let folder = Path::new(".").join(path.parent()?).canonicalize().ok()?;
+        Some(folder.join(path.file_name()?))
     })
 }
 

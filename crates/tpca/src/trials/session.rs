@@ -8,7 +8,6 @@ use std::{
 };
 
 use serde::Serialize;
-use serde_json::Value;
 use studies::{
     Plan, Runner,
     checkpoint::{Checkpoint, Schedule},
@@ -18,7 +17,7 @@ use crate::{
     context::Context,
     dry_run,
     error::{Error, Result},
-    output::{RESULT, STUDY_CHECKPOINT},
+    output::{RESULT, STUDY_CHECKPOINT, clear, probe},
     text,
 };
 
@@ -115,7 +114,7 @@ impl<'a> Session<'a> {
                 needs.ranks_to_hold_all
             ));
         }
-        let unasked = PathBuf::from(format!("tpca-{}-{}", self.kind, process::id()));
+        let unasked = self.unasked_folder();
         let checkpoint =
             Checkpoint::new(out.unwrap_or(&unasked).join(STUDY_CHECKPOINT), self.kind, settings);
         let interval = out.map_or(UNASKED_INTERVAL, |_| self.saving.checkpoint_every);
@@ -151,6 +150,17 @@ impl<'a> Session<'a> {
         Ok((outcome, runner, Spent { trials_run, trials, groups: needs.groups }))
     }
 
+    /// Where rank 0 saves the work if there is no `--out`: here if it can, or else in `--scratch`.
+    fn unasked_folder(&self) -> PathBuf {
+        let name = PathBuf::from(format!("tpca-{}-{}", self.kind, process::id()));
+        let is_used = self.context.flags.out.is_none() && self.context.ranks.rank() == 0;
+        if is_used && probe(Path::new(".")).is_err() {
+            self.context.scratch.join(name)
+        } else {
+            name
+        }
+    }
+
     /// Collective: takes up the work in `folder`, or makes sure that none is lost by starting anew.
     fn claim(&self, folder: &Path, runner: &mut Runner) -> Result<()> {
         let context = self.context;
@@ -158,8 +168,15 @@ impl<'a> Session<'a> {
             context.progress.note(&format!("going on from the checkpoint in {}", folder.display()));
         } else if self.saving.overwrite {
             runner.discard()?;
-            context.agree(if context.output.keeps_files() { clear(folder) } else { Ok(()) })?;
-        } else if !runner.has_finished_before() {
+            context.agree(if context.output.keeps_files() {
+                clear(folder, &[])
+            } else {
+                Ok(())
+            })?;
+        } else if runner.has_finished_before() {
+            context.progress.note(&format!("this work is already done in {}", folder.display()));
+            return Ok(runner.resume().map(drop)?);
+        } else {
             let holds = |name| context.output.keeps_files() && folder.join(name).exists();
             let found = match [STUDY_CHECKPOINT, RESULT].map(holds) {
                 [true, _] => Some("other or unfinished work: add --resume to go on with it, or"),
@@ -175,17 +192,4 @@ impl<'a> Session<'a> {
         }
         Ok(runner.save(false)?)
     }
-}
-
-/// Deletes the result in `folder` with the files that it lists, so that none passes for a new one.
-fn clear(folder: &Path) -> Result<()> {
-    let Ok(bytes) = fs::read(folder.join(RESULT)) else { return Ok(()) };
-    let result: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-    let listed = result["files"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let names = [RESULT].into_iter().chain(listed).filter_map(|name| Path::new(name).file_name());
-    names.map(|name| folder.join(name)).filter(|path| path.is_file()).try_for_each(|path| {
-        let failed =
-            |error| Error::failure(format_args!("cannot delete {}: {error}", path.display()));
-        fs::remove_file(&path).map_err(failed)
-    })
 }
