@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use power_iter::{Run, observed_share};
 use serde::{Deserialize, Serialize};
-use tensor_core::{Residual, Spikes, dot};
+use tensor_core::{Residual, Spikes, dot, factorial};
 
 use crate::{
     NoiseMoments,
@@ -113,7 +113,7 @@ impl Terms {
     fn leverage(&self, term: usize, noise: &NoiseModel) -> f64 {
         let degree = noise.order - 1;
         let concentration: f64 = self.spikes.vectors[term].iter().map(|u| u.powi(4)).sum();
-        let cells: usize = (1..=degree + usize::from(noise.is_symmetric())).product();
+        let cells = factorial(degree + usize::from(noise.is_symmetric()));
         cells as f64 * concentration.powi(degree as i32)
     }
 

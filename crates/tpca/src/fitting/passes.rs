@@ -21,7 +21,6 @@ use crate::{
     context::Context,
     dry_run::{self, Plan},
     error::{Error, Result},
-    output::STUDY_CHECKPOINT,
 };
 
 const CHECKPOINT_FILE: &str = "runs.checkpoint";
@@ -89,13 +88,7 @@ impl<'a> Passes<'a> {
                 path.display()
             )))
         }))?;
-        let study = folder.filter(|folder| folder.join(STUDY_CHECKPOINT).exists());
-        context.agree(study.map_or(Ok(()), |folder| {
-            Err(Error::bad_input(format_args!(
-                "--out {} holds a study: choose another folder",
-                folder.display()
-            )))
-        }))?;
+        context.agree(context.output.spare_study())?;
         let mut identity = settings.clone();
         identity["seed"] = context.flags.seed.into();
         let checkpoint = path.map(|path| {
