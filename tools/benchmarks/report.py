@@ -41,6 +41,8 @@ def faster(work: str, ours: float, peer: float, goal: float | None, floor: float
     if goal is None:
         return Row(*measured)
     outcome = verdict(peer / ours >= goal)
+    # Our own reads may be the fastest that were seen.
+    floor = min(floor, ours)
     if peer / ours < goal and floor > peer / goal:
         outcome = f"beyond the hardware, which allows {figure(peer / floor)}×"
     return Row(*measured, f"≥ {goal:,g}×", outcome)

@@ -11,7 +11,7 @@ const FIXED_RESERVE: u64 = 64 << 20;
 /// Sources may also take a twentieth of what they fill.
 const PROPORTIONAL_RESERVE: u64 = 20;
 /// Streamed blocks of this size amortise their system calls and their monomials.
-const BLOCK_BYTES: u64 = 16 << 20;
+const BLOCK_BYTES: u64 = 64 << 20;
 /// One block is contracted while the next is fetched.
 const BLOCKS_IN_FLIGHT: u64 = 2;
 

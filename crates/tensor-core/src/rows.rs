@@ -10,6 +10,9 @@ use crate::{
     memory::{Pages, ScratchFile},
 };
 
+/// Regenerated rows are still in the last cache when they are used, in blocks of this size.
+const REGENERATED_BYTES: usize = 16 << 20;
+
 /// Consecutive folded rows, in memory.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Block<'a, T> {
@@ -140,17 +143,20 @@ impl<'a, T: Element> Rows<'a, T> {
         if !entries.is_empty() {
             visit(Block { first: self.resident.start, stride, entries });
         }
-        let mut blocks = pieces(self.streamed.clone(), self.block_rows);
+
         match &self.overflow {
             Overflow::None => {}
             Overflow::Regenerated(refill) => {
-                for rows in blocks {
+                let cached =
+                    (REGENERATED_BYTES / (stride * size_of::<T>())).clamp(1, self.block_rows);
+                for rows in pieces(self.streamed.clone(), cached) {
                     let entries = &mut spare[..rows.len() * stride];
                     refill(rows.clone(), entries)?;
                     visit(Block { first: rows.start, stride, entries });
                 }
             }
             Overflow::Scratch(file) => {
+                let mut blocks = pieces(self.streamed.clone(), self.block_rows);
                 let row_bytes = stride * size_of::<T>();
                 let fetch = |rows: Range<usize>| {
                     let offset = (rows.start - self.streamed.start) * row_bytes;
