@@ -115,14 +115,23 @@ impl Search {
             Stage::Judging(terms) => self.judge(tensor, terms)?,
             done @ Stage::Done(_) => done,
         };
-        if self.stopped().is_some()
-            && let Some((found, unfolded)) = self.confirmed.take()
-        {
-            (self.noise, self.stage) =
-                (self.noise_beside(&found.spikes), Stage::Done(Stopped::NoiseFloor));
-            (self.found, self.unfolded) = (found, unfolded);
+        if self.stopped().is_some() && self.confirmed.is_some() {
+            self.stage = self.give_up_provisional();
         }
         Ok(())
+    }
+
+    /// The floor did not fall below them all. The strongest may still stand without the others;
+    /// if that has been tried, only the spikes from before are left.
+    fn give_up_provisional(&mut self) -> Stage {
+        if std::mem::take(&mut self.found.provisional) {
+            return Stage::Judging(self.found.clone());
+        }
+        if let Some((found, unfolded)) = self.confirmed.take() {
+            self.noise = self.noise_beside(&found.spikes);
+            (self.found, self.unfolded) = (found, unfolded);
+        }
+        Stage::Done(Stopped::NoiseFloor)
     }
 
     fn survey(&mut self, tensor: &mut Tensor<'_>) -> Result<Stage, Error> {

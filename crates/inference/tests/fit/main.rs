@@ -231,6 +231,15 @@ fn many_equal_spikes_do_not_hide_each_other() {
 }
 
 #[test]
+fn a_spectrum_with_no_gap_still_gives_its_leading_directions() {
+    let falling: Vec<f64> =
+        (0..64).map(|j| 100.0 * 0.75_f64.powi(j.min(12)) * 0.9_f64.powi(j)).collect();
+    let fit = Scenario::new(64, 2, &falling).law(Law::None).trial(1, Options::default()).fit;
+    assert_relative_eq!(fit.components[0].eigenvalue, 100.0, max_relative = 1e-6);
+    assert!(fit.caveat.is_some());
+}
+
+#[test]
 fn a_stray_loop_leaves_a_hypergraph_one() {
     let mut cells: Vec<f64> = (0..8000)
         .map(|c| [c / 400, c / 20 % 20, c % 20])

@@ -15,7 +15,8 @@ use crate::{
     text::number,
 };
 
-/// Beyond this many coordinates their bars run together, and a band shows more.
+/// Beyond this many coordinates their bars run together, and a band along the sorted ones shows
+/// more.
 const MOST_BARS: usize = 300;
 
 pub(super) fn write(output: &Output, outcome: &Outcome, trace: &Trace) -> Result<()> {
@@ -40,14 +41,20 @@ pub(super) fn write(output: &Output, outcome: &Outcome, trace: &Trace) -> Result
 }
 
 fn coordinates(outcome: &Outcome, index: usize, found: &Component) -> Panel {
-    let indices = || (outcome.index_base..).map(|i| i as f64);
-    let points = indices().zip(&found.coordinates).map(|(i, x)| (i, x.estimate, x.low, x.high));
-    let style = if outcome.n > MOST_BARS { Style::Line } else { Style::Markers };
+    let mut coordinates = found.coordinates.clone();
+    let (style, across) = if outcome.n > MOST_BARS {
+        coordinates.sort_by(|a, b| a.estimate.total_cmp(&b.estimate));
+        (Style::Line, "place in order of size")
+    } else {
+        (Style::Markers, "index")
+    };
+    let points =
+        (outcome.index_base..).zip(coordinates).map(|(i, x)| (i as f64, x.estimate, x.low, x.high));
     let label = match found.beta.se.is_nan() {
         true => "coordinate".to_owned(),
         false => format!("coordinate, with its {}", level(outcome)),
     };
-    Panel::new(Axis::counting("index"), Axis::linear(label))
+    Panel::new(Axis::counting(across), Axis::linear(label))
         .title(format!("Spike {index}: β = {}", number(found.beta.estimate, 4)))
         .with([Series::new(style, points)])
         .level(0.0, "")
