@@ -231,11 +231,12 @@ fn many_equal_spikes_do_not_hide_each_other() {
 }
 
 #[test]
-fn a_spectrum_with_no_gap_still_gives_its_leading_directions() {
-    let falling: Vec<f64> =
-        (0..64).map(|j| 100.0 * 0.75_f64.powi(j.min(12)) * 0.9_f64.powi(j)).collect();
-    let fit = Scenario::new(64, 2, &falling).law(Law::None).trial(1, Options::default()).fit;
-    assert_relative_eq!(fit.components[0].eigenvalue, 100.0, max_relative = 1e-6);
+fn a_spectrum_with_no_gap_keeps_every_direction_that_clears_the_floor() {
+    let falling: Vec<f64> = (0..64).map(|j| 1e8 / (1.0 + f64::from(j * j) / 9.0)).collect();
+    let fit = Scenario::new(64, 2, &falling).trial(1, Options::default()).fit;
+    assert_relative_eq!(fit.components[0].eigenvalue, 1e8, max_relative = 1e-6);
+    // The first round confirms eight. The next is provisional, and only a part of it stands.
+    assert!(fit.components.len() > 8 && falling[fit.components.len()] < fit.floor);
     assert!(fit.caveat.is_some());
 }
 
