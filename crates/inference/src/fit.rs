@@ -52,7 +52,7 @@ pub struct Fit {
     pub runs: Vec<Run>,
     /// The standard deviation of one entry's noise: as given, or the root mean square.
     pub noise_sd: f64,
-    /// Whether the cells with a repeated index were all zero, and were treated as missing.
+    /// Whether the cells with a repeated index were (nearly) all zero, and counted as missing.
     pub hypergraph: bool,
     /// The |λ| that a further spike would have had to exceed.
     pub floor: f64,

@@ -55,7 +55,6 @@ pub struct Search {
     pub(crate) unit: f64,
     pub(crate) found: Terms,
     pub(crate) runs: Vec<Run>,
-
     /// What an unfolding has shown of the rest of the tensor.
     pub(crate) unfolded: Option<Spectrum>,
     /// While the spikes found are provisional: the last ones that were not, and what they left.
@@ -78,7 +77,6 @@ impl Search {
             unit: tensor.unit(),
             found: Terms { spikes: Spikes::none(tensor.shape().n()), ..Terms::default() },
             runs: Vec::new(),
-
             unfolded: None,
             confirmed: None,
             mirrors: Mirrors::default(),
@@ -98,8 +96,9 @@ impl Search {
         self.found.count()
     }
 
-    /// Collective: makes at most one pass over `tensor`. `observe` sees each run at each of its
-    /// steps, with its number in the whole search; eigenvalues are in the tensor's unit.
+    /// Collective: makes at most one pass over `tensor`, or two on the first call. `observe` sees
+    /// each run at each of its steps, with its number in the whole search; eigenvalues are in the
+    /// tensor's unit.
     ///
     /// After an error the search is spent: go on from a copy that was saved before.
     pub fn step(
@@ -297,6 +296,9 @@ impl Search {
             Some(_) => {
                 return Ok(Stage::Judging(Terms { method: Method::Greedy, ..unrefined }));
             }
+            None if refinement.iterations() < SETTLING_STEPS => {
+                return Ok(Stage::Refining(unrefined, refinement));
+            }
             None => {}
         }
         // A term that only mended another's error fades away, and would never converge.
@@ -308,11 +310,11 @@ impl Search {
         };
         let floor = noise.max(terms.rounding(self.precision.epsilon()));
         match self.weakest(&terms, |_| floor) {
-            Some(term) if refinement.iterations() >= SETTLING_STEPS => {
+            Some(term) => {
                 terms.remove(term);
                 Ok(self.begin_refining(terms))
             }
-            _ => Ok(Stage::Refining(unrefined, refinement)),
+            None => Ok(Stage::Refining(unrefined, refinement)),
         }
     }
 

@@ -42,7 +42,6 @@ impl Search {
         let mut distinct: Vec<&Run> = Vec::new();
         // Of limits that are related, even through an old spike, all but one wait for a later
         // round: given more terms than it needs, a refinement would use them all.
-
         for run in limits {
             let old = self.found.spikes.vectors.iter().filter(|old| related(old, &run.vector));
             let mut family = old.chain([&run.vector[..]]);
