@@ -4,6 +4,7 @@ use std::{f64::consts::FRAC_2_SQRT_PI, num::NonZero};
 
 use gauss_quad::GaussLegendre;
 use statrs::function::erf::erf;
+use tensor_core::largest_magnitude;
 
 /// The integral runs over ln x, so that strengths of any ratio are resolved alike. Outside this
 /// range the half-normal density holds less than 1e-13.
@@ -19,7 +20,7 @@ const NODES: NonZero<usize> = NonZero::new(24).unwrap();
 /// assert!((weights[0] - 0.44228).abs() < 1e-5);
 /// ```
 pub fn mixture_weights(order: usize, strengths: &[f64]) -> Vec<f64> {
-    let largest = strengths.iter().fold(0.0, |largest, beta| beta.abs().max(largest));
+    let largest = largest_magnitude(strengths);
     if order == 2 || largest == 0.0 {
         // The strongest wins, and equals share.
         let wins = |beta: &f64| f64::from(beta.abs() == largest);

@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, SymmetricEigen};
 use serde::{Deserialize, Serialize};
-use tensor_core::{Vectors, add_scaled, dot, norm, normalize};
+use tensor_core::{Vectors, add_scaled, dot, norm, normalize, orthogonalize};
 
 /// What is left of a vector after orthogonalising is rounding, if it is this much shorter.
 const BREAKDOWN: f64 = 1e-12;
@@ -62,11 +62,7 @@ impl Lanczos {
     /// Adds what is new in `vector` to the basis, and returns its length.
     fn extend(&mut self, mut vector: Vec<f64>) -> f64 {
         let before = norm(&vector);
-        // The second sweep removes what rounding left from the first.
-        for known in self.basis.iter().chain(self.basis.iter()) {
-            let overlap = dot(known, &vector);
-            add_scaled(&mut vector, -overlap, known);
-        }
+        orthogonalize(&mut vector, self.basis.iter());
         let length = normalize(&mut vector);
         if length <= BREAKDOWN * before {
             return 0.0;

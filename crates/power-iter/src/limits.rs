@@ -1,7 +1,7 @@
 //! The distinct limits of a set of runs.
 
 use serde::Serialize;
-use tensor_core::{dot, scale};
+use tensor_core::{dot, largest_magnitude, scale};
 
 use crate::Run;
 
@@ -15,7 +15,7 @@ pub fn choose_sign(order: usize, eigenvalue: &mut f64, vector: &mut [f64]) {
         scale(vector, eigenvalue.signum());
         *eigenvalue = eigenvalue.abs();
     } else {
-        let largest = vector.iter().fold(0.0, |largest, x| x.abs().max(largest));
+        let largest = largest_magnitude(vector);
         let first = vector.iter().find(|x| x.abs() >= largest * (1.0 - TIE));
         scale(vector, first.map_or(1.0, |x| x.signum()));
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use tensor_core::{
     Columns, Element, Error, Fault, Instructions, RemoteError, RowSource, Run, Shape, Structure,
-    Vectors, add_scaled, normalize,
+    Vectors, add_scaled, largest_magnitude, normalize,
 };
 
 use crate::{Key, Noise, noise::Field};
@@ -169,9 +169,9 @@ impl RowSource for Planted {
                 );
             });
         });
-        let peak = |spike: &[f64]| spike.iter().fold(0.0, |peak, x| x.abs().max(peak));
+        let peak = |spike| largest_magnitude(spike).powi(self.shape.order() as i32);
         let signals = (self.strengths.iter().zip(self.spikes.iter()))
-            .map(|(strength, spike)| strength.abs() * peak(spike).powi(self.shape.order() as i32));
+            .map(|(strength, spike)| strength.abs() * peak(spike));
         Ok(signals.fold((self.shape.n() as f64).sqrt().recip(), f64::max))
     }
 }

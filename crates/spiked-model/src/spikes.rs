@@ -1,8 +1,29 @@
 //! The vectors of an experiment: its spikes, its starts and its functional.
 
-use tensor_core::{Vectors, add_scaled, dot, normalize, scale};
+use tensor_core::{Vectors, add_scaled, find_largest, normalize, orthogonalize, scale};
 
 use crate::{Key, Purpose, Stream, key::unit_vector};
+
+/// The planted spike with the largest |<u,v>|, for some vector u.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Nearest {
+    /// Its number, from 0.
+    pub spike: usize,
+    /// <u,v>.
+    pub overlap: f64,
+    /// Its β, with the sign of v that is nearer to u: (β, v) and ((-1)^k β, -v) are the same spike.
+    pub strength: f64,
+}
+
+impl Nearest {
+    /// From the strength of each spike and its <u,v>; `None` if there are no spikes.
+    #[inline]
+    pub fn find(order: usize, strengths: &[f64], overlaps: &[f64]) -> Option<Self> {
+        let (spike, overlap) = find_largest(overlaps.iter().copied())?;
+        let strength = strengths[spike] * overlap.signum().powi(order as i32);
+        Some(Self { spike, overlap, strength })
+    }
+}
 
 /// `count` orthonormal vectors, uniform among all such sets. More spikes leave the first as they are.
 ///
@@ -50,11 +71,7 @@ fn orthogonal_to<'a>(
     stream: &mut Stream,
 ) -> Vec<f64> {
     let mut vector = unit_vector(n, stream);
-    // The second round removes what rounding left of the first.
-    for direction in basis.clone().chain(basis) {
-        let along = dot(&vector, direction);
-        add_scaled(&mut vector, -along, direction);
-    }
+    orthogonalize(&mut vector, basis);
     normalize(&mut vector);
     vector
 }
@@ -62,6 +79,7 @@ fn orthogonal_to<'a>(
 #[cfg(test)]
 mod tests {
     use approx::assert_abs_diff_eq;
+    use tensor_core::dot;
 
     use super::*;
 

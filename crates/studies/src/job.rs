@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use nalgebra::DMatrix;
 use power_iter::{Settings, Shift};
 use spiked_model::{Key, Noise, paper_functional};
-use tensor_core::{MAX_ORDER, Shape, Vectors, dot, normalize};
+use tensor_core::{MAX_ORDER, Shape, Vectors, dot, largest_magnitude, normalize};
 
 use crate::{
     Cell, Design, Engine, Error, Init,
@@ -92,7 +92,7 @@ impl<'a> Job<'a> {
             Engine::Dense => (Some(dense_shape(design, cell)?), design.precision.epsilon()),
         };
         let rounding = ROUNDINGS_PER_MODE * design.k as f64 * epsilon;
-        let strongest = strengths.iter().fold(0.0, |largest, beta| beta.abs().max(largest));
+        let strongest = largest_magnitude(&strengths);
         let paper = Settings::default();
         let tolerance =
             design.tol.unwrap_or((SETTLED / strongest).min(paper.tolerance).max(rounding));

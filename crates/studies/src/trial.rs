@@ -3,8 +3,8 @@
 use inference::{Calibration, Estimate, IntervalKind, NoiseMoments, Projection};
 use power_iter::{Iteration, Run, Stop};
 use serde::{Deserialize, Serialize};
-use spiked_model::Noise;
-use tensor_core::{Error, Operator, Vectors, dot, factorial};
+use spiked_model::{Nearest, Noise};
+use tensor_core::{Error, Operator, Vectors, dot, factorial, find_largest};
 
 use crate::job::Job;
 
@@ -158,23 +158,23 @@ impl<'a> Recorder<'a> {
 }
 
 fn record(trial: &mut Trial, job: &Job, truth: &Truth, start: &[f64], run: &Run) {
-    let k = job.design.k as i32;
+    let k = job.design.k;
     for (overlaps, u) in [(&mut trial.start_overlaps, start), (&mut trial.overlaps, &run.vector)] {
         overlaps.clear();
         overlaps.extend(truth.overlaps(u));
     }
     let pulls = job.strengths.iter().zip(&trial.start_overlaps);
-    trial.predicted_spike = largest(pulls.map(|(beta, overlap)| beta * overlap.powi(k - 2)));
-    trial.spike = largest(trial.overlaps.iter().copied());
+    let pulls = pulls.map(|(beta, overlap)| beta * overlap.powi(k as i32 - 2));
+    trial.predicted_spike = find_largest(pulls).map_or(0, |(spike, _)| spike);
+    let Nearest { spike, overlap, strength } =
+        Nearest::find(k, &job.strengths, &trial.overlaps).expect("a design has a spike");
+    trial.spike = spike;
     trial.eigenvalue = run.eigenvalue * truth.unit;
     trial.iterations = run.iterations;
     trial.stop = run.stop.expect("the run has ended");
 
-    // (β, v) and ((-1)^k β, -v) are the same spike.
-    let sign = trial.overlaps[trial.spike].signum();
-    let strength = job.strengths[trial.spike] * sign.powi(k);
     trial.functional = dot(truth.functional, &run.vector);
-    trial.functional_true = sign * dot(truth.functional, &truth.spikes[trial.spike]);
+    trial.functional_true = overlap.signum() * dot(truth.functional, &truth.spikes[spike]);
     trial.calibrated = score(IntervalKind::Calibrated, trial, job, strength);
     trial.paper = score(IntervalKind::Paper, trial, job, strength);
 }
@@ -204,10 +204,4 @@ fn score(kind: IntervalKind, trial: &Trial, job: &Job, strength: f64) -> Scores 
         beta: judge(limit.strength(), strength, strength.abs()),
         functional: judge(functional, trial.functional_true, size),
     }
-}
-
-/// The index of the value of largest magnitude; the first, among equals.
-fn largest(values: impl Iterator<Item = f64>) -> usize {
-    let best = values.enumerate().min_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
-    best.map_or(0, |(index, _)| index)
 }

@@ -69,4 +69,7 @@ pub use simd::Instructions;
 pub use source::{RowSource, Structure};
 pub use spikes::Spikes;
 pub use tensor::{Tensor, Timings};
-pub use vectors::{Vectors, add_scaled, dot, norm, normalize, scale};
+pub use vectors::{
+    Vectors, add_scaled, dot, find_largest, largest_magnitude, norm, normalize, orthogonalize,
+    scale,
+};

@@ -162,6 +162,25 @@ pub fn normalize(x: &mut [f64]) -> f64 {
     length
 }
 
+/// Takes out of `x` its parts along the orthonormal `basis`.
+pub fn orthogonalize<'a>(x: &mut [f64], basis: impl Iterator<Item = &'a [f64]> + Clone) {
+    // The second sweep removes what rounding left from the first.
+    for direction in basis.clone().chain(basis) {
+        add_scaled(x, -dot(direction, x), direction);
+    }
+}
+
+/// The largest |x|, or 0 if there is none.
+pub fn largest_magnitude(x: &[f64]) -> f64 {
+    x.iter().fold(0.0, |largest, x| x.abs().max(largest))
+}
+
+/// The value of largest magnitude, after its index; the first, among equals.
+#[inline]
+pub fn find_largest(values: impl Iterator<Item = f64>) -> Option<(usize, f64)> {
+    values.enumerate().min_by(|a, b| b.1.abs().total_cmp(&a.1.abs()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -91,11 +91,7 @@ pub(crate) fn fit(
         trace.write(&context.output)?;
     }
     context.finish(&settings, &tensor.timings(), &outcome, || {
-        let steps = if iteration.trace && context.flags.out.is_none() {
-            trace.table()
-        } else {
-            String::new()
-        };
+        let steps = trace.table(iteration.trace, &context.output);
         report::report(subject, &request, &outcome) + &steps + &resources(context, &tensor)
     })?;
     passes.forget()

@@ -102,8 +102,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     }
     context.finish(&settings, &tensor.timings(), &result, || {
         let step = if method.shift == Shift::None { "the paper's" } else { "shifted" };
-        let steps =
-            if flags.trace && context.flags.out.is_none() { trace.table() } else { String::new() };
+        let steps = trace.table(flags.trace, &context.output);
         format!(
             "{}\nMethod: {step} power iteration from {}\n\n{}{}{steps}\n{}\n{}",
             subject.description,

@@ -4,7 +4,7 @@ use inference::{Caveat, Estimate, Fit, Interval, IntervalKind, Start, Stopped, m
 use power_iter::Stop;
 use serde::Serialize;
 use serde_json::{Value, json};
-use spiked_model::Planted;
+use spiked_model::{Nearest, Planted};
 use tensor_core::{Layout, Tensor, dot};
 
 use super::{Request, Subject, Trace, trace::Step};
@@ -195,14 +195,10 @@ impl<'a> Component<'a> {
 
 impl Truth {
     fn nearest(model: &Planted, order: usize, u: &[f64]) -> Option<Self> {
-        let overlaps = model.spikes().iter().map(|v| dot(u, v)).enumerate();
-        let (spike, overlap) = overlaps.max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))?;
-
-        Some(Self {
-            spike,
-            beta: overlap.signum().powi(order as i32) * model.strengths()[spike],
-            overlap: overlap.abs(),
-        })
+        let overlaps: Vec<_> = model.spikes().iter().map(|v| dot(u, v)).collect();
+        let Nearest { spike, overlap, strength } =
+            Nearest::find(order, model.strengths(), &overlaps)?;
+        Some(Self { spike, beta: strength, overlap: overlap.abs() })
     }
 }
 

@@ -70,7 +70,11 @@ impl Trace {
         output.csv("trace.csv", self.rows(cell))
     }
 
-    pub(crate) fn table(&self) -> String {
+    /// The steps for the report: none unless they were `asked` for, and have no file to go to.
+    pub(crate) fn table(&self, asked: bool, output: &Output) -> String {
+        if !asked || output.keeps_files() {
+            return String::new();
+        }
         let mut rows = self.rows(|value| number(value, 6));
         let mut table = Table::new(rows.next().expect("the header"));
         rows.for_each(|row| table.row(row));
