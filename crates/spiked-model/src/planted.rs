@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use tensor_core::{
-    Columns, Element, Error, Fault, Instructions, RemoteError, RowSource, Run, Shape, Structure,
-    Vectors, add_scaled, largest_magnitude, normalize,
+    Columns, Element, Error, Instructions, RowSource, Run, Shape, Structure, Vectors, add_scaled,
+    largest_magnitude, normalize,
 };
 
 use crate::{Key, Noise, noise::Field};
@@ -41,15 +41,6 @@ pub enum ModelError {
     /// The spike with this number has no direction.
     #[error("spike {0} (counting from 0) is zero or not finite, so it has no direction")]
     Direction(usize),
-    /// Another rank failed.
-    #[error(transparent)]
-    Remote(#[from] RemoteError),
-}
-
-impl Fault for ModelError {
-    fn is_bad_input(&self) -> bool {
-        !matches!(self, Self::Remote(remote) if !remote.bad_input)
-    }
 }
 
 /// X = Σ βⱼ vⱼ^⊗k + Z. The key alone fixes Z, whichever rows are drawn, by whichever thread.
@@ -88,6 +79,12 @@ impl Planted {
         }
         let (field, columns) = (Field::new(n, noise, key), Columns::new(shape));
         Ok(Self { shape, strengths, spikes, key, field, columns })
+    }
+
+    /// The tensor with no spike.
+    pub fn pure_noise(shape: Shape, noise: Noise, key: Key) -> Self {
+        Self::new(shape, Vec::new(), Vectors::new(shape.n()), noise, key)
+            .expect("only spikes can be refused")
     }
 
     /// This very tensor, averaged over the orderings of its modes. Where only the law matters,

@@ -138,16 +138,16 @@ impl Speed {
             sample = Shape::new(sample.n() * 15 / 16, shape.order())?;
         }
         let n = sample.n();
-        let noise = || Planted::new(sample, Vec::new(), Vectors::new(n), Noise::Iid, Key::new(0));
+        let noise = || Planted::pure_noise(sample, Noise::Iid, Key::new(0));
         let per_byte = |started: Instant| started.elapsed().as_secs_f64() / size(sample) as f64;
 
         let started = Instant::now();
         let unlimited = Storage { memory_limit: None, ..storage.clone() };
-        let mut tensor = Tensor::load(noise()?, &unlimited, &Alone)?;
+        let mut tensor = Tensor::load(noise(), &unlimited, &Alone)?;
         let first_draw = per_byte(started);
 
         let started = Instant::now();
-        tensor.reload(noise()?)?;
+        tensor.reload(noise())?;
         let later_draw = per_byte(started);
 
         let timed = vectors.clamp(1, TIMED_VECTORS);

@@ -12,7 +12,7 @@ use atomic_write_file::AtomicWriteFile;
 use serde::Serialize;
 use serde_json::json;
 use spiked_model::{Key, Planted};
-use tensor_core::{Precision, RowSource, Shape, Vectors, share};
+use tensor_core::{Precision, RowSource, Shape, share};
 
 use crate::{
     context::Context,
@@ -152,7 +152,7 @@ fn seconds_per_slab(model: &Planted) -> Result<f64> {
     let (n, degree) = (model.shape().n(), model.shape().order() as i32 - 1);
     let side = n.min(TIMED_CELLS.powf(f64::from(degree).recip()) as usize);
     let shape = Shape::new(side, model.shape().order())?;
-    let small = Planted::new(shape, Vec::new(), Vectors::new(side), model.noise(), Key::new(0))?;
+    let small = Planted::pure_noise(shape, model.noise(), Key::new(0));
     let started = Instant::now();
     let Ok(()) = small.unfold::<Infallible>(0, |_| Ok(()));
     Ok(started.elapsed().as_secs_f64() * (n as f64 / side as f64).powi(degree))

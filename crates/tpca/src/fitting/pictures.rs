@@ -11,7 +11,7 @@ use super::{
 use crate::{
     error::Result,
     output::Output,
-    plot::{Axis, Figure, Legend, Panel, Series, Style},
+    plot::{Axis, Figure, Panel, Series, Style},
     text::number,
 };
 
@@ -76,7 +76,6 @@ fn strengths(outcome: &Outcome) -> Panel {
     let floors = floors.flat_map(|(index, floor)| [(index - 0.5, floor), (index + 0.5, floor)]);
     Panel::new(Axis::counting("spike").range(-0.5, count + 0.5), Axis::log("strength"))
         .title("Strengths against the noise floor")
-        .legend(Legend::Beside)
         .with([
             Series::new(Style::Guide, floors).label("noise floor"),
             Series::new(Style::Markers, sizes).label("|β|"),
@@ -97,11 +96,8 @@ fn convergence(outcome: &Outcome, trace: &Trace) -> [Panel; 2] {
         trace.runs().zip(&outcome.runs).map(line).collect::<Vec<_>>()
     };
     [
-        Panel::new(Axis::counting("step"), Axis::log("residual"))
-            .legend(Legend::Beside)
-            .with(lines(|step| step.residual)),
+        Panel::new(Axis::counting("step"), Axis::log("residual")).with(lines(|step| step.residual)),
         Panel::new(Axis::counting("step"), Axis::log("|λ|"))
-            .legend(Legend::Beside)
             .with(lines(|step| step.eigenvalue.abs()))
             .level(outcome.noise.floor, "noise floor"),
     ]
