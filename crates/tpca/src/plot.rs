@@ -25,7 +25,8 @@ const PNG_SCALE: f32 = 2.0;
 /// kuva's PNG starts the dashes anew in each segment, so a guide with more points is solid.
 const MAX_DASHED_POINTS: usize = 25;
 
-/// A value and its interval. Made from `(x, y)` or `(x, y, low, high)`.
+/// A value and its interval. Made from `(x, y)` or `(x, y, low, high)`. An end that is NaN is
+/// missing, and not drawn.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Point {
     x: f64,
@@ -42,6 +43,7 @@ impl From<(f64, f64)> for Point {
 
 impl From<(f64, f64, f64, f64)> for Point {
     fn from((x, y, low, high): (f64, f64, f64, f64)) -> Self {
+        let [low, high] = [low, high].map(|end| if end.is_nan() { y } else { end });
         Self { x, y, low, high }
     }
 }
@@ -309,5 +311,19 @@ mod tests {
         let svg = figure.svg();
         assert!(svg.contains("10⁻¹⁶") && svg.contains("&lt;b&gt;&amp;") && !svg.contains("NaN"));
         assert!(figure.png().unwrap().starts_with(b"\x89PNG"));
+    }
+
+    #[test]
+    fn a_missing_interval_is_not_drawn() {
+        for style in [Style::Markers, Style::Line] {
+            let png = |series| {
+                Figure::new(1, [Panel::new(Axis::linear("x"), Axis::linear("y")).with([series])])
+                    .png()
+                    .unwrap()
+            };
+            let bare = [(1.0, 2.0), (2.0, 5.0)];
+            let missing = bare.map(|(x, y)| (x, y, f64::NAN, f64::NAN));
+            assert!(png(Series::new(style, missing)) == png(Series::new(style, bare)));
+        }
     }
 }
