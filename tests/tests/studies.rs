@@ -211,7 +211,8 @@ fn what_cannot_be_run_is_refused_by_the_name_of_its_flag() {
         ("study --trace", "--out"),
         ("threshold --beta 0", "--beta"),
     ] {
-        folder.tpca(arguments).fails(2, flag);
+        let refusal = folder.tpca(arguments).fails(2, flag).stderr;
+        assert!(!refusal.contains('`'), "a library's name is left in {refusal}");
     }
     assert!(folder.list(".").is_empty());
 }

@@ -129,7 +129,7 @@ impl Design {
         let sane = self.tol.is_none_or(|tol| (0.0..1.0).contains(&tol));
         require(sane, "tol", "give a tolerance of at least 0 and below 1")?;
         if let Some(cause) = self.needs_dense() {
-            let reason = format_args!("{cause} needs whole tensors: use --engine dense");
+            let reason = format_args!("{cause} needs whole tensors: use `Engine::Dense`");
             require(self.engine == Engine::Dense, "engine", reason)?;
         }
         let has_directions = |vectors: &Vectors| vectors.iter().all(|v| norm(v).is_normal());
@@ -142,8 +142,8 @@ impl Design {
             require(has_directions(signal), "signal", "a spike is zero or not finite")?;
         }
         if let Some(overlaps) = &self.functional_overlap {
-            let name = "functional-overlap";
-            require(self.signal.is_none(), name, "--signal fixes these overlaps already")?;
+            let name = "functional_overlap";
+            require(self.signal.is_none(), name, "`signal` fixes these overlaps already")?;
             require(overlaps.len() == spikes, name, "give one overlap for each spike")?;
             let fits = dot(overlaps, overlaps) <= 1.0 + f64::EPSILON;
             require(
@@ -196,7 +196,7 @@ impl Grid {
             ("n", self.n.clone()),
             ("sweep", self.sweep.iter().map(|&sweep| bits(sweep)).collect()),
             ("overlap", overlaps.iter().map(|overlap| overlap.map_or(0, bits)).collect()),
-            ("max-iter", self.max_iter.iter().map(|&steps| steps as u64).collect()),
+            ("max_iter", self.max_iter.iter().map(|&steps| steps as u64).collect()),
         ];
         let mut count = 1;
         for (name, mut values) in axes {

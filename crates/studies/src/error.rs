@@ -9,9 +9,9 @@ use tensor_core::{Fault, RemoteError};
 #[non_exhaustive]
 pub enum Error {
     /// A setting cannot be run.
-    #[error("--{name}: {reason}")]
+    #[error("`{name}`: {reason}")]
     Setting {
-        /// The setting, as the command line spells it.
+        /// The name of its field, such as `max_iter`.
         name: &'static str,
         /// What is wrong, and the way out.
         reason: String,

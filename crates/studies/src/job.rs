@@ -84,7 +84,11 @@ impl<'a> Job<'a> {
         if let Some(overlap) = overlap {
             let reason = format_args!("at n = {n} it is {overlap}, but must lie between -1 and 1");
             require(overlap.abs() <= 1.0, "overlap", reason)?;
-            require(design.init == Init::Random, "overlap", "it sets the start: leave out --init")?;
+            require(
+                design.init == Init::Random,
+                "overlap",
+                "it sets the start: leave `init` at its default",
+            )?;
         }
 
         let (shape, epsilon) = match design.engine {
@@ -197,7 +201,7 @@ fn check_sizes(design: &Design, cell: Cell, trials: u64) -> Result<(), Error> {
     let steps = cell.max_iter.saturating_mul(design.runs());
     let reason =
         format_args!("on this engine, give a trial from 1 to {most} steps over all starts");
-    require((1..=most).contains(&steps), "max-iter", reason)
+    require((1..=most).contains(&steps), "max_iter", reason)
 }
 
 fn dense_shape(design: &Design, cell: Cell) -> Result<Shape, Error> {

@@ -67,7 +67,7 @@ fn a_study_that_is_stopped_resumed_and_extended_equals_one_left_alone() {
             assert!(finish(study, runner) == finish(study, Runner::new(&Alone)));
         }
         let refusal = resumed(&short, folder.path()).err().unwrap().to_string();
-        assert!(refusal.starts_with("--trials") && refusal.contains("500 trials"), "{refusal}");
+        assert!(refusal.starts_with("`trials`") && refusal.contains("500 trials"), "{refusal}");
     }
 }
 

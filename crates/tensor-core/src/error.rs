@@ -60,7 +60,7 @@ pub enum Error {
         source: io::Error,
     },
     /// The scratch file could not be made, written or read.
-    #[error("cannot use a scratch file in {}: {source}; choose another folder with --scratch", folder.display())]
+    #[error("cannot use a scratch file in {}: {source}; choose another folder with `scratch`", folder.display())]
     Scratch {
         /// Where the file is kept.
         folder: PathBuf,
@@ -76,6 +76,9 @@ pub enum Error {
 }
 
 /// An error that ranks can [`agree`](crate::agree) on.
+///
+/// Its message gives the name of any setting that is the way out in backticks, so that a program
+/// can put its own name in that place, on whichever rank the message ends up.
 pub trait Fault: Display + From<RemoteError> {
     /// Whether the user's input or settings are the cause, rather than the machine.
     fn is_bad_input(&self) -> bool;

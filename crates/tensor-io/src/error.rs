@@ -65,11 +65,11 @@ pub enum Cause {
     NotCubical(Vec<u64>),
     #[error("the archive is damaged or cut short ({0}): save it again with np.savez")]
     Archive(String),
-    #[error("it holds the arrays {}: choose the tensor with --array NAME", .0.join(", "))]
+    #[error("it holds the arrays {}: choose the tensor by its name with `array`", .0.join(", "))]
     SeveralArrays(Vec<String>),
     #[error("it has no array named {name}; its arrays are {}", names.join(", "))]
     NoSuchArray { name: String, names: Vec<String> },
-    #[error("only a .npz file has named arrays: leave out --array")]
+    #[error("only a .npz file has named arrays: leave out `array`")]
     NotArchive,
     #[error(
         "its shape is {}, but it should hold vectors{}, each a row or each a column",
@@ -120,14 +120,15 @@ pub enum LineProblem {
     Repeated(u64),
     #[error(
         "like every line, it gives its indices in one order only. If this is a hypergraph or a \
-         symmetric tensor, pass --symmetrize to copy each value to every ordering. If the other \
-         orderings are truly zero, list one of them with the value 0"
+         symmetric tensor, pass `Symmetrize::Always` to copy each value to every ordering. If the \
+         other orderings are truly zero, list one of them with the value 0"
     )]
     ListedOnce,
     #[error(
         "its indices are also on line {0} in another order, while most are listed in one order \
          only. If this is a hypergraph or a symmetric tensor, keep one line for each edge and pass \
-         --symmetrize. If the other orderings are truly zero, list one of them with the value 0"
+         `Symmetrize::Always`. If the other orderings are truly zero, list one of them with the \
+         value 0"
     )]
     Reordered(u64),
     #[error(

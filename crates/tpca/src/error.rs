@@ -14,6 +14,29 @@ pub const BAD_INPUT: u8 = 2;
 /// `EX_TEMPFAIL` of sysexits.h: try again later.
 const STOPPED: u8 = 75;
 
+/// The names of the libraries' settings, which their messages give in backticks, and our flags.
+const FLAGS: [(&str, &str); 19] = [
+    ("array", "--array"),
+    ("beta", "--beta"),
+    ("engine", "--engine"),
+    ("Engine::Dense", "--engine dense"),
+    ("functional_overlap", "--functional-overlap"),
+    ("init", "--init"),
+    ("k", "--k"),
+    ("max_iter", "--max-iter"),
+    ("memory_limit", "--memory-limit"),
+    ("n", "--n"),
+    ("overlap", "--overlap"),
+    ("scratch", "--scratch"),
+    ("seed", "--seed"),
+    ("signal", "--signal"),
+    ("starts", "--starts"),
+    ("sweep", "--sweep"),
+    ("Symmetrize::Always", "--symmetrize"),
+    ("tol", "--tol"),
+    ("trials", "--trials"),
+];
+
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 /// Why a command ended early. `?` makes one of any library's [`Fault`].
@@ -63,7 +86,9 @@ impl Error {
 
 impl<E: Fault> From<E> for Error {
     fn from(fault: E) -> Self {
-        if fault.is_bad_input() { Self::bad_input(fault) } else { Self::failure(fault) }
+        let spell = |message: String, (name, flag)| message.replace(&format!("`{name}`"), flag);
+        let message = FLAGS.into_iter().fold(fault.to_string(), spell);
+        if fault.is_bad_input() { Self::bad_input(message) } else { Self::failure(message) }
     }
 }
 
@@ -99,5 +124,21 @@ impl From<RemoteError> for Shared {
 impl Fault for Shared {
     fn is_bad_input(&self) -> bool {
         self.0.status == BAD_INPUT
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_setting_is_named_by_its_flag_also_if_another_rank_failed() {
+        let source = io::ErrorKind::NotFound.into();
+        let own = tensor_core::Error::Scratch { folder: "tmp".into(), source };
+        let remote = RemoteError { rank: 2, message: own.to_string(), bad_input: false };
+        for fault in [own, remote.into()] {
+            assert!(!fault.to_string().contains("--"));
+            assert!(Error::from(fault).message.ends_with("choose another folder with --scratch"));
+        }
     }
 }

@@ -36,10 +36,10 @@ impl Placement {
             // Three triangles of eight-byte numbers, in vectors that grow by doubling.
             let trial_bytes = (8.0 * rows * (rows + 2.0 * dim)) as u64;
             let reason = format_args!(
-                "a trial of so many steps needs {} MB: give fewer, or raise --memory-limit",
+                "a trial of so many steps needs {} MB: give fewer, or raise `memory_limit`",
                 trial_bytes.div_ceil(1_000_000)
             );
-            require(trial_bytes <= room, "max-iter", reason)?;
+            require(trial_bytes <= room, "max_iter", reason)?;
             let most_threads = Some(fitting(trial_bytes));
             return Ok(Self { groups: ranks, most_threads, trial_bytes, layout: None });
         };

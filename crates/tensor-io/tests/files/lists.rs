@@ -30,7 +30,7 @@ fn edges_listed_once_are_copied_on_request_and_refused_otherwise() {
     assert_eq!(input.symmetry(), Symmetry::ListedOnce);
     assert_folds_as(&input, &expected);
     assert_refused(open(".tns", text, Symmetrize::Auto), "line 2: like every line");
-    assert_refused(open(".tns", text, Symmetrize::Never), "--symmetrize");
+    assert_refused(open(".tns", text, Symmetrize::Never), "`Symmetrize::Always`");
 
     let directed = open(".tns", format!("{text}2 1 4 0\n"), Symmetrize::Auto).unwrap();
     let listed = |i: &[usize]| [[1, 1, 1], [0, 1, 3], [2, 0, 2]].iter().any(|cell| cell == i);
