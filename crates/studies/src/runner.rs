@@ -42,6 +42,8 @@ struct Outcome {
 }
 
 /// Runs trials and remembers what came of them, so that none is run twice. Its use is collective.
+///
+/// It takes one [`Design`](crate::Design) for each seed, and refuses fewer trials than a cell has.
 pub struct Runner<'a> {
     ranks: &'a dyn Communicator,
     memory_limit: Option<u64>,
@@ -77,7 +79,8 @@ impl<'a> Runner<'a> {
     }
 
     /// Saves to `checkpoint`, and stops, as `schedule` says. Kept trials go to a file beside it.
-    /// `trials` is the size of the work: it may be resumed with more, but not with fewer.
+    /// `trials` is the size of the work: it may be resumed with more, but not with fewer. Only the
+    /// checkpoint's settings tell saved work from other work, so they must fix every design.
     pub fn with_checkpoint(self, checkpoint: Checkpoint, trials: u64, schedule: Schedule) -> Self {
         Self { ledger: Ledger::new(checkpoint, trials), schedule, ..self }
     }
@@ -126,6 +129,7 @@ impl<'a> Runner<'a> {
 
     /// The tally of each job, once all of its trials have been run.
     pub(crate) fn run(&mut self, jobs: &[Job]) -> Result<Vec<Tally>, Error> {
+        jobs.iter().try_for_each(|job| self.ledger.admit(job))?;
         let place = |job| Placement::plan(job, self.memory_limit, self.ranks.size());
         let placements = jobs.iter().map(place).collect::<Result<Vec<_>, _>>()?;
         self.pace.begin(jobs, jobs.iter().map(|job| self.ledger.done(job)));

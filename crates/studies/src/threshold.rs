@@ -101,6 +101,7 @@ impl Search {
             "beta",
             "the first strength is scaled, so it cannot be 0",
         )?;
+        require(self.grid.sweep == [1.0], "sweep", "the search finds it, so give only 1")?;
         require(self.trials >= MIN_TRIALS, "trials", format_args!("give at least {MIN_TRIALS}"))?;
         let job = |cell: Cell| {
             let cell = Cell { sweep: self.guess(cell) / self.unit(cell), ..cell };
@@ -226,5 +227,12 @@ mod tests {
         assert_relative_eq!(straight.se, 0.1 / 2f64.sqrt(), epsilon = 1e-12);
         // The residuals are -0.2, 0.4 and -0.2.
         assert_relative_eq!(bent.se, (0.24f64 / 2.0).sqrt(), epsilon = 1e-12);
+    }
+
+    #[test]
+    fn a_search_takes_no_sweep() {
+        let grid = Grid { sweep: vec![1.0, 2.0], ..Grid::over_n([100]) };
+        let search = Search { design: Design::default(), grid, trials: 100 };
+        assert!(matches!(search.plan(), Err(Error::Setting { name: "sweep", .. })));
     }
 }

@@ -72,6 +72,26 @@ fn a_study_that_is_stopped_resumed_and_extended_equals_one_left_alone() {
 }
 
 #[test]
+fn a_runner_gives_no_study_the_trials_of_another() {
+    let (first, mut runner) = (study(Engine::TensorFree, 10), Runner::new(&Alone));
+    let rows = first.run(&mut runner).unwrap();
+    let with = |design| Study { design, ..first.clone() };
+    let design = || first.design.clone();
+    for (other, setting) in [
+        (with(Design { beta: vec![5.0, 6.0], ..design() }), "seed"),
+        (with(Design { beta: vec![2.0, -3.0, 4.0], ..design() }), "seed"),
+        (with(Design { k: 4, ..design() }), "seed"),
+        (study(Engine::TensorFree, 5), "trials"),
+    ] {
+        let refusal = other.run(&mut runner);
+        assert!(matches!(refusal, Err(Error::Setting { name, .. }) if name == setting));
+        assert!(other.kept_trials(&runner).is_err());
+    }
+    with(Design { k: 4, seed: 2, ..design() }).run(&mut runner).unwrap();
+    assert_eq!(first.run(&mut runner).unwrap(), rows);
+}
+
+#[test]
 fn damaged_kept_trials_are_refused_before_any_work() {
     let (folder, study) = (tempfile::tempdir().unwrap(), study(Engine::TensorFree, 10));
     finish(&study, saving(&study, folder.path(), Schedule::never()));

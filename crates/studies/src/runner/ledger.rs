@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tensor_core::{Communicator, agree};
 
 use crate::{
-    Error, Trial,
+    Design, Error, Trial,
     checkpoint::{self, Checkpoint, DAMAGED},
     encoding::{decode, encode},
     error::require,
@@ -48,6 +48,8 @@ struct Block {
 pub(super) struct Ledger {
     state: State,
     checkpoint: Option<Checkpoint>,
+    /// The design of each seed, which is all that a [`JobId`] says of it.
+    designs: BTreeMap<u64, Design>,
     /// Only rank 0 has it, and only once there is something in it.
     log: Option<File>,
 }
@@ -57,8 +59,28 @@ impl Ledger {
         Self {
             state: State { trials, ..State::default() },
             checkpoint: Some(checkpoint),
-            log: None,
+            ..Self::default()
         }
+    }
+
+    /// Refuses `job` if the entry under its name is not that of some of its own trials.
+    pub(super) fn check(&self, job: &Job) -> Result<(), Error> {
+        let tally = self.state.entries.get(&job.id).map(|entry| &entry.tally);
+        let is_same = self.designs.get(&job.design.seed).is_none_or(|known| known == job.design)
+            && tally.is_none_or(|tally| tally.spikes.len() == job.strengths.len());
+        let reason =
+            "this runner has another design with that seed: change it, or use a new runner";
+        require(is_same, "seed", reason)?;
+        let done = self.done(job);
+        let reason = format_args!("a cell already has {done} trials: ask for at least as many");
+        require(done <= job.trials, "trials", reason)
+    }
+
+    /// [Checks](Self::check) `job`, and keeps its seed for its design.
+    pub(super) fn admit(&mut self, job: &Job) -> Result<(), Error> {
+        self.check(job)?;
+        self.designs.entry(job.design.seed).or_insert_with(|| job.design.clone());
+        Ok(())
     }
 
     /// The trials of `job` that have been run: always its first ones.
@@ -93,6 +115,7 @@ impl Ledger {
         job: &Job,
         mut visit: impl FnMut(&Trial) -> io::Result<()>,
     ) -> io::Result<()> {
+        self.check(job).map_err(io::Error::other)?;
         let (Some(log), Some(entry)) = (&self.log, self.state.entries.get(&job.id)) else {
             return Ok(());
         };
