@@ -14,7 +14,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tensor_core::{Communicator, Fault, RemoteError, agree};
 
-use crate::encoding::{MAX_BYTES, decode, encode, gather};
+use crate::encoding::{decode, encode, gather};
 
 const MAGIC: &[u8] = b"tpca checkpoint\n";
 const VERSION: u32 = 1;
@@ -88,15 +88,15 @@ impl Checkpoint {
     /// Collective: replaces the file with rank 0's `state`. A failure leaves the old file whole.
     pub fn save(&self, state: &impl Serialize, ranks: &dyn Communicator) -> Result<(), Error> {
         self.on_rank_0(ranks, "write", || {
-            let mut bytes = [MAGIC, &VERSION.to_le_bytes()].concat();
-            bytes.extend(encode(&(self.kind, self.settings.to_string(), state)));
-            bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-            if bytes.len() > MAX_BYTES {
-                return Err(io::ErrorKind::FileTooLarge.into());
-            }
+            let body = encode(&(self.kind, self.settings.to_string(), state));
             self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
             let mut file = AtomicWriteFile::open(&self.path)?;
-            file.write_all(&bytes)?;
+            let mut checksum = crc32fast::Hasher::new();
+            for part in [MAGIC, &VERSION.to_le_bytes(), &body] {
+                checksum.update(part);
+                file.write_all(part)?;
+            }
+            file.write_all(&checksum.finalize().to_le_bytes())?;
             file.commit()
         })
     }
@@ -104,13 +104,21 @@ impl Checkpoint {
     /// Collective: the saved state on every rank, or `None` if there is no file.
     pub fn load<T: DeserializeOwned>(&self, ranks: &dyn Communicator) -> Result<Option<T>, Error> {
         let bytes = self.on_rank_0(ranks, "read", || {
-            let Some(file) = unless_missing(File::open(&self.path))? else { return Ok(None) };
+            let Some(mut file) = unless_missing(File::open(&self.path))? else { return Ok(None) };
             let mut bytes = Vec::new();
-            file.take(MAX_BYTES as u64).read_to_end(&mut bytes)?;
+            // Some other file may be of any size, and is refused by its first bytes.
+            (&file).take(MAGIC.len() as u64).read_to_end(&mut bytes)?;
+            if bytes == MAGIC {
+                file.read_to_end(&mut bytes)?;
+            }
             Ok(Some(bytes))
         })?;
-        let state = gather(ranks, &bytes).swap_remove(0).map(|bytes| self.open(&bytes));
-        state.transpose().map_err(|reason| Error::Refused { path: self.path.clone(), reason })
+        if !gather(ranks, &bytes.is_some())[0] {
+            return Ok(None);
+        }
+        let bytes = ranks.gather(&bytes.unwrap_or_default()).swap_remove(0);
+        let refused = |reason| Error::Refused { path: self.path.clone(), reason };
+        self.open(&bytes).map(Some).map_err(refused)
     }
 
     /// Collective: deletes the file, if there is one.
@@ -139,11 +147,11 @@ impl Checkpoint {
         if u32::from_le_bytes(*version) != VERSION {
             return Err("was made by a later release of tpca: resume with that release".into());
         }
-        let ((kind, settings), state): ((String, String), _) = decode(body).ok_or(DAMAGED)?;
+        let ((kind, settings), state): ((&str, &str), _) = decode(body).ok_or(DAMAGED)?;
         if kind != self.kind {
             return Err(format!("is that of a {kind}, not a {}: use another folder", self.kind));
         }
-        let settings = serde_json::from_str(&settings).map_err(|_| DAMAGED)?;
+        let settings = serde_json::from_str(settings).map_err(|_| DAMAGED)?;
         if let Some(difference) = difference("settings", &settings, &self.settings) {
             return Err(format!("was made with {difference}: give the same settings"));
         }
@@ -232,5 +240,30 @@ mod tests {
         assert!(refusal(&other).contains("that of a test, not a fit"));
         let later = checkpoint(&folder, json!({"k": 3, "model": {"beta": [1.5]}, "added": null}));
         assert!(later.load::<State>(&Alone).is_ok());
+    }
+
+    /// Eight bytes in a file, and none in memory.
+    #[derive(Clone, serde::Serialize, serde::Deserialize)]
+    #[serde(from = "f64", into = "f64")]
+    struct Filler;
+
+    impl From<f64> for Filler {
+        fn from(_: f64) -> Self {
+            Self
+        }
+    }
+
+    impl From<Filler> for f64 {
+        fn from(_: Filler) -> Self {
+            0.0
+        }
+    }
+
+    #[test]
+    fn a_state_above_a_gibibyte_is_saved_and_loaded() {
+        let (folder, count) = (tempfile::tempdir().unwrap(), (1 << 27) + 1);
+        let checkpoint = checkpoint(&folder, Value::Null);
+        checkpoint.save(&vec![Filler; count], &Alone).unwrap();
+        assert_eq!(checkpoint.load::<Vec<Filler>>(&Alone).unwrap().unwrap().len(), count);
     }
 }
