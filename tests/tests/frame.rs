@@ -51,3 +51,22 @@ fn a_result_leaves_no_file_of_the_one_that_it_replaces() {
     folder.tpca("eig x.npy --out used").ok();
     assert_eq!(folder.list("used"), folder.list("fresh"));
 }
+
+#[test]
+fn a_fit_keeps_its_folder_from_other_work() {
+    let folder = Folder::new();
+    folder.tpca("generate x.npy --n 8 --beta 20 --out r").ok();
+    folder.tpca("eig x.npy --out r").ok();
+    folder.dist(2, "generate y.npy --n 8 --out r").fails(2, "holds a fit");
+    assert_eq!(folder.read_json("r/result.json")["command"], "eig");
+
+    std::fs::remove_file(folder.path("r/result.json")).unwrap();
+    folder.write("r/runs.checkpoint", "unfinished");
+    let study = |flag: &str| folder.tpca(&format!("study --n 10 --trials 10 --out r {flag}"));
+    folder.tpca("generate y.npy --n 8 --out r").fails(2, "holds a fit");
+    folder.tpca("eig x.npy --out r").fails(2, "--resume");
+    study("").fails(2, "an unfinished fit");
+    study("--resume").fails(2, "an unfinished fit");
+    study("--overwrite").ok();
+    assert!(!folder.path("r/runs.checkpoint").exists());
+}

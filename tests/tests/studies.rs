@@ -185,6 +185,22 @@ fn results_are_extended_or_replaced_only_on_request() {
 }
 
 #[test]
+fn a_job_script_that_always_resumes_can_overwrite() {
+    let folder = Folder::new();
+    let study = |flags: &str| {
+        folder.tpca(&format!("study --n 100 --trials 50 --keep-trials --out s --resume {flags}"))
+    };
+    study("").ok();
+    fs::remove_file(folder.path("s/checkpoint")).unwrap();
+    study("").fails(2, "--overwrite");
+    assert_eq!(trials_run(&study("--overwrite").json()), 50);
+    assert_eq!(trials_run(&study("--overwrite").json()), 0);
+    folder.write("s/checkpoint.trials", "damaged");
+    assert_eq!(trials_run(&study("--overwrite").json()), 50);
+    assert_eq!(trials_run(&study("--overwrite --seed 2").json()), 50);
+}
+
+#[test]
 fn what_cannot_be_run_is_refused_by_the_name_of_its_flag() {
     let folder = Folder::new();
     for (arguments, flag) in [

@@ -14,6 +14,7 @@ mod context;
 mod dry_run;
 mod error;
 mod fitting;
+mod folder;
 mod launcher;
 mod machine;
 mod model;

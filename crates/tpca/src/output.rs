@@ -2,7 +2,6 @@
 
 use std::{
     cell::RefCell,
-    fs,
     io::{self, BufWriter, ErrorKind, Write},
     path::{Path, PathBuf},
     time::Instant,
@@ -15,21 +14,12 @@ use serde_json::{Value, json};
 use crate::{
     cli::Flags,
     error::{Error, Result},
+    folder::{self, Claim, RESULT, clear, probe},
     plot::Figure,
 };
 
 /// Raised when a field of the JSON object changes its meaning or goes away.
 const SCHEMA: u32 = 1;
-/// Written last: a folder that has it holds a whole result.
-pub(crate) const RESULT: &str = "result.json";
-/// The checkpoint of a study, which stays beside its results so that it can be extended.
-pub(crate) const STUDY_CHECKPOINT: &str = "checkpoint";
-/// The commands whose results replace one another.
-const FITS: [&str; 3] = ["fit", "simulate", "eig"];
-/// The commands whose results are replaced only on request.
-const STUDIES: [&str; 3] = ["study", "threshold", "reproduce"];
-/// One block of a file system: enough to find a disk that is full.
-const PROBE_BYTES: usize = 4096;
 
 pub(crate) struct Output {
     speaks: bool,
@@ -59,16 +49,9 @@ impl Output {
         self.folder.is_some()
     }
 
-    /// Fails on rank 0 if `--out` holds a study, finished or not.
-    pub(crate) fn spare_study(&self) -> Result<()> {
-        let Some(folder) = &self.folder else { return Ok(()) };
-        if folder.join(STUDY_CHECKPOINT).exists() || is_from(&old_result(folder), STUDIES) {
-            return Err(Error::bad_input(format_args!(
-                "--out {} holds a study: choose another folder",
-                folder.display()
-            )));
-        }
-        Ok(())
+    /// Makes the [`claim`](folder::claim) on `--out`, if this rank keeps files.
+    pub(crate) fn claim(&self, claim: Claim) -> Result<()> {
+        self.folder.as_ref().map_or(Ok(()), |path| folder::claim(path, claim))
     }
 
     /// Writes a file of `--out`, which appears when the command [finishes](Self::finish).
@@ -157,14 +140,9 @@ impl Output {
         let pending = self.pending.take();
         // A network file system may report a full disk only now, while an old result is whole.
         pending.iter().try_for_each(|(_, file)| file.sync_all()).map_err(failed)?;
-        if is_from(&self.heading, FITS) && is_from(&old_result(folder), FITS) {
-            clear(folder, &pending.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>())?;
-        }
         // An old result.json must not vouch for a mix of old and new files.
-        match fs::remove_file(folder.join(RESULT)) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(failed(error)),
-            _ => pending.into_iter().try_for_each(|(_, file)| file.commit()).map_err(failed),
-        }
+        clear(folder, &pending.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>())?;
+        pending.into_iter().try_for_each(|(_, file)| file.commit()).map_err(failed)
     }
 }
 
@@ -186,38 +164,6 @@ fn with_field(fields: &impl Serialize, name: &str, value: Value) -> Value {
     let mut fields = serde_json::to_value(fields).unwrap_or_default();
     fields[name] = value;
     fields
-}
-
-/// The JSON object in `folder`; null if there is none to read.
-fn old_result(folder: &Path) -> Value {
-    let bytes = fs::read(folder.join(RESULT)).unwrap_or_default();
-    serde_json::from_slice(&bytes).unwrap_or_default()
-}
-
-fn is_from(result: &Value, commands: [&str; 3]) -> bool {
-    commands.iter().any(|&command| result["command"] == command)
-}
-
-/// Deletes the result in `folder` and the files that it lists, but for those `spared`, so that none
-/// passes for a new one.
-pub(crate) fn clear(folder: &Path, spared: &[&str]) -> Result<()> {
-    let result = old_result(folder);
-    let listed = result["files"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let names = [RESULT].into_iter().chain(listed.filter(|name| !spared.contains(name)));
-    let paths = names.filter_map(|name| Some(folder.join(Path::new(name).file_name()?)));
-    paths.filter(|path| path.is_file()).try_for_each(|path| {
-        let failed =
-            |error| Error::failure(format_args!("cannot delete {}: {error}", path.display()));
-        fs::remove_file(&path).map_err(failed)
-    })
-}
-
-/// Makes `folder` and tries a file in it.
-pub(crate) fn probe(folder: &Path) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    let mut file = AtomicWriteFile::open(folder.join(RESULT))?;
-    file.write_all(&[0; PROBE_BYTES])?;
-    file.discard()
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Error {

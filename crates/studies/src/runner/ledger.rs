@@ -141,7 +141,8 @@ impl Ledger {
         saved.is_some_and(|saved| saved.finished && saved.trials == self.state.trials)
     }
 
-    /// Collective: takes up the saved state, and says whether there was one.
+    /// Collective: takes up the saved state, and says whether there was one. A refusal changes
+    /// nothing.
     pub(super) fn load(&mut self, ranks: &dyn Communicator) -> Result<bool, Error> {
         let Some(checkpoint) = &self.checkpoint else { return Ok(false) };
         let Some(saved) = checkpoint.load::<State>(ranks)? else { return Ok(false) };
@@ -151,9 +152,11 @@ impl Ledger {
             saved.trials
         );
         require(saved.trials <= self.state.trials, "trials", reason)?;
-        self.state = State { trials: self.state.trials, ..saved };
+        let saved = State { trials: self.state.trials, ..saved };
+        let before = std::mem::replace(&mut self.state, saved);
         let has_log = ranks.rank() == 0 && self.state.log_bytes > 0;
-        agree(ranks, if has_log { self.reopen_log() } else { Ok(()) })?;
+        agree(ranks, if has_log { self.reopen_log() } else { Ok(()) })
+            .inspect_err(|_| self.state = before)?;
         Ok(true)
     }
 

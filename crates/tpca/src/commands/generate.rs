@@ -18,6 +18,7 @@ use crate::{
     context::Context,
     dry_run::Plan,
     error::{Error, Result},
+    folder::Claim,
     model, text,
 };
 
@@ -47,7 +48,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
-    context.agree(context.output.spare_study())?;
+    context.agree(context.output.claim(Claim::Tensor))?;
     let model = args.model.plant(context)?;
     let (shape, precision) = (model.shape(), context.flags.precision.unwrap_or_default());
     let bytes = shape.cells() * precision.bytes() as u64;

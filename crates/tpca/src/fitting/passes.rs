@@ -21,9 +21,9 @@ use crate::{
     context::Context,
     dry_run::{self, Plan},
     error::{Error, Result},
+    folder::{Claim, FIT_CHECKPOINT},
 };
 
-const CHECKPOINT_FILE: &str = "runs.checkpoint";
 /// At most this much work is lost when a job is killed.
 const SAVE_INTERVAL: Duration = Duration::from_secs(60);
 /// Loading more cells than this may take long enough for a person to wonder.
@@ -80,15 +80,8 @@ impl<'a> Passes<'a> {
         precision: Precision,
     ) -> Result<Self> {
         let folder = context.flags.out.as_ref().filter(|_| !context.flags.dry_run);
-        let path = folder.map(|folder| folder.join(CHECKPOINT_FILE));
-        let in_the_way = path.as_ref().filter(|path| !context.flags.resume && path.exists());
-        context.agree(in_the_way.map_or(Ok(()), |path| {
-            Err(Error::bad_input(format_args!(
-                "{} holds an unfinished run: go on with --resume, or delete it to start afresh",
-                path.display()
-            )))
-        }))?;
-        context.agree(context.output.spare_study())?;
+        let path = folder.map(|folder| folder.join(FIT_CHECKPOINT));
+        context.agree(context.output.claim(Claim::Fit { resume: context.flags.resume }))?;
         let mut identity = settings.clone();
         identity["seed"] = context.flags.seed.into();
         let checkpoint = path.map(|path| {

@@ -12,12 +12,13 @@ use studies::{
     Plan, Runner,
     checkpoint::{Checkpoint, Schedule},
 };
+use tensor_core::Fault;
 
 use crate::{
     context::Context,
     dry_run,
     error::{Error, Result},
-    output::{RESULT, STUDY_CHECKPOINT, clear, probe},
+    folder::{Claim, STUDY_CHECKPOINT, probe},
     text,
 };
 
@@ -32,8 +33,9 @@ pub(crate) struct Saving {
     #[serde(skip)]
     checkpoint_every: Duration,
 
-    /// Replace the results or the checkpoint of other work in --out
-    #[arg(long, conflicts_with = "resume")]
+    /// Replace the results or the checkpoint of other work in --out; with --resume, only if there
+    /// is no checkpoint to go on from
+    #[arg(long)]
     overwrite: bool,
 }
 
@@ -132,7 +134,7 @@ impl<'a> Session<'a> {
                     (1e3 * (spent + left)) as u64,
                 );
             });
-        out.map_or(Ok(()), |folder| self.claim(folder, &mut runner))?;
+        out.map_or(Ok(()), |folder| self.begin(folder, &mut runner))?;
 
         let outcome = work(&mut runner).map_err(|error| match (error, out) {
             (studies::Error::Stopped, Some(_)) => Error::stopped(),
@@ -161,34 +163,22 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Collective: takes up the work in `folder`, or makes sure that none is lost by starting anew.
-    fn claim(&self, folder: &Path, runner: &mut Runner) -> Result<()> {
-        let context = self.context;
-        if context.flags.resume && runner.resume()? {
+    /// Collective: takes up the work in `folder`, or else claims that for a fresh start.
+    fn begin(&self, folder: &Path, runner: &mut Runner) -> Result<()> {
+        let (context, overwrite) = (self.context, self.saving.overwrite);
+        let resumed = match context.flags.resume.then(|| runner.resume()) {
+            // A job that is requeued keeps both flags: it replaces other work, but never its own.
+            Some(Err(refusal)) if overwrite && refusal.is_bad_input() => false,
+            outcome => outcome.unwrap_or(Ok(false))?,
+        };
+        if resumed {
             context.progress.note(&format!("going on from the checkpoint in {}", folder.display()));
-        } else if self.saving.overwrite {
-            runner.discard()?;
-            context.agree(if context.output.keeps_files() {
-                clear(folder, &[])
-            } else {
-                Ok(())
-            })?;
-        } else if runner.has_finished_before() {
+        } else if !overwrite && runner.has_finished_before() {
             context.progress.note(&format!("this work is already done in {}", folder.display()));
             return Ok(runner.resume().map(drop)?);
         } else {
-            let holds = |name| context.output.keeps_files() && folder.join(name).exists();
-            let found = match [STUDY_CHECKPOINT, RESULT].map(holds) {
-                [true, _] => Some("other or unfinished work: add --resume to go on with it, or"),
-                [_, true] => Some("other results: add"),
-                _ => None,
-            };
-            context.agree(found.map_or(Ok(()), |found| {
-                Err(Error::bad_input(format_args!(
-                    "--out {} holds {found} --overwrite to start afresh there",
-                    folder.display()
-                )))
-            }))?;
+            context.agree(context.output.claim(Claim::Study { overwrite }))?;
+            runner.discard()?;
         }
         Ok(runner.save(false)?)
     }
