@@ -52,6 +52,22 @@ fn a_fit_that_is_stopped_and_then_loses_a_rank_resumes_to_the_same_bits() {
 }
 
 #[test]
+fn a_resumed_eig_does_not_unfold_again() {
+    let folder = Folder::new();
+    folder.tpca("generate x.npy --n 100 --beta 1").ok();
+    let eig = "eig x.npy --init unfolding --starts 96 --tol 0 --max-iter 1500";
+    let command = format!("{eig} --out result --resume");
+    let running = under_way(folder.tpca(&command), 1);
+    running.signal(Signal::User1);
+    assert_eq!(running.finish().status, Some(75));
+
+    let (resumed, whole) = (folder.tpca(&command).json(), folder.tpca(eig).json());
+    let passes = |result: &Value| result["timings"]["analysis_passes"].as_u64().unwrap();
+    assert!(passes(&resumed) < passes(&whole), "it unfolded afresh");
+    assert!(whole["unconverged"][95].is_object() && resumed["unconverged"] == whole["unconverged"]);
+}
+
+#[test]
 fn each_signal_stops_a_fit_at_a_checkpoint() {
     for signal in [Signal::User1, Signal::Term, Signal::Interrupt] {
         let folder = Folder::new();

@@ -49,4 +49,4 @@ pub use matrices::{columns, diagonalize};
 pub use refinement::Refinement;
 pub use run::{Run, Stop};
 pub use shift::Shift;
-pub use unfolding::{Spectrum, Unfolding, unfolding_start};
+pub use unfolding::{Spectrum, Unfolding, UnfoldingStart, unfolding_start};

@@ -178,14 +178,42 @@ impl Unfolding {
     }
 }
 
+/// The search for the best single start, one pass at a time.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct UnfoldingStart {
+    guess: Vec<f64>,
+    /// The first pass measures the tensor for it.
+    unfolding: Option<Unfolding>,
+}
+
+impl UnfoldingStart {
+    /// Prepares to search from the random vector `guess`.
+    pub fn new(guess: &[f64]) -> Self {
+        Self { guess: guess.to_vec(), unfolding: None }
+    }
+
+    /// Makes one pass over the tensor, and gives the start if that was the last.
+    pub fn step(&mut self, tensor: &mut Tensor<'_>) -> Result<Option<Vec<f64>>, Error> {
+        let Self { guess, unfolding } = self;
+        let none = Spikes::none(guess.len());
+        let unfolding = match unfolding {
+            Some(unfolding) => unfolding.step(tensor, &none).map(|()| unfolding)?,
+            None => {
+                let (residual, symmetric) = (tensor.residual(&none)?, tensor.structure().symmetric);
+                unfolding.insert(Unfolding::new(tensor.shape(), symmetric, &none, &residual, guess))
+            }
+        };
+        let start = || unfolding.starts(1).pop().unwrap_or_else(|| guess.clone());
+        Ok(unfolding.is_finished().then(start))
+    }
+}
+
 /// The best single start for `tensor`, found from the random vector `guess`.
 pub fn unfolding_start(tensor: &mut Tensor<'_>, guess: &[f64]) -> Result<Vec<f64>, Error> {
-    let none = Spikes::none(guess.len());
-    let residual = tensor.residual(&none)?;
-    let mut unfolding =
-        Unfolding::new(tensor.shape(), tensor.structure().symmetric, &none, &residual, guess);
-    while !unfolding.is_finished() {
-        unfolding.step(tensor, &none)?;
+    let mut search = UnfoldingStart::new(guess);
+    loop {
+        if let Some(start) = search.step(tensor)? {
+            return Ok(start);
+        }
     }
-    Ok(unfolding.starts(1).pop().unwrap_or_else(|| guess.to_vec()))
 }

@@ -8,6 +8,7 @@ mod report;
 mod result;
 mod tables;
 mod trace;
+mod work;
 
 use inference::{Level, Options, Search};
 use serde::Serialize;
@@ -22,6 +23,7 @@ pub(crate) use self::{
     report::{resources, runs_in_words, start_in_words},
     tables::cell,
     trace::Trace,
+    work::FromUnfolding,
 };
 use crate::{context::Context, error::Result};
 

@@ -1,7 +1,7 @@
 //! `eig`: the bare iteration from many starts, and the limits that it reaches.
 
 use inference::default_tolerance;
-use power_iter::{Iteration, Limit, Run, Settings, Shift, distinct_limits, unfolding_start};
+use power_iter::{Iteration, Limit, Run, Settings, Shift, distinct_limits};
 use serde::Serialize;
 use serde_json::json;
 use spiked_model::{Key, Purpose};
@@ -11,8 +11,8 @@ use crate::{
     context::Context,
     error::Result,
     fitting::{
-        FileArgs, Init, IterationArgs, Passes, ShiftFlag, Trace, cell, resources, runs_in_words,
-        settings, start_in_words,
+        FileArgs, FromUnfolding, Init, IterationArgs, Passes, ShiftFlag, Trace, cell, resources,
+        runs_in_words, settings, start_in_words,
     },
     text::{Table, number, plural},
 };
@@ -44,7 +44,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     let (n, order, key) = (input.shape().n(), input.shape().order(), Key::new(context.flags.seed));
     let symmetric = input.structure().symmetric;
     let init = flags.init.clone().unwrap_or(Init::Random);
-    let mut starts = match &init {
+    let starts = match &init {
         Init::File(path) => context.agree(flags.read_starts(path, n))?,
         _ => key.unit_vectors(Purpose::Start, n, 0..flags.starts.unwrap_or(STARTS) as u64),
     };
@@ -62,21 +62,22 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
         },
     };
     let settings = settings(args, method, &subject);
-    let mut passes = Passes::new(context, "eig", &settings, subject.precision)?;
+    // Their checkpoints differ in layout.
+    let kind = if init == Init::Unfolding { "run from an unfolding" } else { "eig" };
+    let mut passes = Passes::new(context, kind, &settings, subject.precision)?;
     if context.flags.dry_run {
         return passes.dry_run(input.shape(), &subject, method.max_iterations + 1, starts.count());
     }
 
     let mut tensor = passes.load(input)?;
-    if init == Init::Unfolding {
-        let start = unfolding_start(&mut tensor, &starts[0])?;
-        starts[0].copy_from_slice(&start);
-    }
-    let (iteration, trace) = passes.finish(
-        &mut tensor,
-        Iteration::new(method, &starts),
-        Trace::new(None, flags.trace),
-    )?;
+    let trace = Trace::new(None, flags.trace);
+    let (iteration, trace) = if init == Init::Unfolding {
+        let (work, trace) =
+            passes.finish(&mut tensor, FromUnfolding::new(method, starts), trace)?;
+        (work.iteration, trace)
+    } else {
+        passes.finish(&mut tensor, Iteration::new(method, &starts), trace)?
+    };
     let mut runs = iteration.runs().to_vec();
     runs.iter_mut().for_each(|run| run.eigenvalue *= tensor.unit());
     let limits = distinct_limits(order, &runs);
@@ -106,7 +107,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
         format!(
             "{}\nMethod: {step} power iteration from {}\n\n{}{}{steps}\n{}\n{}",
             subject.description,
-            start_in_words(&init, None, starts.count()),
+            start_in_words(&init, None, runs.len()),
             limits_table(&limits),
             unconverged_table(&runs),
             runs_in_words(runs.iter().filter_map(|run| run.stop)),

@@ -6,9 +6,6 @@ use std::{
     time::Duration,
 };
 
-use inference::Search;
-use power_iter::{Iteration, Run};
-use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use spiked_model::{Key, Purpose};
 use studies::checkpoint::{Action, Checkpoint, Schedule};
@@ -16,7 +13,7 @@ use tensor_core::{
     Operator, Precision, RowSource, Shape, Storage, Tensor, Vectors, add_scaled, norm,
 };
 
-use super::{Subject, Trace};
+use super::{Subject, Trace, work::Work};
 use crate::{
     context::Context,
     dry_run::{self, Plan},
@@ -30,38 +27,6 @@ const SAVE_INTERVAL: Duration = Duration::from_secs(60);
 const SLOW_LOAD_CELLS: u64 = 100_000_000;
 /// Another CPU sums in another order, but moves an image by far fewer roundings than this.
 const SAME_TENSOR: f64 = 1e3;
-
-/// Work that advances one pass at a time, and can be saved in between.
-pub(crate) trait Work: Serialize + DeserializeOwned {
-    /// What it is doing; `None` once it is done.
-    fn stage(&self) -> Option<String>;
-
-    /// Collective: makes the next pass, and shows `observe` each run that it moved.
-    fn pass(&mut self, tensor: &mut Tensor, observe: impl FnMut(usize, &Run)) -> Result<()>;
-}
-
-impl Work for Search {
-    fn stage(&self) -> Option<String> {
-        self.stopped().is_none().then(|| format!("Passes in search of spike {}", self.found() + 1))
-    }
-
-    fn pass(&mut self, tensor: &mut Tensor, observe: impl FnMut(usize, &Run)) -> Result<()> {
-        Ok(self.step(tensor, observe)?)
-    }
-}
-
-impl Work for Iteration {
-    fn stage(&self) -> Option<String> {
-        (!self.is_finished()).then(|| "Steps".to_owned())
-    }
-
-    fn pass(&mut self, tensor: &mut Tensor, mut observe: impl FnMut(usize, &Run)) -> Result<()> {
-        Ok(self.step(tensor, |index, run| {
-            observe(index, run);
-            true
-        })?)
-    }
-}
 
 pub(crate) struct Passes<'a> {
     context: &'a Context<'a>,
