@@ -68,6 +68,18 @@ fn the_dense_engine_is_chosen_and_named_where_only_it_is_valid() {
 }
 
 #[test]
+fn starts_are_given_as_they_are_for_a_fit() {
+    let folder = Folder::new();
+    let study = |flags: &str| folder.tpca(&format!("study --beta 20 --trials 20 {flags}"));
+    folder.write("u.txt", "1 2 3 5\n2 -1 0 4\n");
+    study("--init unfoldng --starts 4").fails(2, "no such file; give unfolding, random");
+    study("--init u.txt --starts 3").fails(2, "holds 2 starts");
+    let cells = |flags| study(flags).json()["cells"].take();
+    assert_eq!(cells("--init u.txt --starts 2"), cells("--init u.txt"));
+    assert_eq!(cells("--overlap-exponent -0.25"), cells("--overlap 1 --overlap-exponent -0.25"));
+}
+
+#[test]
 fn dense_ranks_form_groups_and_change_no_bit() {
     let folder = Folder::new();
     let study =

@@ -1,5 +1,7 @@
 //! Confidence levels, and estimates that are normal about the truth.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use statrs::function::erf::{erf_inv, erfc};
 
@@ -40,6 +42,14 @@ impl Level {
 impl Default for Level {
     fn default() -> Self {
         Self::new(0.95).expect("0.95 lies in (0, 1)")
+    }
+}
+
+/// As a percentage, such as `95%`.
+impl fmt::Display for Level {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        // Rounded, so that 0.57 does not come out as 56.99999999999999.
+        write!(formatter, "{}%", (1e12 * self.coverage).round() / 1e10)
     }
 }
 

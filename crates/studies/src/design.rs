@@ -7,9 +7,6 @@ use tensor_core::{MIN_ORDER, Precision, Vectors, dot, norm};
 
 use crate::{Error, error::require};
 
-/// Every rank keeps a tally for each cell, and each checkpoint holds them all.
-const MAX_CELLS: usize = 100_000;
-
 /// How trials are run. Where both are valid, they have the same law.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -18,6 +15,16 @@ pub enum Engine {
     TensorFree,
     /// Draws a whole tensor for each trial.
     Dense,
+}
+
+impl Engine {
+    /// Its name, as JSON has it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::TensorFree => "tensor-free",
+            Self::Dense => "dense",
+        }
+    }
 }
 
 /// Where runs start, in cells that set no overlap.
@@ -110,6 +117,11 @@ impl Design {
         }
     }
 
+    /// Whether the iteration is shifted: on request, on symmetric noise, and not for counted steps.
+    pub fn shifts(&self) -> bool {
+        self.shift && self.noise == Noise::Symmetric && self.tol != Some(0.0)
+    }
+
     pub(crate) fn keeps(&self) -> bool {
         self.keep_trials || self.trace
     }
@@ -183,6 +195,9 @@ pub struct Grid {
 }
 
 impl Grid {
+    /// The most cells: every rank keeps a tally for each, and each checkpoint holds them all.
+    pub const MAX_CELLS: usize = 100_000;
+
     /// The grid in which only n varies, with the design's own strengths and 100 steps.
     pub fn over_n(n: impl Into<Vec<u64>>) -> Self {
         Self { n: n.into(), sweep: vec![1.0], overlap: Vec::new(), max_iter: vec![100] }
@@ -198,11 +213,11 @@ impl Grid {
             ("overlap", overlaps.iter().map(|overlap| overlap.map_or(0, bits)).collect()),
             ("max_iter", self.max_iter.iter().map(|&steps| steps as u64).collect()),
         ];
-        let mut count = 1;
+        let (mut count, most) = (1, Self::MAX_CELLS);
         for (name, mut values) in axes {
             count *= values.len();
-            let reason = format_args!("a grid has from 1 to {MAX_CELLS} cells: give fewer values");
-            require((1..=MAX_CELLS).contains(&count), name, reason)?;
+            let reason = format_args!("a grid has from 1 to {most} cells: give fewer values");
+            require((1..=most).contains(&count), name, reason)?;
             values.sort_unstable();
             require(values.is_sorted_by(|a, b| a < b), name, "give each value once")?;
         }

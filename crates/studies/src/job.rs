@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use nalgebra::DMatrix;
 use power_iter::{Settings, Shift};
-use spiked_model::{Key, Noise, paper_functional};
+use spiked_model::{Key, paper_functional};
 use tensor_core::{MAX_ORDER, Shape, Vectors, dot, largest_magnitude, normalize};
 
 use crate::{
@@ -100,8 +100,7 @@ impl<'a> Job<'a> {
         let paper = Settings::default();
         let tolerance =
             design.tol.unwrap_or((SETTLED / strongest).min(paper.tolerance).max(rounding));
-        let shifts = design.shift && design.noise == Noise::Symmetric && tolerance > 0.0;
-        let shift = if shifts { Shift::Outward } else { Shift::None };
+        let shift = if design.shifts() { Shift::Outward } else { Shift::None };
         let settings = Settings { max_iterations: cell.max_iter, tolerance, shift, ..paper };
 
         let start = cell.overlap.map_or(u64::MAX, bits);

@@ -17,8 +17,8 @@ use signal_hook::{
 use tensor_core::{Communicator, Precision, Storage};
 
 use crate::{
-    cli::{Cli, Flags},
     error::{Error, Result, agree},
+    flags::Flags,
     machine::Share,
     output::Output,
     progress::Progress,
@@ -47,10 +47,10 @@ impl<'a> Context<'a> {
     pub(crate) fn new(
         program: &'static str,
         arguments: &[OsString],
-        cli: &'a Cli,
+        command: &str,
+        flags: &'a Flags,
         ranks: &'a dyn Communicator,
     ) -> Result<Self> {
-        let flags = &cli.flags;
         let share = Share::find(ranks);
         // A plan for other ranks says nothing of their CPUs: take the usual one for each.
         let threads =
@@ -58,7 +58,7 @@ impl<'a> Context<'a> {
         let memory_limit = flags.memory_limit.or(share.memory);
         let arguments: Vec<_> = arguments.iter().skip(1).map(|a| a.to_string_lossy()).collect();
         let heading = json!({
-            "command": cli.command_name,
+            "command": command,
             "arguments": arguments,
             "resources": {"ranks": ranks.size(), "threads": threads, "memory_limit": memory_limit},
         });

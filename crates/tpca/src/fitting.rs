@@ -18,9 +18,9 @@ use tensor_core::{Precision, RowSource, Vectors};
 
 pub(crate) use self::{
     file::FileArgs,
-    flags::{InferenceArgs, Init, IterationArgs, ShiftFlag},
+    flags::{InferenceArgs, IterationArgs},
     passes::Passes,
-    report::{resources, runs_in_words, start_in_words},
+    report::{resources, runs_in_words},
     tables::cell,
     trace::Trace,
     work::FromUnfolding,

@@ -14,13 +14,16 @@ mod context;
 mod dry_run;
 mod error;
 mod fitting;
+mod flags;
 mod folder;
 mod launcher;
 mod machine;
 mod model;
 mod output;
+mod parse;
 mod plot;
 mod progress;
+mod starts;
 mod text;
 mod trials;
 
@@ -66,7 +69,7 @@ pub fn run(
     };
     // A channel of its own, so that a verdict is never taken for a part of the computation.
     let verdicts = ranks.split(0);
-    let outcome = Context::new(program, &arguments, &cli, ranks)
+    let outcome = Context::new(program, &arguments, &cli.command_name, &cli.flags, ranks)
         .and_then(|context| cli.command.run(&context));
     match conclude(&*verdicts, outcome) {
         Ok(()) => 0,

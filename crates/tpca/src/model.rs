@@ -1,8 +1,7 @@
 //! The flags that describe a planted tensor, shared by `simulate` and `generate`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use serde::Serialize;
 use spiked_model::{Key, Noise, Planted, random_spikes};
 use tensor_core::{MAX_ORDER, MIN_ORDER, RowSource, Shape};
@@ -10,7 +9,7 @@ use tensor_core::{MAX_ORDER, MIN_ORDER, RowSource, Shape};
 use crate::{
     context::Context,
     error::{Error, Result},
-    text,
+    parse, text,
 };
 
 /// With no `--n`, the side is this, or less where the tensor would pass [`DEFAULT_CELLS`].
@@ -23,12 +22,12 @@ const DEFAULT_CELLS: f64 = 1e8;
 #[command(next_help_heading = "Model")]
 pub(crate) struct Args {
     /// The length of each mode [default: that of --signal, else 100, or less above order 4]
-    #[arg(long, value_name = "N", value_parser = side)]
+    #[arg(long, value_name = "N", value_parser = parse::side)]
     n: Option<usize>,
 
     /// The order: the number of modes
     #[arg(long, value_name = "K", default_value_t = 3)]
-    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(MIN_ORDER as u64..=MAX_ORDER as u64))]
+    #[arg(value_parser = parse::within(MIN_ORDER as u64..=MAX_ORDER as u64))]
     k: usize,
 
     /// The strengths, one for each spike, of either sign [default: one that is easy to find]
@@ -40,7 +39,7 @@ pub(crate) struct Args {
     beta_exponent: Option<f64>,
 
     /// Independent N(0, 1/n) entries, or their mean over the orderings of the modes
-    #[arg(long, value_name = "KIND", default_value = "iid", value_parser = noise())]
+    #[arg(long, value_name = "KIND", default_value = "iid", value_parser = parse::noise())]
     noise: Noise,
 
     /// Plant these spikes, one per row, scaled to unit length [default: random and orthonormal]
@@ -99,28 +98,28 @@ impl Args {
         let (n, k, count) = (model.shape().n(), model.shape().order(), model.strengths().len());
         let strengths: Vec<_> =
             model.strengths().iter().map(|&beta| text::number(beta, 4)).collect();
-        let spikes = match &self.signal {
-            Some(path) => format!("{} from {}", text::plural(count, "spike"), path.display()),
-            None if count == 1 => "1 random spike".to_owned(),
-            None => text::plural(count, "random orthonormal spike"),
-        };
-        let noise = match self.noise {
-            Noise::Iid => "i.i.d. N(0, 1/n) noise",
-            Noise::Symmetric => "symmetric noise",
-        };
-        format!("n = {n}, k = {k}, {spikes} with β = {}, in {noise}", strengths.join(" and "))
+        let strengths = format!(" with β = {}", strengths.join(" and "));
+        let words = in_words(count, self.signal.as_deref(), &strengths, self.noise);
+        format!("n = {n}, k = {k}, {words}")
     }
 }
 
-/// A whole number, which may be written as `1e3`.
-fn side(text: &str) -> std::result::Result<usize, &'static str> {
-    match text.parse::<f64>() {
-        Ok(n) if n >= 2.0 && n.fract() == 0.0 => Ok(n as usize),
-        _ => Err("give one whole number of at least 2"),
-    }
-}
-
-pub(crate) fn noise() -> impl TypedValueParser<Value = Noise> {
-    PossibleValuesParser::new(["iid", "symmetric"])
-        .map(|name| if name == "iid" { Noise::Iid } else { Noise::Symmetric })
+/// `count` spikes, from the file `signal` or else random, in words. `strengths` follows them, as
+/// in " with β = 3".
+pub(crate) fn in_words(
+    count: usize,
+    signal: Option<&Path>,
+    strengths: &str,
+    noise: Noise,
+) -> String {
+    let spikes = match signal {
+        Some(path) => format!("{} from {}", text::plural(count, "spike"), path.display()),
+        None if count == 1 => "1 random spike".to_owned(),
+        None => text::plural(count, "random orthonormal spike"),
+    };
+    let noise = match noise {
+        Noise::Iid => "i.i.d. N(0, 1/n) noise",
+        Noise::Symmetric => "symmetric noise",
+    };
+    format!("{spikes}{strengths}, in {noise}")
 }

@@ -12,8 +12,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    cli::Flags,
     error::{Error, Result},
+    flags::Flags,
     folder::{self, Claim, RESULT, clear, probe},
     plot::Figure,
 };

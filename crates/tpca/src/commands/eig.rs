@@ -11,9 +11,11 @@ use crate::{
     context::Context,
     error::Result,
     fitting::{
-        FileArgs, FromUnfolding, Init, IterationArgs, Passes, ShiftFlag, Trace, cell, resources,
-        runs_in_words, settings, start_in_words,
+        FileArgs, FromUnfolding, IterationArgs, Passes, Trace, cell, resources, runs_in_words,
+        settings,
     },
+    parse::ShiftFlag,
+    starts::{Init, read_starts, start_in_words},
     text::{Table, number, plural},
 };
 
@@ -45,7 +47,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     let symmetric = input.structure().symmetric;
     let init = flags.init.clone().unwrap_or(Init::Random);
     let starts = match &init {
-        Init::File(path) => context.agree(flags.read_starts(path, n))?,
+        Init::File(path) => context.agree(read_starts(path, Some(n), flags.starts))?,
         _ => key.unit_vectors(Purpose::Start, n, 0..flags.starts.unwrap_or(STARTS) as u64),
     };
     let method = Settings {

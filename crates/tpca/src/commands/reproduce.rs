@@ -13,8 +13,9 @@ use studies::{
 use crate::{
     context::Context,
     error::Result,
+    parse,
     text::{Table, rate},
-    trials::{self, Saving, Session},
+    trials::{Saving, Session},
 };
 
 /// Where the results go with no `--out`.
@@ -30,11 +31,11 @@ Examples:
 pub(crate) struct Args {
     /// How the paper's trials are run; those at larger n are always tensor-free
     #[arg(long, value_name = "ENGINE", default_value = "tensor-free")]
-    #[arg(value_parser = trials::engine())]
+    #[arg(value_parser = parse::engine())]
     engine: Engine,
 
     /// At most this many trials in a cell [default: the paper's counts]
-    #[arg(long, value_name = "N", value_parser = trials::count)]
+    #[arg(long, value_name = "N", value_parser = parse::count)]
     trials: Option<u64>,
 
     #[command(flatten)]
@@ -48,7 +49,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     let experiments = Experiments::new(seed, args.engine, precision, trials);
     let (plan, saving) = (experiments.plan()?, &args.saving);
     let session = Session { context, saving, kind: "reproduction", plan, trials };
-    let engine = if args.engine == Engine::Dense { "dense" } else { "tensor-free" };
+    let engine = args.engine.name();
     let heading = format!(
         "Model:  k = 3, one or two random spikes, in i.i.d. N(0, 1/n) noise\n\
          Method: the experiments of \"Power Iteration for Tensor PCA\", with its plain iteration\n\

@@ -9,8 +9,9 @@ use studies::{Design, Engine, Study, Summary};
 use crate::{
     context::Context,
     error::{Error, Result},
+    parse::{self, Values},
     text::{self, Table, rate},
-    trials::{self, Saving, Session, Values},
+    trials::{self, Saving, Session},
 };
 
 const EXAMPLES: &str = "\
@@ -25,12 +26,12 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// The trials of each cell; a finished study can be resumed with more
-    #[arg(long, value_name = "N", default_value = "1000", value_parser = trials::count)]
+    #[arg(long, value_name = "N", default_value = "1000", value_parser = parse::count)]
     #[arg(help_heading = "Trials")]
     trials: u64,
 
     /// Multiply every strength by each of these
-    #[arg(long, value_name = "GRID", default_value = "1", value_parser = trials::reals)]
+    #[arg(long, value_name = "GRID", default_value = "1", value_parser = parse::reals)]
     #[arg(allow_hyphen_values = true, help_heading = "Trials")]
     sweep: Values<f64>,
 
@@ -80,7 +81,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     let study = Study { design, grid, trials: args.trials };
     let (plan, saving) = (study.plan()?, &args.saving);
     let session = Session { context, saving, kind: "study", plan, trials: args.trials };
-    let heading = trials::describe(&study.design, &study.grid, &strengths(&study));
+    let heading = args.trial.describe(&study.design, &study.grid, &strengths(&study));
     if context.flags.dry_run {
         return session.dry_run(args, &heading);
     }
@@ -136,8 +137,8 @@ fn table(study: &Study, rows: &[Summary]) -> String {
     rows.iter().for_each(|row| table.row(shown().map(|column| column.2(row))));
     format!(
         "{table}\nEach cell has {}. A trial recovers a spike if |⟨u,v⟩| ≥ 1/2. Coverage is that of\n\
-         calibrated {}% intervals (and of the paper's), over the trials that recovered and converged.",
+         calibrated {} intervals (and of the paper's), over the trials that recovered and converged.",
         text::plural(study.trials as usize, "trial"),
-        (1e6 * study.design.level.coverage()).round() / 1e4,
+        study.design.level,
     )
 }

@@ -10,6 +10,7 @@ use super::study::plots::power_of_n;
 use crate::{
     context::Context,
     error::Result,
+    parse,
     text::{self, Table},
     trials::{self, Saving, Session},
 };
@@ -26,7 +27,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// The trials for each threshold, after a few hundred that find where it lies
-    #[arg(long, value_name = "N", default_value = "2000", value_parser = trials::count)]
+    #[arg(long, value_name = "N", default_value = "2000", value_parser = parse::count)]
     #[arg(help_heading = "Trials")]
     trials: u64,
 
@@ -51,7 +52,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
         [_] => " of negative strength".to_owned(),
         _ => format!(" with strengths as {}", ratios.join(" : ")),
     };
-    let heading = trials::describe(&search.design, &search.grid, &strengths);
+    let heading = args.trial.describe(&search.design, &search.grid, &strengths);
     if context.flags.dry_run {
         return session.dry_run(args, &heading);
     }

@@ -1,23 +1,20 @@
 //! The flags of the iteration and of the inference.
 
-use std::{
-    ffi::OsString,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
-use clap::{ValueEnum, builder::RangedU64ValueParser};
+use clap::ValueEnum;
 use inference::{IntervalKind, Level, Options, Start, default_tolerance};
 use serde::Serialize;
-use tensor_core::{Vectors, norm};
+use tensor_core::Vectors;
 
-use super::{Request, Subject, report::start_in_words};
+use super::{Request, Subject};
 use crate::{
     context::Context,
     error::{Error, Result},
+    parse::{self, Parsed, ShiftFlag},
+    starts::{Init, MAX_STARTS, read_nonzero, read_starts, start_in_words},
 };
 
-/// Beyond this, the starts and their monomials would rival a tensor in size.
-const MAX_STARTS: u64 = 10_000;
 /// Refining r spikes takes r³ work a step, and their intervals r⁵.
 const MAX_RANK: u64 = 100;
 /// How long a random or given start may wander below the noise floor: the paper's budget.
@@ -32,7 +29,7 @@ pub(crate) struct IterationArgs {
     pub init: Option<Init>,
 
     /// Runs made side by side [default: 8; for eig, 32; for --paper, 1]
-    #[arg(long, value_name = "B", value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_STARTS))]
+    #[arg(long, value_name = "B", value_parser = parse::within(1..=MAX_STARTS))]
     pub starts: Option<usize>,
 
     /// The most steps of a run [default: 1000; for --paper, 100]
@@ -41,7 +38,7 @@ pub(crate) struct IterationArgs {
 
     /// The relative residual at which a run has converged; 0 takes exactly --max-iter plain steps
     /// [default: 1e-8; for f32, 1e-5; for --paper, 1e-6]
-    #[arg(long, value_name = "X", value_parser = tolerance, allow_negative_numbers = true)]
+    #[arg(long, value_name = "X", value_parser = parse::tolerance, allow_negative_numbers = true)]
     pub tol: Option<f64>,
 
     /// Shift the step on symmetric data, so that it cannot cycle [default: auto; for --paper, none]
@@ -58,21 +55,6 @@ pub(crate) struct IterationArgs {
     pub trace: bool,
 }
 
-#[derive(Clone, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Init {
-    Unfolding,
-    Random,
-    File(PathBuf),
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum ShiftFlag {
-    Auto,
-    None,
-}
-
 #[derive(clap::Args, Serialize)]
 #[command(next_help_heading = "Inference")]
 pub(crate) struct InferenceArgs {
@@ -82,11 +64,11 @@ pub(crate) struct InferenceArgs {
 
     /// Where --rank auto gives up
     #[arg(long, value_name = "R", default_value_t = Options::default().max_rank)]
-    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_RANK))]
+    #[arg(value_parser = parse::within(1..=MAX_RANK))]
     max_rank: usize,
 
     /// The confidence level
-    #[arg(long, value_name = "P", default_value = "0.95", value_parser = level)]
+    #[arg(long, value_name = "P", default_value = "0.95", value_parser = parse::level)]
     level: Level,
 
     /// The formulas of the intervals [default: calibrated; for --paper, paper]
@@ -94,7 +76,7 @@ pub(crate) struct InferenceArgs {
     interval: Option<IntervalFlag>,
 
     /// The standard deviation of one entry's noise [default: estimated; for --paper, 1/√n]
-    #[arg(long, value_name = "S", value_parser = deviation, allow_negative_numbers = true)]
+    #[arg(long, value_name = "S", value_parser = parse::deviation, allow_negative_numbers = true)]
     noise_sd: Option<f64>,
 
     /// Also estimate <a,v> for each row a of this .npy or text file
@@ -103,7 +85,7 @@ pub(crate) struct InferenceArgs {
 
     /// Also estimate v[I] - v[J], and test whether it is zero; may be repeated. Indices count from
     /// 0, but from 1 for a .tns file
-    #[arg(long, value_name = "I,J", value_parser = pair)]
+    #[arg(long, value_name = "I,J", value_parser = parse::pair)]
     contrast: Vec<[usize; 2]>,
 
     /// Run the paper's algorithm as written: one run, its noise level, its intervals
@@ -130,29 +112,6 @@ impl IterationArgs {
     pub(crate) fn counts_steps(&self) -> bool {
         self.tol == Some(0.0)
     }
-
-    /// The starts in the file at `path`.
-    pub(crate) fn read_starts(&self, path: &Path, n: usize) -> Result<Vectors> {
-        if !path.exists() {
-            return Err(Error::bad_input(format_args!(
-                "--init {}: there is no such file; give unfolding, random, or a file of starts",
-                path.display()
-            )));
-        }
-        let starts = read_nonzero("--init", path, n)?;
-        let (count, path) = (starts.count(), path.display());
-        if self.starts.is_some_and(|asked| asked != count) {
-            Err(Error::bad_input(format_args!(
-                "--init {path} holds {count} starts: leave out --starts"
-            )))
-        } else if count as u64 > MAX_STARTS {
-            Err(Error::bad_input(format_args!(
-                "--init {path} holds {count} starts; the most is {MAX_STARTS}"
-            )))
-        } else {
-            Ok(starts)
-        }
-    }
 }
 
 impl InferenceArgs {
@@ -178,7 +137,7 @@ impl InferenceArgs {
         });
         let start = match (overlapping_starts, &init) {
             (Some((_, starts)), _) => Start::Given(starts),
-            (None, Init::File(path)) => Start::Given(iteration.read_starts(path, n)?),
+            (None, Init::File(path)) => Start::Given(read_starts(path, Some(n), iteration.starts)?),
             (None, Init::Random) => Start::Random,
             (None, Init::Unfolding) => Start::Unfolding,
         };
@@ -214,7 +173,7 @@ impl InferenceArgs {
             starts,
         };
         let functionals =
-            self.functionals.as_ref().map(|path| read_nonzero("--functionals", path, n));
+            self.functionals.as_ref().map(|path| read_nonzero("--functionals", path, Some(n)));
         Ok(Request {
             start: start_in_words(&init, overlap, starts),
             options,
@@ -239,62 +198,10 @@ impl InferenceArgs {
     }
 }
 
-fn read_nonzero(flag: &str, path: &Path, n: usize) -> Result<Vectors> {
-    let vectors = tensor_io::read_vectors(path, n)?;
-    match vectors.iter().position(|vector| norm(vector) == 0.0) {
-        Some(zero) => Err(Error::bad_input(format_args!(
-            "{flag} {}: vector {} of {} is zero, and so has no direction",
-            path.display(),
-            zero + 1,
-            vectors.count()
-        ))),
-        None => Ok(vectors),
-    }
-}
-
-type Parsed<T> = std::result::Result<T, String>;
-
-impl From<OsString> for Init {
-    /// Whether a file exists may differ between ranks, so that is not asked here.
-    fn from(text: OsString) -> Self {
-        match text.to_str() {
-            Some("unfolding") => Self::Unfolding,
-            Some("random") => Self::Random,
-            _ => Self::File(text.into()),
-        }
-    }
-}
-
-fn tolerance(text: &str) -> Parsed<f64> {
-    text.parse()
-        .ok()
-        .filter(|x| (0.0..1.0).contains(x))
-        .ok_or("give a number from 0 to below 1".into())
-}
-
-fn deviation(text: &str) -> Parsed<f64> {
-    text.parse()
-        .ok()
-        .filter(|x: &f64| x.is_normal() && *x > 0.0)
-        .ok_or("give a positive number".into())
-}
-
-fn level(text: &str) -> Parsed<Level> {
-    let coverage = text.parse().map_err(|_| "give a number between 0 and 1, such as 0.95")?;
-    Level::new(coverage).map_err(|error| error.to_string())
-}
-
 fn rank(text: &str) -> Parsed<Rank> {
     match text.parse() {
         Ok(rank @ 1..=MAX_RANK) => Ok(Rank::AtMost(rank as usize)),
         _ if text == "auto" => Ok(Rank::Auto),
         _ => Err(format!("give auto, or a whole number from 1 to {MAX_RANK}")),
-    }
-}
-
-fn pair(text: &str) -> Parsed<[usize; 2]> {
-    match text.split_once(',').map(|(i, j)| (i.trim().parse(), j.trim().parse())) {
-        Some((Ok(i), Ok(j))) if i != j => Ok([i, j]),
-        _ => Err("give two different indices, as 3,17".into()),
     }
 }

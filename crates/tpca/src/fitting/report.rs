@@ -6,7 +6,7 @@ use power_iter::Stop;
 use tensor_core::Tensor;
 
 use super::{
-    Init, Request, Subject,
+    Request, Subject,
     result::{Component, Outcome},
 };
 use crate::{
@@ -42,19 +42,6 @@ pub(super) fn report(subject: &Subject, request: &Request, outcome: &Outcome) ->
     let stops = outcome.runs.iter().filter_map(|run| run.stop);
     parts.push(format!("{}\n{}\n", runs_in_words(stops), ending(request, outcome)));
     parts.join("\n")
-}
-
-pub(crate) fn start_in_words(init: &Init, overlap: Option<f64>, starts: usize) -> String {
-    let count = plural(starts, "start");
-    match (overlap, init) {
-        (Some(overlap), _) => {
-            format!("{count} at overlap {} with the first spike", number(overlap, 3))
-        }
-        (None, Init::Unfolding) if starts == 1 => "the start that an unfolding gives".to_owned(),
-        (None, Init::Unfolding) => format!("{count}, from an unfolding and at random"),
-        (None, Init::Random) => plural(starts, "random start"),
-        (None, Init::File(path)) => format!("{count} in {}", path.display()),
-    }
 }
 
 fn method(request: &Request, outcome: &Outcome) -> String {
@@ -134,8 +121,7 @@ fn estimates(outcome: &Outcome) -> Table {
 }
 
 pub(super) fn level(outcome: &Outcome) -> String {
-    // Through f32, so that 0.57 does not come out as 56.99999999999999.
-    format!("{}% interval", (100.0 * outcome.intervals.level) as f32)
+    format!("{} interval", outcome.intervals.level)
 }
 
 /// An estimate and its interval, to the second digit of the standard error.

@@ -1,6 +1,8 @@
 //! The result of `fit` and `simulate`, as JSON has it. The report, tables and plots read it too.
 
-use inference::{Caveat, Estimate, Fit, Interval, IntervalKind, Start, Stopped, mixture_weights};
+use inference::{
+    Caveat, Estimate, Fit, Interval, IntervalKind, Level, Start, Stopped, mixture_weights,
+};
 use power_iter::Stop;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -40,7 +42,7 @@ pub(super) struct Noise {
 #[derive(Serialize)]
 pub(super) struct Intervals {
     pub kind: IntervalKind,
-    pub level: f64,
+    pub level: Level,
     pub valid: bool,
     pub caveat: Option<Caveat>,
 }
@@ -139,7 +141,7 @@ impl<'a> Outcome<'a> {
             },
             intervals: Intervals {
                 kind,
-                level: request.level.coverage(),
+                level: request.level,
                 valid: fit.caveat.is_none() && !misapplied,
                 caveat: fit.caveat,
             },

@@ -19,7 +19,7 @@ use crate::{
     dry_run,
     error::{Error, Result},
     folder::{Claim, STUDY_CHECKPOINT, probe},
-    text,
+    parse, text,
 };
 
 /// With no `--out`, only work that is this long, or is stopped, gets a folder for its checkpoint.
@@ -29,7 +29,7 @@ const UNASKED_INTERVAL: Duration = Duration::from_secs(60);
 #[command(next_help_heading = "Resources")]
 pub(crate) struct Saving {
     /// Save the work this often; SIGUSR1, SIGTERM and Ctrl-C save it and stop
-    #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = parse::seconds)]
     #[serde(skip)]
     checkpoint_every: Duration,
 
@@ -37,11 +37,6 @@ pub(crate) struct Saving {
     /// is no checkpoint to go on from
     #[arg(long)]
     overwrite: bool,
-}
-
-fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.ok_or("give a number of seconds")
 }
 
 /// The work that this run did itself.

@@ -1,9 +1,8 @@
 //! Grids as users type them: `a,b,c`, `from:to:step` or `from:to:xFACTOR`.
 
 use serde::Serialize;
+use studies::Grid;
 
-/// No study has more cells, so a longer range is refused before it is made.
-const MAX_VALUES: f64 = 100_000.0;
 /// Ranges are rounded to these digits, so that the third value of `0.1:1:0.1` is the `0.3` typed.
 const DIGITS: usize = 13;
 /// The end of a range is in it if it is missed by less than this many steps.
@@ -21,7 +20,7 @@ pub(crate) fn reals(text: &str) -> Result<Values<f64>, String> {
 }
 
 /// Like [`reals`], with geometric ranges rounded to whole numbers.
-pub(super) fn wholes(text: &str) -> Result<Values<u64>, String> {
+pub(crate) fn wholes(text: &str) -> Result<Values<u64>, String> {
     let mut values = Vec::new();
     for text in text.split(',') {
         let mut reals = part(text)?;
@@ -62,8 +61,8 @@ fn part(text: &str) -> Result<Vec<f64>, String> {
     if !(0.0..f64::INFINITY).contains(&steps) || factor && step <= 0.0 {
         return Err(format!("the steps of {text} never lead from {from} to {to}"));
     }
-    if steps >= MAX_VALUES {
-        return Err(format!("{text} has more than {MAX_VALUES} values: take longer steps"));
+    if steps >= Grid::MAX_CELLS as f64 {
+        return Err(format!("{text} has more than {} values: take longer steps", Grid::MAX_CELLS));
     }
     let value = |index: i32| {
         let value = if factor { from * step.powi(index) } else { from + step * f64::from(index) };
