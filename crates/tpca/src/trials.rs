@@ -1,6 +1,7 @@
-//! What `study`, `threshold` and `reproduce` share: their flags, and the session around their work.
+//! What `study`, `threshold` and `reproduce` share: their flags, their session and their plots.
 
 mod flags;
+pub(crate) mod plots;
 mod session;
 
 pub(crate) use flags::Flags;

@@ -1,6 +1,6 @@
 //! `study`: Monte Carlo over a grid.
 
-pub(super) mod plots;
+mod plots;
 mod records;
 
 use serde::Serialize;

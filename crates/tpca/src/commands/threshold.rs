@@ -1,18 +1,20 @@
 //! `threshold`: the strength at which half the trials recover the spike.
 
-pub(super) mod plots;
+mod plots;
 
 use serde::Serialize;
 use serde_json::json;
 use studies::threshold::{Search, Threshold, Thresholds};
 
-use super::study::plots::power_of_n;
 use crate::{
     context::Context,
     error::Result,
     parse,
     text::{self, Table},
-    trials::{self, Saving, Session},
+    trials::{
+        self, Saving, Session,
+        plots::{curve_label, power_of_n},
+    },
 };
 
 const EXAMPLES: &str = "\
@@ -83,11 +85,6 @@ fn scaling(search: &Search) -> (String, impl Fn(&Threshold) -> f64) {
         Some((criterion, beta)) => criterion / beta,
         None => (row.n as f64).powf(-theory),
     })
-}
-
-fn curve_label(max_iter: usize, overlap: Option<f64>) -> String {
-    let overlap = overlap.map_or(String::new(), |overlap| format!("overlap {overlap}, "));
-    format!("{overlap}{max_iter} steps")
 }
 
 fn report(search: &Search, found: &Thresholds) -> String {

@@ -10,14 +10,11 @@ use studies::{
 };
 
 use crate::{
-    commands::{
-        study::plots::{overlap_point, rate_point, recovery_point, side_label},
-        threshold::plots::growth,
-    },
     error::Result,
     output::Output,
     plot::{Axis, Figure, Legend, Panel, Point, Series, Style},
     text,
+    trials::plots::{growth, overlap_point, rate_point, recovery_point, side_label},
 };
 
 /// Normalised estimates are shown this many standard deviations to each side.

@@ -1,9 +1,11 @@
 //! The figures of a study: its rates against whichever setting it varies.
 
-use inference::Level;
-use studies::{Rate, Study, Summary};
+use studies::{Study, Summary};
 
-use crate::plot::{self, Axis, Figure, Panel, Point, Series, Style};
+use crate::{
+    plot::{Axis, Figure, Panel, Point, Series, Style},
+    trials::plots::{overlap_point, power_of_n, rate_point, recovery_point, side_label},
+};
 
 /// There are no more colours, so of more curves only some are drawn.
 const MAX_CURVES: usize = 7;
@@ -45,36 +47,6 @@ impl Setting {
             Self::Spike => format!("spike {value}"),
         }
     }
-}
-
-/// `n = 600`, `n = 10⁶`.
-pub(crate) fn side_label(n: u64) -> String {
-    let is_round = n >= 1000 && n.is_multiple_of(10u64.pow(n.ilog10()));
-    format!("n = {}", if is_round { plot::power_of_ten(n as f64) } else { n.to_string() })
-}
-
-/// `n^exponent`, as a person would write it.
-pub(crate) fn power_of_n(exponent: f64) -> String {
-    match exponent {
-        0.5 => "√n".to_owned(),
-        1.0 => "n".to_owned(),
-        2.0 => "n²".to_owned(),
-        _ => format!("n^{exponent}"),
-    }
-}
-
-pub(crate) fn rate_point(x: f64, rate: Rate, level: Level) -> Point {
-    let interval = rate.interval(level);
-    (x, interval.estimate, interval.low, interval.high).into()
-}
-
-pub(crate) fn recovery_point(x: f64, row: &Summary) -> Point {
-    (x, row.recovered, row.recovered_low, row.recovered_high).into()
-}
-
-pub(crate) fn overlap_point(x: f64, row: &Summary, level: Level) -> Point {
-    let (mean, reach) = (row.mean_overlap, level.quantile() * row.mean_overlap_se.unwrap_or(0.0));
-    (x, mean, (mean - reach).max(0.0), (mean + reach).min(1.0)).into()
 }
 
 /// Rows that differ in one setting alone, by its rising value.
