@@ -36,5 +36,5 @@ pub use error::Error;
 pub use plan::{Needs, Plan};
 pub use runner::Runner;
 pub use study::{Study, Summary};
-pub use tally::Rate;
+pub use tally::{Coverage, Rate};
 pub use trial::{Scores, Step, Trial};

@@ -64,10 +64,18 @@ pub struct Comparison {
     pub agrees: Option<bool>,
 }
 
-/// All of the experiments.
+/// All of the experiments, under the names of their results in [`Reproduction`].
 #[derive(Debug, Clone, PartialEq)]
 pub struct Experiments {
-    studies: [Study; 10],
+    single_spike: [Study; 3],
+    random_starts: Study,
+    informed_starts: Study,
+    mixture: Study,
+    table: Study,
+    /// What Table 1 is judged against.
+    precise: Study,
+    recovery: Study,
+    coverage: Study,
     search: Search,
 }
 
@@ -96,8 +104,11 @@ impl Experiments {
     /// The trials of the largest cells: those that Table 1 is judged against.
     pub const MOST_TRIALS: u64 = 20 * TABLE_TRIALS;
 
+    /// The fewest trials for a threshold, below which it often has no interval.
+    pub const LEAST_THRESHOLD_TRIALS: u64 = 200;
+
     /// The paper's experiments run on `engine`, and the others are always tensor-free. No cell gets
-    /// more than `most_trials`, but for those that Table 1 is judged against.
+    /// more than `most_trials`, but for those that Table 1 is judged against and the thresholds.
     pub fn new(seed: u64, engine: Engine, precision: Precision, most_trials: u64) -> Self {
         let tenths = |count: u32, unit: f64| -> Vec<f64> {
             (1..=count).map(|tenths| f64::from(tenths) / (10.0 * unit)).collect()
@@ -117,40 +128,55 @@ impl Experiments {
             Design { init: Init::Warm, functional_overlap: Some(vec![0.5]), ..ours.clone() };
         let (one, five) = (Grid::over_n([N]), Grid::over_n([200, 300, 400, 500, 600]));
         let far = Grid::over_n([1000, 1_000_000, 1_000_000_000]);
-        let mut number = 0;
-        let studies = [
-            (critical(&kept), one.clone(), 2000),
-            (warm(5.0), one.clone(), 2000),
-            (warm(10.0), one.clone(), 2000),
-            (critical(&paper), Grid { sweep: tenths(40, 2.0), ..five.clone() }, 60),
-            (
-                Design { beta: vec![3.0], ..paper.clone() },
-                Grid { overlap: tenths(20, 3.0), ..five },
-                60,
-            ),
-            (mixture, one, 5000),
-            (table(&paper), Grid::over_n(TABLE_SIDES), TABLE_TRIALS),
-            (table(&ours), Grid::over_n(TABLE_SIDES), Self::MOST_TRIALS),
-            (critical(&ours), Grid { sweep: tenths(20, 4.0).split_off(5), ..far }, 500),
-            (covering, Grid { sweep: vec![3.0, 10.0], ..decades() }, 4000),
-        ]
-        .map(|(design, grid, trials): (_, _, u64)| {
-            number += 1;
-            // Each has a seed of its own, so that no two share a trial.
-            let design = Design { seed: seed ^ (number << 56), ..design };
-            let cap = if trials == Self::MOST_TRIALS { trials } else { most_trials };
-            Study { design, grid, trials: trials.min(cap) }
-        });
-        let grid = Grid { max_iter: vec![20, 100], ..decades() };
+        // Each has a seed of its own, so that no two share a trial.
+        let study = |number: u64, design, grid, trials| Study {
+            design: Design { seed: seed ^ (number << 56), ..design },
+            grid,
+            trials,
+        };
+        let capped = |trials: u64| trials.min(most_trials);
+        let strengths = Grid { sweep: tenths(40, 2.0), ..five.clone() };
+        let informed = Design { beta: vec![3.0], ..paper.clone() };
+        let overlaps = Grid { overlap: tenths(20, 3.0), ..five };
+        let far_strengths = Grid { sweep: tenths(20, 4.0).split_off(5), ..far };
         Self {
-            studies,
-            search: Search { design: ours, grid, trials: most_trials.clamp(200, 2000) },
+            single_spike: [
+                study(1, critical(&kept), one.clone(), capped(2000)),
+                study(2, warm(5.0), one.clone(), capped(2000)),
+                study(3, warm(10.0), one.clone(), capped(2000)),
+            ],
+            random_starts: study(4, critical(&paper), strengths, capped(60)),
+            informed_starts: study(5, informed, overlaps, capped(60)),
+            mixture: study(6, mixture, one, capped(5000)),
+            table: study(7, table(&paper), Grid::over_n(TABLE_SIDES), capped(TABLE_TRIALS)),
+            precise: study(8, table(&ours), Grid::over_n(TABLE_SIDES), Self::MOST_TRIALS),
+            recovery: study(9, critical(&ours), far_strengths, capped(500)),
+            coverage: study(
+                10,
+                covering,
+                Grid { sweep: vec![3.0, 10.0], ..decades() },
+                capped(4000),
+            ),
+            search: Search {
+                design: ours,
+                grid: Grid { max_iter: vec![20, 100], ..decades() },
+                trials: capped(2000).max(Self::LEAST_THRESHOLD_TRIALS),
+            },
         }
     }
 
     /// Checks the settings.
     pub fn plan(&self) -> Result<Plan<'_>, Error> {
-        let cells: Vec<_> = self.studies.iter().map(Study::jobs).collect::<Result<_, _>>()?;
+        let studies = self.single_spike.iter().chain([
+            &self.random_starts,
+            &self.informed_starts,
+            &self.mixture,
+            &self.table,
+            &self.precise,
+            &self.recovery,
+            &self.coverage,
+        ]);
+        let cells: Vec<_> = studies.map(Study::jobs).collect::<Result<_, _>>()?;
         Ok(Plan { cells: cells.concat(), searches: self.search.jobs()? })
     }
 
@@ -162,21 +188,20 @@ impl Experiments {
         runner.run(&plan.cells)?;
         let thresholds = self.search.run(runner)?;
 
-        let [first, second, third, random, informed, mixture, table, precise, recovery, coverage] =
-            &self.studies;
+        let [first, second, third] = &self.single_spike;
         Ok(Reproduction {
             single_spike: [
                 first.kept_trials(runner)?,
                 second.kept_trials(runner)?,
                 third.kept_trials(runner)?,
             ],
-            random_starts: random.run(runner)?,
-            informed_starts: informed.run(runner)?,
-            mixture: mixture.kept_trials(runner)?,
-            table: compare(&table.run(runner)?, &precise.run(runner)?),
-            recovery: recovery.run(runner)?,
+            random_starts: self.random_starts.run(runner)?,
+            informed_starts: self.informed_starts.run(runner)?,
+            mixture: self.mixture.kept_trials(runner)?,
+            table: compare(&self.table.run(runner)?, &self.precise.run(runner)?),
+            recovery: self.recovery.run(runner)?,
             thresholds,
-            coverage: coverage.run(runner)?,
+            coverage: self.coverage.run(runner)?,
         })
     }
 }
@@ -191,8 +216,8 @@ fn compare(ours: &[Summary], precise: &[Summary]) -> Vec<Comparison> {
     let entry = |quantity, spike: usize, column: usize, paper: f64| {
         let rate = |rows: &[Summary]| match quantity {
             Quantity::Weight => rows[2 * column + spike].recoveries,
-            Quantity::CoverageBeta => rows[2 * column + spike].coverage[2],
-            Quantity::CoverageFunctional => rows[2 * column + spike].coverage[3],
+            Quantity::CoverageBeta => rows[2 * column + spike].coverage.beta_paper,
+            Quantity::CoverageFunctional => rows[2 * column + spike].coverage.functional_paper,
         };
         // The paper's rate rests on the same share of its trials as ours does.
         let (reference, trials) = (rate(precise), precise[0].trials as f64);

@@ -4,7 +4,9 @@ use inference::mixture_weights;
 use serde::Serialize;
 use tensor_core::{agree, dot, norm};
 
-use crate::{Cell, Design, Error, Grid, Init, Plan, Rate, Runner, Trial, job::Job, tally::Tally};
+use crate::{
+    Cell, Coverage, Design, Error, Grid, Init, Plan, Rate, Runner, Trial, job::Job, tally::Tally,
+};
 
 /// Spikes whose cosine is below this are orthogonal, to the rounding of a file of `f32`.
 const ORTHOGONAL: f64 = 1e-5;
@@ -74,9 +76,9 @@ pub struct Summary {
     /// The counts behind `weight`.
     #[serde(skip)]
     pub recoveries: Rate,
-    /// The counts behind the four coverages, in their order.
+    /// The counts behind the four coverages.
     #[serde(skip)]
-    pub coverage: [Rate; 4],
+    pub coverage: Coverage,
 }
 
 impl Study {
@@ -148,8 +150,6 @@ fn summarise(job: &Job, tally: &Tally, spike: usize) -> Summary {
     let [mean_signed_overlap, mean_overlap, mean_square] = own.means(trials);
     let recoveries = Rate { hits: own.recovered, trials: tally.recovery().hits };
     let variance = (mean_square - mean_overlap.powi(2)).max(0.0);
-    let [coverage_beta, coverage_functional, coverage_beta_paper, coverage_functional_paper] =
-        own.coverage.map(Rate::share);
     Summary {
         n,
         k,
@@ -167,10 +167,10 @@ fn summarise(job: &Job, tally: &Tally, spike: usize) -> Summary {
         mean_signed_overlap,
         mean_iterations: tally.iterations as f64 / trials as f64,
         weight_theory: None,
-        coverage_beta,
-        coverage_functional,
-        coverage_beta_paper,
-        coverage_functional_paper,
+        coverage_beta: own.coverage.beta.share(),
+        coverage_functional: own.coverage.functional.share(),
+        coverage_beta_paper: own.coverage.beta_paper.share(),
+        coverage_functional_paper: own.coverage.functional_paper.share(),
         weight: recoveries.share(),
         mean_overlap_se: (trials > 1).then(|| (variance / (trials - 1) as f64).sqrt()),
         converged: tally.converged as f64 / trials as f64,

@@ -41,6 +41,41 @@ impl Rate {
     }
 }
 
+/// How often each interval covered the truth. It is part of a checkpoint, so its order must stay.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Coverage {
+    /// The calibrated interval for β.
+    pub beta: Rate,
+    /// The calibrated interval for <a,v>.
+    pub functional: Rate,
+    /// The paper's interval for β.
+    pub beta_paper: Rate,
+    /// The paper's interval for <a,v>.
+    pub functional_paper: Rate,
+}
+
+impl Coverage {
+    fn of(trial: &Trial, level: Level) -> Self {
+        let rate = |score: Option<f64>| Rate {
+            hits: score.is_some_and(|score| score.abs() <= level.quantile()).into(),
+            trials: score.is_some().into(),
+        };
+        Self {
+            beta: rate(trial.calibrated.beta),
+            functional: rate(trial.calibrated.functional),
+            beta_paper: rate(trial.paper.beta),
+            functional_paper: rate(trial.paper.functional),
+        }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.beta.add(other.beta);
+        self.functional.add(other.functional);
+        self.beta_paper.add(other.beta_paper);
+        self.functional_paper.add(other.functional_paper);
+    }
+}
+
 /// The trials of a cell. It is part of a checkpoint, so its layout must stay.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tally {
@@ -55,8 +90,7 @@ pub(crate) struct SpikeTally {
     pub recovered: u64,
     /// Of <u,v>, of its magnitude and of its square.
     sums: [i128; 3],
-    /// Of the calibrated intervals for β and <a,v>, then of the paper's.
-    pub coverage: [Rate; 4],
+    pub coverage: Coverage,
 }
 
 impl SpikeTally {
@@ -81,12 +115,7 @@ impl Tally {
         let nearest = &mut self.spikes[trial.spike];
         nearest.recovered += u64::from(trial.recovered());
         if trial.is_judged() {
-            let (ours, paper) = (trial.calibrated, trial.paper);
-            let scores = [ours.beta, ours.functional, paper.beta, paper.functional];
-            for (rate, score) in nearest.coverage.iter_mut().zip(scores) {
-                let Some(score) = score else { continue };
-                rate.add(Rate { hits: u64::from(score.abs() <= level.quantile()), trials: 1 });
-            }
+            nearest.coverage.add(Coverage::of(trial, level));
         }
     }
 
@@ -98,7 +127,7 @@ impl Tally {
         for (spike, other) in self.spikes.iter_mut().zip(&other.spikes) {
             spike.recovered += other.recovered;
             spike.sums.iter_mut().zip(other.sums).for_each(|(sum, other)| *sum += other);
-            spike.coverage.iter_mut().zip(other.coverage).for_each(|(rate, other)| rate.add(other));
+            spike.coverage.add(other.coverage);
         }
     }
 

@@ -34,7 +34,8 @@ pub(crate) struct Args {
     #[arg(value_parser = parse::engine())]
     engine: Engine,
 
-    /// At most this many trials in a cell [default: the paper's counts]
+    /// At most this many trials in a cell; a threshold keeps at least 200, and what Table 1 is
+    /// judged against 20,000 [default: the paper's counts]
     #[arg(long, value_name = "N", value_parser = parse::count)]
     trials: Option<u64>,
 

@@ -2,11 +2,14 @@
 
 use inference::Level;
 use studies::{
-    Rate, Summary,
+    Coverage, Rate, Summary,
     threshold::{Threshold, Thresholds},
 };
 
 use crate::plot::{self, Axis, Panel, Point, Series, Style};
+
+/// Picks the coverage of one kind of interval.
+pub(crate) type Covered = fn(Coverage) -> Rate;
 
 /// `n = 600`, `n = 10⁶`.
 pub(crate) fn side_label(n: u64) -> String {

@@ -14,7 +14,7 @@ use crate::{
     output::Output,
     plot::{Axis, Figure, Legend, Panel, Point, Series, Style},
     text,
-    trials::plots::{growth, overlap_point, rate_point, recovery_point, side_label},
+    trials::plots::{Covered, growth, overlap_point, rate_point, recovery_point, side_label},
 };
 
 /// Normalised estimates are shown this many standard deviations to each side.
@@ -255,12 +255,16 @@ fn far_threshold(results: &Reproduction) -> (Figure, String) {
 
 fn coverage(rows: &[Summary]) -> (Figure, String) {
     let strengths = || rows.iter().take_while(|row| row.n == rows[0].n).map(|row| row.beta);
-    let panels = ["β", "⟨a,v⟩"].into_iter().enumerate().map(|(target, name)| {
-        let kinds = [("calibrated", target), ("paper", target + 2)];
+    let targets: [(_, Covered, Covered); 2] = [
+        ("β", |coverage| coverage.beta, |coverage| coverage.beta_paper),
+        ("⟨a,v⟩", |coverage| coverage.functional, |coverage| coverage.functional_paper),
+    ];
+    let panels = targets.map(|(name, calibrated, paper)| {
+        let kinds = [("calibrated", calibrated), ("paper", paper)];
         let curves = kinds.into_iter().flat_map(|kind| strengths().map(move |beta| (kind, beta)));
-        let series = curves.zip([0, 5, 1, 4]).map(|(((kind, index), beta), color)| {
+        let series = curves.zip([0, 5, 1, 4]).map(|(((kind, covered), beta), color)| {
             let point =
-                |row: &Summary| rate_point(row.n as f64, row.coverage[index], Level::default());
+                |row: &Summary| rate_point(row.n as f64, covered(row.coverage), Level::default());
             Series::new(Style::Curve, rows.iter().filter(|row| row.beta == beta).map(point))
                 .color(color)
                 .label(format!("{kind}, β = {beta}"))

@@ -1,6 +1,6 @@
 //! One page that needs no other file. No text of the user's goes into it.
 
-use studies::paper::{Comparison, TABLE_SIDES};
+use studies::paper::{Comparison, Experiments, TABLE_SIDES};
 
 use super::{figures::Exhibit, row_name, verdict};
 use crate::text::rate;
@@ -21,7 +21,8 @@ pub(super) fn render(
     most_trials: Option<u64>,
 ) -> String {
     let trials = most_trials.map_or("the paper's trial counts".to_owned(), |most| {
-        format!("at most {most} trials a cell")
+        let least = Experiments::LEAST_THRESHOLD_TRIALS;
+        format!("at most {most} trials a cell (but at least {least} for a threshold)")
     });
     let figure = |(index, exhibit): (usize, &Exhibit)| {
         let Exhibit { name, title, caption, figure } = exhibit;

@@ -4,7 +4,7 @@ use studies::{Study, Summary};
 
 use crate::{
     plot::{Axis, Figure, Panel, Point, Series, Style},
-    trials::plots::{overlap_point, power_of_n, rate_point, recovery_point, side_label},
+    trials::plots::{Covered, overlap_point, power_of_n, rate_point, recovery_point, side_label},
 };
 
 /// There are no more colours, so of more curves only some are drawn.
@@ -158,9 +158,14 @@ pub(super) fn figures(study: &Study, rows: &[Summary]) -> Vec<(&'static str, Fig
         curves.panel(share("share of trials that converge"), converged)
     });
 
-    let intervals = ["β, calibrated", "⟨a,v⟩, calibrated", "β, paper", "⟨a,v⟩, paper"];
-    let coverage = intervals.iter().enumerate().map(|(index, name)| {
-        let point = |x, row: &Summary| rate_point(x, row.coverage[index], level);
+    let intervals: [(_, Covered); 4] = [
+        ("β, calibrated", |coverage| coverage.beta),
+        ("⟨a,v⟩, calibrated", |coverage| coverage.functional),
+        ("β, paper", |coverage| coverage.beta_paper),
+        ("⟨a,v⟩, paper", |coverage| coverage.functional_paper),
+    ];
+    let coverage = intervals.map(|(name, covered)| {
+        let point = |x, row: &Summary| rate_point(x, covered(row.coverage), level);
         curves
             .panel(
                 Axis::linear(format!("coverage of {name}"))
