@@ -206,3 +206,14 @@ fn a_search_that_is_cut_short_says_why_and_blames_no_noise() {
     assert_eq!(ending("--max-iter 8"), r#""unconverged" "more_left""#);
     assert_eq!(ending("--precision f32 --tol 1e-12"), r#""noise_floor" null"#);
 }
+
+#[test]
+fn mixture_weights_are_given_only_for_orthogonal_spikes() {
+    let folder = Folder::new();
+    for (second, is_orthogonal) in [("0 2 0 -1", true), ("1 2 0 -1", false)] {
+        folder.write("v.txt", format!("3 0 4 0\n{second}\n"));
+        let simulate = || folder.tpca("simulate --signal v.txt --beta 30,20");
+        assert_eq!(simulate().json()["planted"][0]["weight"].is_f64(), is_orthogonal);
+        assert_eq!(simulate().ok().stdout.contains("mixture weights"), is_orthogonal);
+    }
+}

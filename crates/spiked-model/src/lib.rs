@@ -25,5 +25,5 @@ mod tensor_free;
 pub use key::{Key, Purpose, Stream};
 pub use noise::Noise;
 pub use planted::{ModelError, Planted};
-pub use spikes::{Nearest, paper_functional, random_spikes, start_with_overlap};
+pub use spikes::{Nearest, are_orthogonal, paper_functional, random_spikes, start_with_overlap};
 pub use tensor_free::TensorFree;

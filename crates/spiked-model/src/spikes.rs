@@ -1,8 +1,11 @@
 //! The vectors of an experiment: its spikes, its starts and its functional.
 
-use tensor_core::{Vectors, add_scaled, find_largest, normalize, orthogonalize, scale};
+use tensor_core::{Vectors, add_scaled, dot, find_largest, norm, normalize, orthogonalize, scale};
 
 use crate::{Key, Purpose, Stream, key::unit_vector};
+
+/// Spikes whose cosine is below this are orthogonal, to the rounding of a file of `f32`.
+const ORTHOGONAL: f64 = 1e-5;
 
 /// The planted spike with the largest |<u,v>|, for some vector u.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -37,6 +40,13 @@ pub fn random_spikes(n: usize, count: usize, key: Key) -> Vectors {
         spikes.push(&spike);
     }
     spikes
+}
+
+/// Whether `spikes`, of any lengths, are orthogonal, as the paper's theory takes them to be.
+pub fn are_orthogonal(spikes: &Vectors) -> bool {
+    let cosine = |a: &[f64], b: &[f64]| dot(a, b) / (norm(a) * norm(b));
+    let apart = |j| (0..j).all(|i| cosine(&spikes[i], &spikes[j]).abs() < ORTHOGONAL);
+    (0..spikes.count()).all(apart)
 }
 
 /// A unit vector, uniform among those whose inner product with the unit vector `spike` is `overlap`.
@@ -79,7 +89,6 @@ fn orthogonal_to<'a>(
 #[cfg(test)]
 mod tests {
     use approx::assert_abs_diff_eq;
-    use tensor_core::dot;
 
     use super::*;
 

@@ -2,14 +2,12 @@
 
 use inference::mixture_weights;
 use serde::Serialize;
-use tensor_core::{agree, dot, norm};
+use spiked_model::are_orthogonal;
+use tensor_core::agree;
 
 use crate::{
     Cell, Coverage, Design, Error, Grid, Init, Plan, Rate, Runner, Trial, job::Job, tally::Tally,
 };
-
-/// Spikes whose cosine is below this are orthogonal, to the rounding of a file of `f32`.
-const ORTHOGONAL: f64 = 1e-5;
 
 /// A Monte Carlo study.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -132,11 +130,7 @@ impl Study {
     /// The weights (25), where they hold. They depend only on the ratios of the strengths.
     fn weights(&self) -> Option<Vec<f64>> {
         let Design { k, beta, signal, init, starts, .. } = &self.design;
-        let orthogonal = signal.as_ref().is_none_or(|signal| {
-            let cosine = |a: &[f64], b: &[f64]| dot(a, b) / (norm(a) * norm(b));
-            let apart = |j| (0..j).all(|i| cosine(&signal[i], &signal[j]).abs() < ORTHOGONAL);
-            (0..signal.count()).all(apart)
-        });
+        let orthogonal = signal.as_ref().is_none_or(are_orthogonal);
         let weights = || if beta.len() == 1 { vec![1.0] } else { mixture_weights(*k, beta) };
         (orthogonal && *init == Init::Random && *starts == 1).then(weights)
     }

@@ -158,20 +158,16 @@ fn caveat(outcome: &Outcome) -> Option<&'static str> {
 fn planted(outcome: &Outcome) -> Option<String> {
     let planted =
         outcome.planted.as_ref().filter(|all| all.len() > 1 || outcome.components.is_empty())?;
-    let mut table =
-        Table::new(["planted", "β", "best overlap of a run", "chance from a random start"]);
+    let weighted = planted.iter().any(|spike| spike.weight.is_some());
+    let chance = weighted.then_some("chance from a random start");
+    let mut table = Table::new(["planted", "β", "best overlap of a run"].into_iter().chain(chance));
     for (index, spike) in planted.iter().enumerate() {
         let best = outcome.runs.iter().map(|run| run.overlaps[index].abs()).fold(0.0, f64::max);
-        table.row([
-            index.to_string(),
-            number(spike.beta, 5),
-            number(best, 4),
-            number(spike.weight, 3),
-        ]);
+        let cells = [index.to_string(), number(spike.beta, 5), number(best, 4)];
+        table.row(cells.into_iter().chain(spike.weight.map(|weight| number(weight, 3))));
     }
-    Some(format!(
-        "Planted, with the paper's mixture weights for strengths far above the threshold:\n{table}"
-    ))
+    let weights = ", with the paper's mixture weights for strengths far above the threshold";
+    Some(format!("Planted{}:\n{table}", if weighted { weights } else { "" }))
 }
 
 pub(crate) fn runs_in_words(stops: impl Iterator<Item = Stop>) -> String {

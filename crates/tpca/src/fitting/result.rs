@@ -6,7 +6,7 @@ use inference::{
 use power_iter::Stop;
 use serde::Serialize;
 use serde_json::{Value, json};
-use spiked_model::{Nearest, Planted};
+use spiked_model::{Nearest, Planted, are_orthogonal};
 use tensor_core::{Layout, Tensor, dot};
 
 use super::{Request, Subject, Trace, trace::Step};
@@ -94,8 +94,8 @@ pub(super) struct Run<'a> {
 #[derive(Serialize)]
 pub(super) struct PlantedSpike {
     pub beta: f64,
-    /// The paper's (25): how often a random start would lead to it.
-    pub weight: f64,
+    /// The paper's (25): how often a random start would lead to it, among orthogonal spikes.
+    pub weight: Option<f64>,
 }
 
 impl<'a> Outcome<'a> {
@@ -119,11 +119,12 @@ impl<'a> Outcome<'a> {
         });
         let planted = subject.truth.map(|model| {
             let weights = mixture_weights(k, model.strengths());
+            let holds = are_orthogonal(model.spikes());
             model
                 .strengths()
                 .iter()
                 .zip(weights)
-                .map(|(&beta, weight)| PlantedSpike { beta, weight })
+                .map(|(&beta, weight)| PlantedSpike { beta, weight: holds.then_some(weight) })
                 .collect()
         });
         let (kind, symmetric) = (request.options.intervals, tensor.structure().symmetric);
