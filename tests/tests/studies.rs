@@ -58,6 +58,23 @@ fn the_summary_follows_from_the_trials_and_those_from_the_trace() {
 }
 
 #[test]
+fn a_limit_too_weak_for_an_interval_has_an_infinite_score() {
+    let folder = Folder::new();
+    folder.tpca("study --n 100 --beta 0.1 --max-iter 3 --trials 20 --keep-trials --out s").ok();
+    let trials = folder.read_csv("s/trials.csv");
+    assert!(trials.iter().any(|trial| number(trial, "z_beta") == f64::INFINITY));
+}
+
+#[test]
+fn the_settings_hold_the_precision() {
+    let folder = Folder::new();
+    for command in ["study --trials 5", "threshold --n 100 --trials 16", "reproduce --dry-run"] {
+        let result = folder.tpca(&format!("{command} --precision f32")).json();
+        assert_eq!(result["settings"]["precision"], "f32", "{command}");
+    }
+}
+
+#[test]
 fn the_dense_engine_is_chosen_and_named_where_only_it_is_valid() {
     let folder = Folder::new();
     for flag in ["--init unfolding", "--noise symmetric", "--symmetrize --shift auto"] {

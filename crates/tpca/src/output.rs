@@ -10,6 +10,7 @@ use std::{
 use atomic_write_file::AtomicWriteFile;
 use serde::Serialize;
 use serde_json::{Value, json};
+use tensor_core::Precision;
 
 use crate::{
     error::{Error, Result},
@@ -25,6 +26,7 @@ pub(crate) struct Output {
     speaks: bool,
     json: bool,
     seed: u64,
+    precision: Precision,
     folder: Option<PathBuf>,
     /// The fields of the JSON object that describe the run.
     heading: Value,
@@ -41,7 +43,17 @@ impl Output {
             probe(folder).map_err(|error| unwritable(folder, &error))?;
         }
         let (json, seed, started) = (flags.json, flags.seed, Instant::now());
-        Ok(Self { speaks, json, seed, folder, heading, started, pending: RefCell::default() })
+        let precision = flags.precision.unwrap_or_default();
+        Ok(Self {
+            speaks,
+            json,
+            seed,
+            precision,
+            folder,
+            heading,
+            started,
+            pending: RefCell::default(),
+        })
     }
 
     /// Whether this rank keeps files. If not, there is no need to draw plots.
@@ -89,8 +101,8 @@ impl Output {
 
     /// Ends a command: prints its `report` or its JSON object, and puts its files in place.
     ///
-    /// The object has the fields of `result`, after `settings` with the seed and `timings` with
-    /// the total. All three are structs or maps, or `()` for nothing.
+    /// The object has the fields of `result`, after `settings` with the seed and the precision, and
+    /// `timings` with the total. All three are structs or maps, or `()` for nothing.
     pub(crate) fn finish(
         &self,
         settings: &impl Serialize,
@@ -103,11 +115,16 @@ impl Output {
         }
         let mut object = Vec::new();
         if self.json || self.keeps_files() {
+            let mut settings = with_field(settings, "seed", json!(self.seed));
+            // A command that reads a tensor has the precision of its file by default.
+            if settings["precision"].is_null() {
+                settings["precision"] = json!(self.precision);
+            }
             let envelope = Envelope {
                 schema: SCHEMA,
                 version: env!("CARGO_PKG_VERSION"),
                 heading: &self.heading,
-                settings: with_field(settings, "seed", json!(self.seed)),
+                settings,
                 timings: with_field(timings, "total", json!(self.started.elapsed().as_secs_f64())),
                 files: self.pending.borrow().iter().map(|(name, _)| name.clone()).collect(),
                 result,

@@ -54,8 +54,8 @@ fn samples(trials: &[Trial]) -> impl Iterator<Item = Sample> {
         eigenvalue: trial.eigenvalue,
         functional: trial.functional,
         functional_true: trial.functional_true,
-        z_beta_paper: trial.paper.beta.filter(|z| z.is_finite()),
-        z_functional_paper: trial.paper.functional.filter(|z| z.is_finite()),
+        z_beta_paper: trial.paper.beta,
+        z_functional_paper: trial.paper.functional,
     })
 }
 
@@ -63,7 +63,8 @@ fn samples(trials: &[Trial]) -> impl Iterator<Item = Sample> {
 fn scores(trials: &[Trial], spike: usize) -> [Vec<f64>; 2] {
     let shown = samples(trials).filter(|sample| sample.shown && sample.spike == spike);
     let pairs = shown.filter_map(|sample| sample.z_beta_paper.zip(sample.z_functional_paper));
-    <(Vec<_>, Vec<_>)>::from_iter(pairs).into()
+    let finite = pairs.filter(|(beta, functional)| beta.is_finite() && functional.is_finite());
+    <(Vec<_>, Vec<_>)>::from_iter(finite).into()
 }
 
 /// Writes each figure as SVG and PNG, with its data.

@@ -49,7 +49,7 @@ fn trial_row(table: &mut Table, cell: CellColumns, trial: &Trial) -> csv::Result
         cell,
         (number, spike, eigenvalue, trial.overlaps[*spike], iterations, stop),
         (trial.predicted_spike, &trial.start_overlaps, trial.functional, trial.functional_true),
-        scores.map(|score| score.filter(|z| z.is_finite())),
+        scores,
     ))
 }
 
