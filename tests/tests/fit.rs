@@ -217,3 +217,14 @@ fn mixture_weights_are_given_only_for_orthogonal_spikes() {
         assert_eq!(simulate().ok().stdout.contains("mixture weights"), is_orthogonal);
     }
 }
+
+#[test]
+fn a_tolerance_that_is_raised_is_told() {
+    let folder = Folder::new();
+    let notes =
+        |tol| folder.tpca(&format!("simulate --n 20 --precision f32 --tol {tol}")).ok().stderr;
+    assert!(notes("1e-12").contains("--tol is raised to 9.5e-7"));
+    assert!(!notes("1e-6").contains("raised") && !notes("0").contains("raised"));
+    let study = folder.tpca("study --n 8 --trials 5 --engine dense --precision f32").ok().stdout;
+    assert!(study.contains("at least 1.4e-6"), "{study}");
+}

@@ -381,7 +381,8 @@ impl Search {
         !self.noise.is_known() || self.options.start == Start::Unfolding
     }
 
-    fn tolerance(&self) -> f64 {
+    /// The tolerance in use: that of the options, raised to what the precision can reach.
+    pub fn tolerance(&self) -> f64 {
         match self.options.tolerance {
             Some(0.0) => 0.0,
             Some(asked) => asked.max(LEAST_TOLERANCE * self.precision.epsilon()),

@@ -7,6 +7,9 @@ use tensor_core::{MIN_ORDER, Precision, Vectors, dot, norm};
 
 use crate::{Error, error::require};
 
+/// The relative rounding of one step is below this many epsilons for each mode.
+const ROUNDINGS_PER_MODE: f64 = 4.0;
+
 /// How trials are run. Where both are valid, they have the same law.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -66,7 +69,8 @@ pub struct Design {
     /// A cell's overlap is multiplied by n to this power.
     pub overlap_exponent: f64,
     /// The tolerance. The default is 1e-6, or 0.01/|β| where that is smaller: a run that stopped
-    /// sooner would be further from its limit than its intervals are wide.
+    /// sooner would be further from its limit than its intervals are wide. The default is never
+    /// below the [`rounding`](Self::rounding).
     pub tol: Option<f64>,
     /// Whether to shift the iteration on symmetric noise.
     pub shift: bool,
@@ -120,6 +124,12 @@ impl Design {
     /// Whether the iteration is shifted: on request, on symmetric noise, and not for counted steps.
     pub fn shifts(&self) -> bool {
         self.shift && self.noise == Noise::Symmetric && self.tol != Some(0.0)
+    }
+
+    /// A bound on the relative rounding of a step.
+    pub fn rounding(&self) -> f64 {
+        let precision = if self.engine == Engine::Dense { self.precision } else { Precision::F64 };
+        ROUNDINGS_PER_MODE * self.k as f64 * precision.epsilon()
     }
 
     pub(crate) fn keeps(&self) -> bool {

@@ -17,7 +17,7 @@ use crate::{
 const MAX_N: u64 = 1_000_000_000_000;
 /// Up to here, the square of a strength is a finite number.
 const MAX_STRENGTH: f64 = 1e150;
-/// A tensor-free trial that takes this many steps needs 1.2 GB and a minute or two.
+/// A tensor-free trial that takes this many steps needs up to 2.4 GB and a minute or two.
 const MAX_TENSOR_FREE_STEPS: usize = 10_000;
 /// A round holds the traces of a trial for each thread, and each then takes some megabytes.
 const MAX_DENSE_STEPS: usize = 100_000;
@@ -25,8 +25,6 @@ const MAX_DENSE_STEPS: usize = 100_000;
 const MAX_TRIALS: u64 = 1_000_000_000_000;
 /// The default tolerance, in units of the noise of an iterate, 1/|β|.
 const SETTLED: f64 = 0.01;
-/// The relative rounding of one step is below this many epsilons for each mode.
-const ROUNDINGS_PER_MODE: f64 = 4.0;
 
 // Rough core-seconds, measured on one AMD EPYC. They only pace work until it has been timed.
 /// A step, beside its arithmetic.
@@ -91,11 +89,9 @@ impl<'a> Job<'a> {
             )?;
         }
 
-        let (shape, epsilon) = match design.engine {
-            Engine::TensorFree => (None, f64::EPSILON),
-            Engine::Dense => (Some(dense_shape(design, cell)?), design.precision.epsilon()),
-        };
-        let rounding = ROUNDINGS_PER_MODE * design.k as f64 * epsilon;
+        let is_dense = design.engine == Engine::Dense;
+        let shape = is_dense.then(|| dense_shape(design, cell)).transpose()?;
+        let rounding = design.rounding();
         let strongest = largest_magnitude(&strengths);
         let paper = Settings::default();
         let tolerance =

@@ -77,6 +77,10 @@ pub(crate) fn fit(
 
     let mut tensor = passes.load(source)?;
     let search = Search::new(&tensor, request.options.clone());
+    if iteration.tol.is_some_and(|asked| asked < search.tolerance()) {
+        let used = search.tolerance();
+        context.progress.note(&format!("--tol is raised to {used:.1e}: less is lost in rounding"));
+    }
     let trace = Trace::new(
         subject.truth.map(Planted::spikes),
         iteration.trace || context.flags.out.is_some(),

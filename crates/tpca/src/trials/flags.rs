@@ -71,7 +71,7 @@ pub(crate) struct Flags {
     max_iter: Values<u64>,
 
     /// The relative residual at which a run has converged; 0 takes every step [default: 1e-6, or
-    /// 0.01/|beta| if that is smaller]
+    /// 0.01/|beta| if that is smaller, but not below the rounding of a step]
     #[arg(long, value_name = "X", value_parser = parse::tolerance, allow_hyphen_values = true)]
     #[arg(help_heading = "Iteration")]
     tol: Option<f64>,
@@ -168,8 +168,10 @@ impl Flags {
             }
         };
         let step = if design.shifts() { "shifted" } else { "plain" };
-        let tolerance =
-            design.tol.map_or("min(1e-6, 0.01/|β|)".to_owned(), |tol| format!("{tol:e}"));
+        let tolerance = match design.tol {
+            Some(tol) => format!("{tol:e}"),
+            None => format!("min(1e-6, 0.01/|β|), at least {:.1e}", design.rounding()),
+        };
         let engine = design.engine.name().to_owned()
             + &match (design.engine, design.needs_dense()) {
                 (Engine::TensorFree, _) => " (the same law as whole tensors)".to_owned(),
