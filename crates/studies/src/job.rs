@@ -26,7 +26,8 @@ const MAX_TRIALS: u64 = 1_000_000_000_000;
 /// The default tolerance, in units of the noise of an iterate, 1/|β|.
 const SETTLED: f64 = 0.01;
 
-// Rough core-seconds, measured on one AMD EPYC. They only pace work until it has been timed.
+// Rough core-seconds, measured on one AMD EPYC. They pace work until it has been timed, and carry
+// a timing over to other sizes.
 /// A step, beside its arithmetic.
 const STEP: f64 = 2e-7;
 /// A normal number.
@@ -37,6 +38,15 @@ const PRODUCT: f64 = 1.1e-10;
 const PASS: f64 = 4e-10;
 /// The cost of an unfolding start, in steps.
 const UNFOLDING_PASSES: f64 = 60.0;
+
+/// The seconds that one core spends on an entry of a folded tensor.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Speed {
+    /// To draw it.
+    pub draw: f64,
+    /// In a step of one run, when all the runs of a trial share a pass.
+    pub step: f64,
+}
 
 /// Names a job in a checkpoint: its seed, n, sweep, overlap, probe and budget.
 pub(crate) type JobId = [u64; 6];
@@ -136,18 +146,28 @@ impl<'a> Job<'a> {
         (rows, n.min(rows + self.strengths.len() as f64))
     }
 
-    /// A guess at the core-seconds of a trial of so many `steps`, if this share of its tensor is
-    /// `redrawn` at each.
-    pub(crate) fn core_seconds(&self, steps: f64, redrawn: f64) -> f64 {
-        let Some(shape) = self.shape else {
-            let (rows, dim) = self.simulator_size();
-            let (rows, dim) = (rows.min(steps), dim.min(steps + self.strengths.len() as f64));
-            return steps * (STEP + dim * DRAW + rows * (rows + 2.0 * dim) / 6.0 * PRODUCT);
-        };
-        let passes =
-            steps + if self.design.init == Init::Unfolding { UNFOLDING_PASSES } else { 0.0 };
-        passes * STEP
-            + (shape.n() * shape.stride()) as f64 * (DRAW + passes * (PASS + redrawn * DRAW))
+    /// A guess at the core-seconds of a trial of so many `steps`, on a typical core.
+    pub(crate) fn core_seconds(&self, steps: f64) -> f64 {
+        if let Some(shape) = self.shape {
+            return self.dense_seconds(shape, steps, Speed { draw: DRAW, step: PASS }, 0.0);
+        }
+        let (rows, dim) = self.simulator_size();
+        let (rows, dim) = (rows.min(steps), dim.min(steps + self.strengths.len() as f64));
+        steps * (STEP + dim * DRAW + rows * (rows + 2.0 * dim) / 6.0 * PRODUCT)
+    }
+
+    /// The same of a dense trial at this `speed`, if a share of it is `redrawn` on each pass.
+    pub(crate) fn dense_seconds(
+        &self,
+        shape: Shape,
+        steps: f64,
+        speed: Speed,
+        redrawn: f64,
+    ) -> f64 {
+        let unfolding = if self.design.init == Init::Unfolding { UNFOLDING_PASSES } else { 0.0 };
+        let draws = 1.0 + redrawn * (unfolding + steps / self.design.runs() as f64);
+        let entries = (shape.n() * shape.stride()) as f64;
+        (steps + unfolding) * (STEP + entries * speed.step) + draws * entries * speed.draw
     }
 
     pub(crate) fn frame(&self) -> Frame {

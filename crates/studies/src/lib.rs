@@ -33,6 +33,7 @@ mod trial;
 
 pub use design::{Cell, Design, Engine, Grid, Init};
 pub use error::Error;
+pub use job::Speed;
 pub use plan::{Needs, Plan};
 pub use runner::Runner;
 pub use study::{Study, Summary};

@@ -1,11 +1,15 @@
 //! What work needs, worked out without doing it.
 
+use std::time::Instant;
+
 use power_iter::Stop;
 use serde::Serialize;
 use spiked_model::Noise;
-use tensor_core::{Alone, Storage};
+use tensor_core::{Alone, Layout, Shape, Storage};
 
-use crate::{Cell, Design, Engine, Error, Init, engine::Worker, job::Job, runner::Placement};
+use crate::{
+    Cell, Design, Engine, Error, Init, Speed, engine::Worker, job::Job, runner::Placement,
+};
 
 /// The cells whose runs are sampled to guess the time; each speaks for those after it.
 const SAMPLED_CELLS: usize = 64;
@@ -67,46 +71,107 @@ impl Plan<'_> {
         })
     }
 
-    /// A rough guess at the time on such ranks, from a sample of tensor-free trials.
+    /// A rough guess at the time on such ranks, with cores like this one. It times a sample of
+    /// tensor-free trials, and asks for the `speed` of a design on whole tensors of some shape.
     pub fn seconds(
         &self,
         memory_limit: Option<u64>,
         ranks: usize,
         threads: usize,
+        mut speed: impl FnMut(&Design, Shape) -> Result<Speed, tensor_core::Error>,
     ) -> Result<f64, Error> {
-        let seconds = |job: &Job, failing: f64, steps: f64| -> Result<f64, Error> {
+        let trials = self.trials();
+        let mut seconds = |job: &Job, sample: Sample| -> Result<f64, Error> {
             let placement = Placement::plan(job, memory_limit, ranks)?;
-            let redrawn = placement.layout.map_or(0.0, |layout| {
-                layout.streamed_rows as f64 / (layout.streamed_rows + layout.resident_rows) as f64
-            });
-            let [failure, success] =
-                [job.steps() as f64, steps].map(|steps| job.core_seconds(steps, redrawn));
-            let mean = failing * failure + (1.0 - failing) * success;
-            Ok(job.trials as f64 * mean / (ranks * threads) as f64)
+            let steps = [job.steps() as f64, sample.steps];
+            let [failure, success] = match job.shape.zip(placement.layout) {
+                Some((shape, Layout { streamed_rows, resident_rows, .. })) => {
+                    let redrawn = streamed_rows as f64 / (streamed_rows + resident_rows) as f64;
+                    let speed = speed(job.design, shape)?;
+                    steps.map(|steps| job.dense_seconds(shape, steps, speed, redrawn))
+                }
+                None => steps.map(|steps| sample.slowness * job.core_seconds(steps)),
+            };
+            let mean = sample.failing * failure + (1.0 - sample.failing) * success;
+            Ok(job.trials as f64 * mean / placement.cores(trials, ranks, threads) as f64)
         };
         let mut total = 0.0;
-        for jobs in self.cells.chunks(self.cells.len().div_ceil(SAMPLED_CELLS).max(1)) {
-            let (failing, steps) = sample(&jobs[jobs.len() / 2])?;
-            total += jobs.iter().map(|job| seconds(job, failing, steps)).sum::<Result<f64, _>>()?;
+        for (jobs, is_search) in [(&self.cells, false), (&self.searches, true)] {
+            for jobs in jobs.chunks(jobs.len().div_ceil(SAMPLED_CELLS).max(1)) {
+                let sample = Sample::take(&jobs[jobs.len() / 2])?;
+                for job in jobs {
+                    let halved = Sample { failing: 0.5, steps: job.steps() as f64 / 3.0, ..sample };
+                    total += seconds(job, if is_search { halved } else { sample })?;
+                }
+            }
         }
-        let searches = self.searches.iter().map(|job| seconds(job, 0.5, job.steps() as f64 / 3.0));
-        Ok(total + searches.sum::<Result<f64, _>>()?)
+        Ok(total)
     }
 }
 
-/// The share of trials that use their whole budget, and the mean steps of the others, in the
-/// nearest model that is tensor-free.
-fn sample(job: &Job) -> Result<(f64, f64), Error> {
-    let init = if job.design.init == Init::Random { Init::Random } else { Init::Warm };
-    let (engine, noise) = (Engine::TensorFree, Noise::Iid);
-    let design = Design { engine, noise, init, starts: 1, ..job.design.clone() };
-    let cell = Cell { max_iter: job.cell.max_iter.min(SAMPLED_STEPS), ..job.cell };
-    let mut steps = Vec::new();
-    let twin = Job::new(&design, cell, 0, SAMPLED_TRIALS)?;
-    Worker::new(&Storage::default(), &Alone).run(&twin, 0..SAMPLED_TRIALS, |trial| {
-        steps.extend((trial.stop != Stop::MaxIter).then_some(trial.iterations + 1));
-    })?;
-    let total = steps.iter().sum::<usize>() * job.design.runs();
-    let failing = 1.0 - steps.len() as f64 / SAMPLED_TRIALS as f64;
-    Ok((failing, total as f64 / steps.len().max(1) as f64))
+/// What some trials showed.
+#[derive(Clone, Copy)]
+struct Sample {
+    /// The share that used their whole budget.
+    failing: f64,
+    /// The mean steps of the others.
+    steps: f64,
+    /// Their time, over that on a typical core.
+    slowness: f64,
+}
+
+impl Sample {
+    /// Runs trials like those of `job`, in the nearest model that is tensor-free.
+    fn take(job: &Job) -> Result<Self, Error> {
+        let init = if job.design.init == Init::Random { Init::Random } else { Init::Warm };
+        let (engine, noise) = (Engine::TensorFree, Noise::Iid);
+        let design = Design { engine, noise, init, starts: 1, ..job.design.clone() };
+        let cell = Cell { max_iter: job.cell.max_iter.min(SAMPLED_STEPS), ..job.cell };
+        let twin = Job::new(&design, cell, 0, SAMPLED_TRIALS)?;
+        let (mut steps, mut ratios, mut started) = (Vec::new(), Vec::new(), Instant::now());
+        Worker::new(&Storage::default(), &Alone).run(&twin, 0..SAMPLED_TRIALS, |trial| {
+            let taken = trial.iterations + 1;
+            ratios.push(started.elapsed().as_secs_f64() / twin.core_seconds(taken as f64));
+            steps.extend((trial.stop != Stop::MaxIter).then_some(taken));
+            started = Instant::now();
+        })?;
+        // The median, which a trial that lost its core to another process does not move.
+        ratios.sort_by(f64::total_cmp);
+        let total = steps.iter().sum::<usize>() * job.design.runs();
+        Ok(Self {
+            failing: 1.0 - steps.len() as f64 / SAMPLED_TRIALS as f64,
+            steps: total as f64 / steps.len().max(1) as f64,
+            slowness: ratios[ratios.len() / 2],
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_relative_eq;
+
+    use super::*;
+    use crate::{Grid, Study};
+
+    /// For tensors of 4 MB, of which each thread has its own.
+    fn seconds(trials: u64, memory_limit: Option<u64>, threads: usize, step: f64) -> f64 {
+        let design = Design { engine: Engine::Dense, ..Design::default() };
+        let study = Study { design, grid: Grid::over_n([100]), trials };
+        let speed = |_: &Design, _| Ok(Speed { draw: step, step });
+        study.plan().unwrap().seconds(memory_limit, 1, threads, speed).unwrap()
+    }
+
+    #[test]
+    fn the_time_follows_the_speed_and_the_threads_that_can_be_used() {
+        let alone = seconds(64, None, 1, 1.0);
+        for (time, share) in [
+            (seconds(64, None, 1, 0.1), 10.0),
+            (seconds(64, None, 8, 1.0), 8.0),
+            (seconds(64, None, 1000, 1.0), 64.0),
+            // Half of the limit is kept free, which leaves room for two.
+            (seconds(64, Some(20_000_000), 8, 1.0), 2.0),
+        ] {
+            assert_relative_eq!(time, alone / share, max_relative = 1e-9);
+        }
+    }
 }

@@ -35,6 +35,8 @@ pub(crate) struct Context<'a> {
     pub flags: &'a Flags,
     /// The threads of this rank, which make up rayon's global pool.
     pub threads: usize,
+    /// The CPUs that they may run on.
+    cpus: usize,
     /// The bytes that each rank may use; the same on all of them.
     pub memory_limit: Option<u64>,
     pub scratch: PathBuf,
@@ -78,6 +80,7 @@ impl<'a> Context<'a> {
             ranks,
             flags,
             threads,
+            cpus: share.cpus,
             memory_limit,
             scratch: flags.scratch.clone().or_else(temporary).unwrap_or(DEFAULT_SCRATCH.into()),
             output: agree(ranks, output)?,
@@ -97,6 +100,11 @@ impl<'a> Context<'a> {
     /// The ranks that `--dry-run` plans for.
     pub(crate) fn planned_ranks(&self) -> usize {
         self.flags.ranks.unwrap_or(self.ranks.size())
+    }
+
+    /// The threads of each such rank that can run at once. Other ranks have a CPU for each.
+    pub(crate) fn planned_cores(&self) -> usize {
+        if self.flags.ranks.is_some() { self.threads } else { self.threads.min(self.cpus) }
     }
 
     /// Collective: fails on every rank if `result` is a failure on any. Whatever may fail on one

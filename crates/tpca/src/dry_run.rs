@@ -1,15 +1,19 @@
 //! `--dry-run`: what a run would need, said before it is queued.
 
-use std::time::Instant;
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    time::{Duration, Instant},
+};
 
 use serde::Serialize;
 use serde_json::json;
 use spiked_model::{Key, Noise, Planted};
-use tensor_core::{Alone, Layout, Operator, Shape, Storage, Tensor, Vectors};
+use studies::Design;
+use tensor_core::{Alone, Layout, Operator, Precision, Shape, Storage, Tensor, Vectors};
 
 use crate::{
     context::Context,
-    error::Result,
+    error::{Error, Result},
     text::{bytes, count, plural, seconds},
 };
 
@@ -19,6 +23,10 @@ const SAMPLE_BYTES: u64 = 128_000_000;
 const TIMED_VECTORS: usize = 64;
 /// The bytes per second that a rank is taken to read or write. A login node cannot measure this.
 const DISK_RATE: f64 = 1e9;
+/// Shorter work is timed again, as its first try mostly warms the caches.
+const LEAST_TIMING: Duration = Duration::from_millis(5);
+
+type Timed<T> = std::result::Result<T, tensor_core::Error>;
 
 /// What a run needs on [`Context::planned_ranks`] ranks.
 #[derive(Serialize)]
@@ -51,7 +59,7 @@ impl Plan {
     ) -> Result<Self> {
         let ranks = context.planned_ranks();
         let layout = Layout::plan(shape, storage, ranks)?;
-        let speed = context.agree(Speed::measure(shape, storage, work.vectors))?;
+        let speed = context.agree(Speed::measure(shape, storage.precision, work.vectors))?;
         let streamed = layout.streamed_rows as u64 * layout.row_bytes;
         let owned = (layout.resident_rows as u64 * layout.row_bytes + streamed) as f64;
 
@@ -131,32 +139,66 @@ struct Speed {
 }
 
 impl Speed {
-    fn measure(shape: Shape, storage: &Storage, vectors: usize) -> Result<Self> {
-        let size = |shape: Shape| (shape.n() * shape.stride() * storage.precision.bytes()) as u64;
+    /// On the threads of the current pool, with passes over so many `vectors`.
+    fn measure(shape: Shape, precision: Precision, vectors: usize) -> Timed<Self> {
         let mut sample = shape;
-        while size(sample) > SAMPLE_BYTES {
+        while folded_bytes(sample, precision) > SAMPLE_BYTES {
             sample = Shape::new(sample.n() * 15 / 16, shape.order())?;
         }
-        let n = sample.n();
+        let (n, size) = (sample.n(), folded_bytes(sample, precision) as f64);
         let noise = || Planted::pure_noise(sample, Noise::Iid, Key::new(0));
-        let per_byte = |started: Instant| started.elapsed().as_secs_f64() / size(sample) as f64;
 
         let started = Instant::now();
-        let unlimited = Storage { memory_limit: None, ..storage.clone() };
-        let mut tensor = Tensor::load(noise(), &unlimited, &Alone)?;
-        let first_draw = per_byte(started);
-
-        let started = Instant::now();
-        tensor.reload(noise())?;
-        let later_draw = per_byte(started);
+        let mut tensor =
+            Tensor::load(noise(), &Storage { precision, ..Storage::default() }, &Alone)?;
+        let first_draw = started.elapsed().as_secs_f64() / size;
+        let later_draw = fastest(|| tensor.reload(noise()))? / size;
 
         let timed = vectors.clamp(1, TIMED_VECTORS);
         let (mut block, mut images) = (Vectors::new(n), Vectors::new(n));
         block.reset(n, timed);
         block.as_flat_mut().fill(1.0);
+        let pass = fastest(|| tensor.apply(&block, &mut images))?;
+        Ok(Self {
+            first_draw,
+            later_draw,
+            contraction: pass / size * vectors as f64 / timed as f64,
+        })
+    }
+}
+
+/// Gives the speed of one core on the dense trials of a design, timed once for each octave of size.
+pub(crate) fn core_speeds() -> Result<impl FnMut(&Design, Shape) -> Timed<studies::Speed>> {
+    let core = rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(Error::failure)?;
+    let mut known = HashMap::new();
+    Ok(move |design: &Design, shape| {
+        let (precision, runs) = (design.precision, design.runs());
+        let octave = folded_bytes(shape, precision).min(SAMPLE_BYTES).ilog2();
+        let speed = match known.entry((octave, shape.order(), precision.bytes(), runs)) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                entry.insert(core.install(|| Speed::measure(shape, precision, runs))?)
+            }
+        };
+        let bytes = precision.bytes() as f64;
+        let (draw, step) = (bytes * speed.later_draw, bytes * speed.contraction / runs as f64);
+        Ok(studies::Speed { draw, step })
+    })
+}
+
+fn folded_bytes(shape: Shape, precision: Precision) -> u64 {
+    (shape.n() * shape.stride() * precision.bytes()) as u64
+}
+
+/// The seconds of `work`; of the fastest of several tries, if one is too short to trust.
+fn fastest(mut work: impl FnMut() -> Timed<()>) -> Timed<f64> {
+    let (first, mut least) = (Instant::now(), Duration::MAX);
+    loop {
         let started = Instant::now();
-        tensor.apply(&block, &mut images)?;
-        let contraction = per_byte(started) * vectors as f64 / timed as f64;
-        Ok(Self { first_draw, later_draw, contraction })
+        work()?;
+        least = least.min(started.elapsed());
+        if first.elapsed() >= LEAST_TIMING {
+            return Ok(least.as_secs_f64());
+        }
     }
 }

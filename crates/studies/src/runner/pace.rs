@@ -160,7 +160,7 @@ impl Pace {
 }
 
 fn worst_trial(job: &Job) -> f64 {
-    job.core_seconds(job.steps() as f64, 0.0)
+    job.core_seconds(job.steps() as f64)
 }
 
 fn worst_case(jobs: &[Job]) -> f64 {

@@ -58,6 +58,14 @@ impl Placement {
         })
     }
 
+    /// The cores that so many `trials` keep busy, on `ranks` with so many `threads`.
+    pub(crate) fn cores(&self, trials: u64, ranks: usize, threads: usize) -> u64 {
+        match self.most_threads {
+            Some(most) => trials.min((ranks * most.min(threads)) as u64),
+            None => trials.min(self.groups as u64) * (ranks / self.groups * threads) as u64,
+        }
+    }
+
     /// The most memory that a rank with `threads` needs.
     pub(crate) fn bytes_per_rank(&self, threads: usize) -> u64 {
         let side_by_side = |most: usize| RESERVE + self.trial_bytes * most.min(threads) as u64;

@@ -61,7 +61,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     let (words, size) = (args.model.describe(&model), text::bytes(bytes));
     let memory = context.agree(working_memory(shape, context))?;
     if context.flags.dry_run {
-        let slabs = shape.n().div_ceil(context.planned_ranks() * context.threads);
+        let slabs = shape.n().div_ceil(context.planned_ranks() * context.planned_cores());
         let plan = Plan {
             bytes_per_rank: memory,
             ranks_needed: 1,

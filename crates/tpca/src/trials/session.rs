@@ -88,10 +88,11 @@ impl<'a> Session<'a> {
         if needs.groups < ranks {
             assumption += &format!(", the largest on {}", text::plural(needs.groups, "group"));
         }
+        let speeds = context.agree(dry_run::core_speeds())?;
         let plan = dry_run::Plan {
             bytes_per_rank: needs.bytes_per_rank,
             ranks_needed: needs.ranks_to_hold_all,
-            seconds: plan.seconds(limit, ranks, threads)?,
+            seconds: context.agree(plan.seconds(limit, ranks, context.planned_cores(), speeds))?,
             assumption,
         };
         plan.finish(context, args, heading)
