@@ -104,6 +104,7 @@ impl Columns {
     }
 
     /// Splits `columns` into runs in which only the last `tail` indices change.
+    #[inline]
     pub(crate) fn runs_with_tail(
         &self,
         columns: Range<usize>,
@@ -112,8 +113,8 @@ impl Columns {
         let (mut start, end) = (columns.start, columns.end.min(self.count));
         let shared = self.degree - tail;
         let mut prefix = self.indices(start.min(self.count - 1));
-        let tail_count = multisets(self.n, tail);
         let later = |place: usize, j: usize| self.later[place * self.n + j];
+        let tail_count = 1 + (shared..self.degree).map(|place| later(place, 0)).sum::<usize>();
         let mut first_tail =
             tail_count - 1 - (shared..self.degree).map(|p| later(p, prefix[p])).sum::<usize>();
         prefix.truncate(shared);

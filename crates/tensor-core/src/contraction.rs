@@ -7,19 +7,22 @@ use rayon::prelude::*;
 
 use crate::{
     Element, Instructions, Monomials, Vectors,
-    kernel::{CHUNK, Product, Scratch, TILE_ROWS},
+    kernel::{CHUNK_BYTES, Product, TILE_ROWS, TILE_VECTORS},
     rows::Block,
+    share,
 };
 
-/// The most rows and vectors of one task: their running sums then fit in L2.
-const TASK_ROWS: usize = 192;
+/// The most vectors of one task, and its most rows times vectors: their sums then fit in L2.
 const TASK_VECTORS: usize = 32;
+const TASK_SUMS: usize = 192 * TASK_VECTORS;
 /// The vectors whose partial sums are held at once.
 const BATCH_VECTORS: usize = 2 * TASK_VECTORS;
 /// A segment is long enough for the hardware's prefetcher, and there are few enough of them that
 /// a batch's partial sums are small beside the rows.
-const MIN_SEGMENT: usize = 16 * CHUNK;
+const SEGMENT: usize = 8192;
 const MAX_SEGMENTS: usize = 64;
+/// With this many tasks for each thread, it no longer matters that they divide evenly.
+const PLENTY: usize = 16;
 /// Below this many multiplications, waking a second thread takes longer than the work.
 pub(crate) const PARALLEL_WORK: usize = 1 << 20;
 /// Loading an entry from beyond L2 takes as long as this many multiplications.
@@ -33,9 +36,18 @@ pub(crate) fn pieces(
     range.clone().step_by(size).map(move |start| start..range.end.min(start + size))
 }
 
-/// Cuts a row into segments. They depend on its length alone, which fixes the order of its sum.
-fn segments(stride: usize) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
-    pieces(0..stride, stride.div_ceil(MAX_SEGMENTS).max(MIN_SEGMENT).next_multiple_of(CHUNK))
+/// Cuts a range into `count` pieces of nearly one size, each of whole `unit`s but the last.
+fn cut(
+    range: Range<usize>,
+    count: usize,
+    unit: usize,
+) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
+    let units = range.len().div_ceil(unit);
+    let count = count.min(units);
+    (0..count).map(move |piece| {
+        let Range { start, end } = share(units, piece, count);
+        range.start + start * unit..range.end.min(range.start + end * unit)
+    })
 }
 
 /// Adds `Σ_m block[i][m] · w_m(u_b)` to `images[b][i]`, for each row i of the block.
@@ -45,40 +57,47 @@ pub(crate) fn contract<T: Element>(
     monomials: &Monomials<'_, T>,
     images: &mut Vectors,
 ) {
-    for vectors in pieces(0..monomials.count(), BATCH_VECTORS) {
-        contract_batch(instructions, block, monomials, vectors, images);
+    let count = monomials.count();
+    for vectors in cut(0..count, count.div_ceil(BATCH_VECTORS), TILE_VECTORS) {
+        let parallel = block.entries() * (LOAD_COST + vectors.len()) >= PARALLEL_WORK;
+        let threads = if parallel { rayon::current_num_threads() } else { 1 };
+        let tasks = tasks(block, vectors, threads);
+        let run = |task: &Task| {
+            let (rows, columns, vectors) = task.clone();
+            instructions.0.dispatch(Product {
+                block: block.narrow(rows),
+                columns,
+                monomials,
+                vectors,
+            })
+        };
+        let sums: Vec<_> = if parallel {
+            tasks.par_iter().map(run).collect()
+        } else {
+            tasks.iter().map(run).collect()
+        };
+        for ((rows, _, vectors), sums) in tasks.into_iter().zip(sums) {
+            for (row, sums) in rows.zip(sums.chunks(vectors.len())) {
+                vectors.clone().zip(sums).for_each(|(vector, sum)| images[vector][row] += sum);
+            }
+        }
     }
 }
 
-fn contract_batch<T: Element>(
-    instructions: Instructions,
-    block: Block<'_, T>,
-    monomials: &Monomials<'_, T>,
-    vectors: Range<usize>,
-    images: &mut Vectors,
-) {
-    let parallel = block.entries() * (LOAD_COST + vectors.len()) >= PARALLEL_WORK;
-    let (segments, groups) = (segments(block.stride()), pieces(vectors, TASK_VECTORS));
-    // Rows are cut only as far as they must be: each cut forms the monomials once more.
-    let wanted = if parallel { 2 * rayon::current_num_threads() } else { 1 };
-    let cuts = wanted.div_ceil(segments.len() * groups.len().max(1));
-    let height = block.rows().len();
-    let height = height.div_ceil(cuts.max(height.div_ceil(TASK_ROWS))).next_multiple_of(TILE_ROWS);
-    let tasks: Vec<_> = iproduct!(pieces(block.rows(), height), segments, groups).collect();
+/// Some rows, columns and vectors.
+type Task = (Range<usize>, Range<usize>, Range<usize>);
 
-    let run = |scratch: &mut Scratch<T>, (rows, columns, vectors)| {
-        let block = block.narrow(rows);
-        instructions.0.dispatch(Product { block, columns, monomials, vectors, scratch })
-    };
-    let sums: Vec<_> = if parallel {
-        tasks.par_iter().cloned().map_init(Scratch::new, run).collect()
-    } else {
-        let mut scratch = Scratch::new();
-        tasks.iter().map(|task| run(&mut scratch, task.clone())).collect()
-    };
-    for ((rows, _, vectors), sums) in tasks.into_iter().zip(sums) {
-        for ((row, vector), sum) in iproduct!(rows, vectors).zip(sums) {
-            images[vector][row] += sum;
-        }
+fn tasks<T: Element>(block: Block<'_, T>, vectors: Range<usize>, threads: usize) -> Vec<Task> {
+    // Segments depend on the length of a row alone, which fixes the order of its sum.
+    // A power of two of them divides evenly among most numbers of threads.
+    let count = 1 << (block.stride() / SEGMENT).clamp(1, MAX_SEGMENTS).ilog2();
+    let segments = cut(0..block.stride(), count, CHUNK_BYTES / size_of::<T>());
+    let groups = cut(vectors.clone(), vectors.len().div_ceil(TASK_VECTORS), TILE_VECTORS);
+    // Rows are cut only as far as they must be: each cut forms the monomials once more.
+    let mut bands = (block.rows().len() * vectors.len()).div_ceil(groups.len() * TASK_SUMS);
+    let per_band = segments.len() * groups.len();
+    while !(bands * per_band).is_multiple_of(threads) && bands * per_band < PLENTY * threads {
+        bands += 1;
     }
+    iproduct!(cut(block.rows(), bands, TILE_ROWS), segments, groups).collect()
 }

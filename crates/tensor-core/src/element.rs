@@ -2,7 +2,7 @@
 
 use std::ops::{Add, AddAssign, Mul, Sub};
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 use pulp::Simd;
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +46,10 @@ pub trait Element:
     + Sub<Output = Self>
     + Mul<Output = Self>
 {
+    /// Sixteen zeros and then sixteen ones: any register's worth of them is a mask.
+    #[doc(hidden)]
+    const STEP: &[Self; 32];
+
     /// A SIMD register full of entries.
     type Lanes<S: Simd>: Pod;
 
@@ -57,6 +61,9 @@ pub trait Element:
 
     /// The sum of the lanes.
     fn sum<S: Simd>(simd: S, lanes: Self::Lanes<S>) -> Self;
+
+    /// a b in each lane.
+    fn mul_lanes<S: Simd>(simd: S, a: Self::Lanes<S>, b: Self::Lanes<S>) -> Self::Lanes<S>;
 
     /// a b + c in each lane.
     fn mul_add<S: Simd>(
@@ -72,8 +79,29 @@ pub(crate) const fn lanes<T: Element, S: Simd>() -> usize {
     size_of::<T::Lanes<S>>() / size_of::<T>()
 }
 
+/// The register at the start of `entries`.
+#[inline(always)]
+pub(crate) fn load<T: Element, S: Simd>(entries: &[T]) -> T::Lanes<S> {
+    pod_read_unaligned(cast_slice(&entries[..lanes::<T, S>()]))
+}
+
+/// A factor that clears the lanes before `first`, and keeps the others.
+#[inline(always)]
+pub(crate) fn mask_before<T: Element, S: Simd>(first: usize) -> T::Lanes<S> {
+    load::<T, S>(&T::STEP[T::STEP.len() / 2 - first..])
+}
+
+const fn step<T: Copy>(zero: T, one: T) -> [T; 32] {
+    let (mut values, mut place) = ([one; 32], 0);
+    while place < values.len() / 2 {
+        (values[place], place) = (zero, place + 1);
+    }
+    values
+}
+
 impl Element for f64 {
     type Lanes<S: Simd> = S::f64s;
+    const STEP: &[Self; 32] = &step(0.0, 1.0);
 
     #[inline(always)]
     fn from_f64(value: f64) -> Self {
@@ -91,6 +119,11 @@ impl Element for f64 {
     }
 
     #[inline(always)]
+    fn mul_lanes<S: Simd>(simd: S, a: S::f64s, b: S::f64s) -> S::f64s {
+        simd.mul_f64s(a, b)
+    }
+
+    #[inline(always)]
     fn mul_add<S: Simd>(simd: S, a: S::f64s, b: S::f64s, c: S::f64s) -> S::f64s {
         simd.mul_add_e_f64s(a, b, c)
     }
@@ -98,6 +131,7 @@ impl Element for f64 {
 
 impl Element for f32 {
     type Lanes<S: Simd> = S::f32s;
+    const STEP: &[Self; 32] = &step(0.0, 1.0);
 
     #[inline(always)]
     fn from_f64(value: f64) -> Self {
@@ -112,6 +146,11 @@ impl Element for f32 {
     #[inline(always)]
     fn sum<S: Simd>(simd: S, lanes: S::f32s) -> Self {
         simd.reduce_sum_f32s(lanes)
+    }
+
+    #[inline(always)]
+    fn mul_lanes<S: Simd>(simd: S, a: S::f32s, b: S::f32s) -> S::f32s {
+        simd.mul_f32s(a, b)
     }
 
     #[inline(always)]

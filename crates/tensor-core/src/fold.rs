@@ -4,10 +4,13 @@
 //! sub-array j is added to the tuples that hold one more j. Those lie mostly side by side, and
 //! every level is smaller than the one below it, so the cost per cell does not grow with d.
 
-use crate::{Element, columns::multisets};
+use crate::{Element, Instructions, columns::multisets};
 
 /// The cells that are read at once: 128 kB stays in the second-level cache beside the sums.
 const CHUNK: usize = 1 << 14;
+/// The lines of a square that are folded together, so that their lower parts are written in whole
+/// cache lines.
+const BAND: usize = 16;
 
 /// Moves sums between the sorted tuples of one length and those that hold one more index.
 /// Tuples are numbered as in [`Columns`](crate::Columns).
@@ -58,7 +61,7 @@ impl Folding {
         let mut levels: Vec<_> = (2..degree).map(|d| vec![0.0; self.count(d) * width]).collect();
         match (degree, width) {
             (1, _) => {
-                out.iter_mut().zip(lines.next()?).for_each(|(out, &x)| *out = T::from_f64(x));
+                out.iter_mut().zip(lines.next(1)?).for_each(|(out, &x)| *out = T::from_f64(x));
                 Ok(())
             }
             _ => self.fold_lines(width, &mut lines, &mut levels, out),
@@ -74,6 +77,9 @@ impl Folding {
         out: &mut [T],
     ) -> Result<(), E> {
         let degree = levels.len() + 2;
+        if (degree, width) == (2, 1) {
+            return self.fold_square(lines, out);
+        }
         out.fill(T::zeroed());
         for index in 0..self.n {
             let short = match levels.split_last_mut() {
@@ -81,7 +87,7 @@ impl Folding {
                     self.fold_lines(width, lines, below, level)?;
                     level
                 }
-                None => lines.next()?,
+                None => lines.next(1)?,
             };
             if width == 1 {
                 self.insert(degree, index, short, out);
@@ -92,6 +98,59 @@ impl Folding {
             }
         }
         Ok(())
+    }
+
+    /// Folds two modes. Every cell passes through here, and most of the time is spent here.
+    fn fold_square<T: Element, E>(
+        &self,
+        lines: &mut Lines<impl FnMut(&mut [f64]) -> Result<(), E>>,
+        out: &mut [T],
+    ) -> Result<(), E> {
+        let mut first = 0;
+        while first < self.n {
+            let mut cells = lines.next(self.n - first)?;
+            Instructions::best().run(
+                #[inline(always)]
+                || {
+                    while !cells.is_empty() {
+                        let count = match cells.len() / self.n {
+                            BAND.. => self.fold_band::<T, BAND>(first, cells, out),
+                            4.. => self.fold_band::<T, 4>(first, cells, out),
+                            _ => self.fold_band::<T, 1>(first, cells, out),
+                        };
+                        (first, cells) = (first + count, &cells[count * self.n..]);
+                    }
+                },
+            );
+        }
+        Ok(())
+    }
+
+    /// Folds the `LINES` lines of a square from line `first` on, and returns their number. Those
+    /// before have been folded into `out`.
+    #[inline(always)]
+    fn fold_band<T: Element, const LINES: usize>(
+        &self,
+        first: usize,
+        cells: &[f64],
+        out: &mut [T],
+    ) -> usize {
+        let n = self.n;
+        // The tuple (j, l) is in place `row(j) + l`.
+        let row = |j: usize| j * (2 * n - j - 1) / 2;
+        let lower: [&[f64]; LINES] = std::array::from_fn(|line| &cells[line * n..][..first]);
+        let mut place = first;
+        for j in 0..first {
+            let column: [f64; LINES] = std::array::from_fn(|line| lower[line][j]);
+            add(&mut out[place..], &column);
+            place += n - 1 - j;
+        }
+        for (i, line) in (first..first + LINES).zip(cells.chunks_exact(n)) {
+            let upper = out[row(i) + i..].iter_mut().zip(&line[i..]);
+            upper.for_each(|(out, &cell)| *out = T::from_f64(cell));
+            (first..i).for_each(|j| out[row(j) + i] += T::from_f64(line[j]));
+        }
+        LINES
     }
 
     /// Adds each entry of `short` to the entry of `long` whose tuple, of length `degree`, holds
@@ -181,7 +240,7 @@ fn add<T: Element>(sums: &mut [T], terms: &[f64]) {
     }
 }
 
-/// Hands out single lines of an array that is read in chunks.
+/// Hands out the lines of an array that is read in chunks.
 struct Lines<R> {
     read: R,
     length: usize,
@@ -192,19 +251,23 @@ struct Lines<R> {
 
 impl<E, R: FnMut(&mut [f64]) -> Result<(), E>> Lines<R> {
     fn new(length: usize, count: usize, read: R) -> Self {
-        let chunk = vec![0.0; (CHUNK / length).clamp(1, count) * length];
+        let fitting = CHUNK / length;
+        let lines = if fitting > BAND / 4 { fitting.next_multiple_of(BAND) } else { fitting };
+        let chunk = vec![0.0; lines.clamp(1, count) * length];
         Self { read, length, unread: count * length, next: chunk.len(), chunk }
     }
 
+    /// At least one line, and at `most` so many.
     #[inline]
-    fn next(&mut self) -> Result<&[f64], E> {
+    fn next(&mut self, most: usize) -> Result<&[f64], E> {
         if self.next == self.chunk.len() {
             self.chunk.truncate(self.unread);
             (self.read)(&mut self.chunk)?;
             (self.unread, self.next) = (self.unread - self.chunk.len(), 0);
         }
-        self.next += self.length;
-        Ok(&self.chunk[self.next - self.length..self.next])
+        let start = self.next;
+        self.next = self.chunk.len().min(start + most * self.length);
+        Ok(&self.chunk[start..self.next])
     }
 }
 
@@ -217,7 +280,9 @@ mod tests {
 
     #[test]
     fn folding_sums_the_orderings_of_each_tuple() {
-        for (n, degree, width) in [(5, 1, 2), (150, 2, 1), (7, 3, 3), (4, 5, 1), (3, 7, 2)] {
+        for (n, degree, width) in
+            [(5, 1, 2), (150, 2, 1), (37, 3, 1), (7, 3, 3), (4, 5, 1), (3, 7, 2)]
+        {
             let columns = Columns::of_degree(n, degree);
             let mut expected = vec![0.0; columns.count() * width];
             for value in 0..n.pow(degree as u32) * width {

@@ -77,7 +77,9 @@ impl Gram {
             for batch in pieces(block.rows(), BATCH) {
                 let terms = batch.into_par_iter().with_min_len(rows_per_task);
                 let terms: Vec<_> = terms
-                    .map_init(Aligned::new, |scratch, row| self.term(block.row(row), &x, scratch))
+                    .map_init(Aligned::default, |scratch, row| {
+                        self.term(block.row(row), &x, scratch)
+                    })
                     .collect();
                 terms.iter().for_each(|term| add_scaled(image, 1.0, term));
             }
@@ -85,7 +87,7 @@ impl Gram {
     }
 
     /// S_i S_iᵀ x for one row.
-    fn term<T: Element>(&self, row: &[T], x: &[T], scratch: &mut Aligned<T>) -> Vec<f64> {
+    fn term<T: Element>(&self, row: &[T], x: &[T], scratch: &mut Aligned) -> Vec<f64> {
         let terms = Terms { degree: self.degree, first: 0, coefficients: row };
         let mut derivative = vec![T::zeroed(); self.weights.len()];
         self.derive(terms, x, &mut derivative, scratch);
@@ -101,7 +103,7 @@ impl Gram {
         terms: Terms<'_, T>,
         x: &[T],
         derivative: &mut [T],
-        scratch: &mut Aligned<T>,
+        scratch: &mut Aligned,
     ) {
         let (simd, upper) = (self.instructions, terms.coefficients);
         match terms.degree {
@@ -131,7 +133,7 @@ impl Gram {
         terms: Terms<'_, T>,
         weighted: &[T],
         image: &mut [T],
-        scratch: &mut Aligned<T>,
+        scratch: &mut Aligned,
     ) {
         let (simd, upper) = (self.instructions, terms.coefficients);
         match terms.degree {

@@ -4,7 +4,7 @@
 //! run over a chunk in the stored precision, chunks are added lane by lane in `f64`, and the lanes
 //! are added last. Neither the tiling nor the other rows and vectors can change a bit of it.
 
-use std::ops::Range;
+use std::{cell::RefCell, ops::Range};
 
 use bytemuck::{Zeroable, cast_slice};
 use pulp::{Simd, WithSimd};
@@ -13,31 +13,21 @@ use crate::{
     Element, Monomials,
     element::lanes,
     rows::Block,
-    share,
-    simd::{Aligned, prefetch},
+    simd::{Aligned, CACHE_LINE, prefetch},
 };
 
-/// The columns of a chunk. A tile of rows then stays in L1 while the vectors pass over it, and
-/// an `f32` lane adds too few terms to lose accuracy.
-pub(crate) const CHUNK: usize = 512;
-/// The rows of the tallest tile.
+/// The bytes of a row's chunk. Those of a tile, the next ones and a sweep's monomials then share
+/// L1, and an `f32` lane adds too few terms to lose accuracy.
+pub(crate) const CHUNK_BYTES: usize = 2048;
+/// The rows and vectors of the largest tile.
 pub(crate) const TILE_ROWS: usize = 6;
+pub(crate) const TILE_VECTORS: usize = 4;
 /// The bytes of monomials formed at a time: a part of L2.
 const PANEL_BYTES: usize = 256 << 10;
-/// With fewer sweeps over a chunk than this, the loads alone keep the memory busy, and prefetching
-/// measured up to 40% slower.
-const PREFETCHING_SWEEPS: usize = 3;
 
-/// The buffers of one thread.
-pub(crate) struct Scratch<T> {
-    panel: Aligned<T>,
-    lane_sums: Aligned<f64>,
-}
-
-impl<T: Element> Scratch<T> {
-    pub(crate) fn new() -> Self {
-        Self { panel: Aligned::new(), lane_sums: Aligned::new() }
-    }
+thread_local! {
+    /// A panel of monomials, and the running sums. Fresh pages would cost as much as a small step.
+    static SCRATCH: RefCell<[Aligned; 2]> = RefCell::default();
 }
 
 /// One call of the kernel. Its output has the sums of one row after another.
@@ -46,7 +36,6 @@ pub(crate) struct Product<'a, T> {
     pub(crate) columns: Range<usize>,
     pub(crate) monomials: &'a Monomials<'a, T>,
     pub(crate) vectors: Range<usize>,
-    pub(crate) scratch: &'a mut Scratch<T>,
 }
 
 impl<T: Element> WithSimd for Product<'_, T> {
@@ -54,58 +43,64 @@ impl<T: Element> WithSimd for Product<'_, T> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Vec<f64> {
+        let mut scratch = SCRATCH.take();
         // A tile's sums, one operand of each vector and one of a row must all fit in registers.
-        if S::REGISTER_COUNT >= 32 {
-            self.run::<S, TILE_ROWS>(simd, 4)
+        let sums = if S::REGISTER_COUNT >= 32 {
+            self.run::<S, TILE_ROWS>(simd, TILE_VECTORS, &mut scratch)
         } else {
-            self.run::<S, 4>(simd, 3)
-        }
+            self.run::<S, 4>(simd, 3, &mut scratch)
+        };
+        SCRATCH.set(scratch);
+        sums
     }
 }
 
 impl<T: Element> Product<'_, T> {
+    /// Each chunk of a tile of `ROWS` rows is swept once for every `tile_vectors` vectors.
     #[inline(always)]
-    fn run<S: Simd, const ROWS: usize>(self, simd: S, tile_vectors: usize) -> Vec<f64> {
-        let Self { block, columns, monomials, vectors, scratch } = self;
+    fn run<S: Simd, const ROWS: usize>(
+        self,
+        simd: S,
+        tile_vectors: usize,
+        [panel, lane_sums]: &mut [Aligned; 2],
+    ) -> Vec<f64> {
+        let Self { block, columns, monomials, vectors } = self;
         let (height, count, lanes) = (block.rows().len(), vectors.len(), lanes::<T, S>());
-        let first_row = block.rows().start;
         let tile_sums = ROWS * count * lanes;
-        let lane_sums = scratch.lane_sums.take(height.div_ceil(ROWS) * tile_sums);
+        let lane_sums: &mut [f64] = lane_sums.take(height.div_ceil(ROWS) * tile_sums);
         lane_sums.fill(0.0);
-        let panel_width = (PANEL_BYTES / (count * size_of::<T>())).next_multiple_of(CHUNK);
+        let chunk = CHUNK_BYTES / size_of::<T>();
+        let panel_width = (PANEL_BYTES / (count * size_of::<T>())).next_multiple_of(chunk);
         let sweeps = count.div_ceil(tile_vectors);
-        let fetched = if sweeps < PREFETCHING_SWEEPS { 0 } else { ROWS };
-        let shares: Vec<_> = (0..sweeps).map(|sweep| share(fetched, sweep, sweeps)).collect();
+        let pace = Pace::new(sweeps, size_of::<T::Lanes<S>>());
 
         for first in columns.clone().step_by(panel_width) {
             let width = panel_width.min(columns.end - first);
-            let panel = scratch.panel.take(count * width);
-            monomials.fill(vectors.start, first, width, panel);
+            let panel = panel.take(count * width / lanes);
+            for (first, part) in
+                (first..).step_by(chunk).zip(panel.chunks_mut(count * chunk / lanes))
+            {
+                monomials.fill(simd, vectors.clone(), first, tile_vectors, part);
+            }
             for (tile, sums) in lane_sums.chunks_exact_mut(tile_sums).enumerate() {
                 // A short tile repeats the last row; those sums are never read.
                 let mut rows: [&[T]; ROWS] = [&[]; ROWS];
                 for (row, place) in rows.iter_mut().zip(tile * ROWS..) {
-                    *row = &block.row(first_row + place.min(height - 1))[first..][..width];
+                    *row = &block.row(block.rows().start + place.min(height - 1))[first..][..width];
                 }
-                for start in (0..width).step_by(CHUNK) {
-                    let end = width.min(start + CHUNK);
-                    let next = if end < width { CHUNK } else { ROWS * block.stride() - start };
-                    let mut rows = rows;
-                    rows.iter_mut().for_each(|row| *row = &row[start..end]);
-                    let upcoming = rows.map(|row| row.as_ptr().wrapping_add(next));
-                    for (sweep, sums) in sums.chunks_mut(ROWS * tile_vectors * lanes).enumerate() {
-                        let tile = Tile {
-                            rows,
-                            monomials: &panel[sweep * tile_vectors * width + start..],
-                            width,
-                            // Each sweep over this chunk fetches its share of the next one.
-                            fetched: &upcoming[shares[sweep].clone()],
-                        };
+                for start in (0..width).step_by(chunk) {
+                    let end = width.min(start + chunk);
+                    let next = if end < width { chunk } else { ROWS * block.stride() - start };
+                    let mut tile = Tile { rows, ahead: next * size_of::<T>(), pace };
+                    tile.rows.iter_mut().for_each(|row| *row = &row[start..end]);
+                    let groups =
+                        panel[count * start / lanes..].chunks(tile_vectors * (end - start) / lanes);
+                    for (w, sums) in groups.zip(sums.chunks_mut(ROWS * tile_vectors * lanes)) {
                         match sums.len() / (ROWS * lanes) {
-                            1 => tile.add_to::<S, 1>(simd, sums),
-                            2 => tile.add_to::<S, 2>(simd, sums),
-                            3 => tile.add_to::<S, 3>(simd, sums),
-                            _ => tile.add_to::<S, 4>(simd, sums),
+                            1 => tile.sweep::<S, 1>(simd, w.as_chunks().0, sums),
+                            2 => tile.sweep::<S, 2>(simd, w.as_chunks().0, sums),
+                            3 => tile.sweep::<S, 3>(simd, w.as_chunks().0, sums),
+                            _ => tile.sweep::<S, 4>(simd, w.as_chunks().0, sums),
                         }
                     }
                 }
@@ -122,41 +117,60 @@ impl<T: Element> Product<'_, T> {
     }
 }
 
-/// One chunk of a few rows, and the monomials of a few vectors, `width` apart.
+/// Spreads the prefetches of the next chunk evenly over the sweeps of this one, so that the memory
+/// works while the arithmetic does.
+#[derive(Clone, Copy)]
+struct Pace {
+    /// How far the prefetches advance in a step.
+    bytes: usize,
+    /// They are made on the steps whose number has none of these bits: about once a cache line.
+    mask: usize,
+}
+
+impl Pace {
+    fn new(sweeps: usize, register_bytes: usize) -> Self {
+        let bytes = register_bytes.div_ceil(sweeps);
+        // In a single sweep the loads alone keep the memory busy, and prefetching measured slower.
+        let mask = if sweeps == 1 { usize::MAX } else { (1 << (CACHE_LINE / bytes).ilog2()) - 1 };
+        Self { bytes, mask }
+    }
+}
+
+/// One chunk of a few rows.
 struct Tile<'a, T, const ROWS: usize> {
     rows: [&'a [T]; ROWS],
-    monomials: &'a [T],
-    width: usize,
-    /// Chunks to prefetch meanwhile.
-    fetched: &'a [*const T],
+    /// The bytes from each of them to its next prefetch.
+    ahead: usize,
+    pace: Pace,
 }
 
 impl<T: Element, const ROWS: usize> Tile<'_, T, ROWS> {
-    /// Adds to `lane_sums`, which is laid out as `[vector][row][lane]`.
+    /// Adds its products with `monomials` to `lane_sums`, which is laid out as `[vector][row][lane]`.
     #[inline(always)]
     #[expect(unsafe_code, reason = "bounds checks in the loop cost a third of its speed")]
     #[expect(clippy::needless_range_loop, reason = "constant indices keep the sums in registers")]
-    fn add_to<S: Simd, const VECTORS: usize>(&self, simd: S, lane_sums: &mut [f64]) {
-        let length = self.rows[0].len();
+    fn sweep<S: Simd, const VECTORS: usize>(
+        &mut self,
+        simd: S,
+        monomials: &[[T::Lanes<S>; VECTORS]],
+        lane_sums: &mut [f64],
+    ) {
+        let (length, lanes) = (self.rows[0].len(), lanes::<T, S>());
         assert!(self.rows.iter().all(|row| row.len() == length));
-        assert!((VECTORS - 1) * self.width + length <= self.monomials.len());
-        let load = |entries: &[T], start: usize| {
-            debug_assert!(start + lanes::<T, S>() <= entries.len());
-            // SAFETY: every load ends at most `length` past the start of a row or of a vector's
-            // monomials, which the assertions above keep in bounds. Any bits are valid lanes.
-            unsafe { entries.as_ptr().add(start).cast::<T::Lanes<S>>().read_unaligned() }
-        };
-
         let mut sums = [[T::Lanes::<S>::zeroed(); ROWS]; VECTORS];
-        let mut w = [T::Lanes::<S>::zeroed(); VECTORS];
-        for step in 0..length / lanes::<T, S>() {
-            let start = step * lanes::<T, S>();
-            self.fetched.iter().for_each(|chunk| prefetch(chunk.wrapping_add(start)));
-            for b in 0..VECTORS {
-                w[b] = load(self.monomials, b * self.width + start);
+        for (step, &w) in monomials[..length / lanes].iter().enumerate() {
+            if (step + 1) & self.pace.mask == 0 {
+                for row in self.rows {
+                    prefetch(row.as_ptr().wrapping_byte_add(self.ahead));
+                }
             }
+            self.ahead += self.pace.bytes;
             for r in 0..ROWS {
-                let entries = load(self.rows[r], start);
+                // SAFETY: the load ends at most `length` past the start of the row, which is that
+                // long. Any bits are valid lanes.
+                let entries = unsafe {
+                    self.rows[r].as_ptr().add(step * lanes).cast::<T::Lanes<S>>().read_unaligned()
+                };
                 for b in 0..VECTORS {
                     sums[b][r] = T::mul_add(simd, entries, w[b], sums[b][r]);
                 }
@@ -164,11 +178,11 @@ impl<T: Element, const ROWS: usize> Tile<'_, T, ROWS> {
         }
 
         // Each sum is copied out: a reference into `sums` would keep them all in memory.
-        let lane_sums = &mut lane_sums[..VECTORS * ROWS * lanes::<T, S>()];
+        let lane_sums = &mut lane_sums[..VECTORS * ROWS * lanes];
         for b in 0..VECTORS {
             for r in 0..ROWS {
                 let sum = [sums[b][r]];
-                let totals = &mut lane_sums[(b * ROWS + r) * lanes::<T, S>()..];
+                let totals = &mut lane_sums[(b * ROWS + r) * lanes..];
                 for (total, &lane) in totals.iter_mut().zip(cast_slice::<_, T>(&sum)) {
                     *total += lane.into();
                 }

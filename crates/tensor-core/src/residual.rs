@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use bytemuck::cast_slice_mut;
+use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
 use crate::{
     Columns, Element, Error, Instructions, Monomials, Run, Spikes, Tensor, Vectors, add_scaled,
     contraction::{PARALLEL_WORK, pieces},
-    kernel::CHUNK,
     rows::Block,
     simd::{Aligned, CACHE_LINE, prefetch},
     tensor::with_rows,
@@ -15,6 +16,8 @@ use crate::{
 
 /// Enough tasks for any node's threads, and few enough that their results take little memory.
 const TASKS: usize = 64;
+/// The columns that are held at once.
+const CHUNK: usize = 512;
 
 /// What is left of a tensor once some spikes are taken out.
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -69,12 +72,7 @@ impl Pass<'_> {
         let width = (block.stride() / TASKS + 1).next_multiple_of(CHUNK);
         let segments: Vec<_> = pieces(0..block.stride(), width).collect();
         let per_task = PARALLEL_WORK.div_ceil(4 * width * block.rows().len());
-        let sum = |segment| {
-            self.instructions.run(
-                #[inline(always)]
-                || self.sum(block, segment),
-            )
-        };
+        let sum = |columns| self.instructions.0.dispatch(Segment { pass: self, block, columns });
         let parts: Vec<_> = segments.into_par_iter().with_min_len(per_task).map(sum).collect();
 
         let n = self.columns.n();
@@ -96,7 +94,12 @@ impl Pass<'_> {
     /// The share of one segment of a block. Its variances and squared peaks are those of the
     /// block's rows alone.
     #[inline(always)]
-    fn sum<T: Element>(&self, block: Block<'_, T>, segment: Range<usize>) -> Residual {
+    fn sum<T: Element, S: Simd>(
+        &self,
+        simd: S,
+        block: Block<'_, T>,
+        segment: Range<usize>,
+    ) -> Residual {
         let count = self.spikes.count();
         let mut sums = Residual {
             variances: Vectors::zeros(block.rows().len(), count),
@@ -104,15 +107,16 @@ impl Pass<'_> {
             peaks: vec![0.0; block.rows().len()],
             repeated: 0.0,
         };
-        let mut scratch = Aligned::<f64>::new();
-        let (folded, rest) = scratch.take((2 * count + 2) * CHUNK).split_at_mut(count * CHUNK);
+        let mut scratch = Aligned::default();
+        let (folded, rest) =
+            scratch.take::<f64>((2 * count + 2) * CHUNK).split_at_mut(count * CHUNK);
         let (squared, rest) = rest.split_at_mut(count * CHUNK);
         let (left, column_sums) = rest.split_at_mut(CHUNK);
         for chunk in pieces(segment, CHUNK) {
             let mut cells = [0.0; CHUNK];
             column_sums.fill(0.0);
             self.columns.fill_orderings(chunk.start, &mut cells);
-            self.monomials.fill(0, chunk.start, CHUNK, folded);
+            self.monomials.fill(simd, 0..count, chunk.start, 1, cast_slice_mut(folded));
             for (folded, squared) in folded.chunks_mut(CHUNK).zip(squared.chunks_mut(CHUNK)) {
                 for ((w, square), cells) in folded.iter_mut().zip(squared).zip(cells) {
                     (*w, *square) = (*w * cells, *w * *w);
@@ -166,6 +170,21 @@ impl Pass<'_> {
             }
         }
         sums
+    }
+}
+
+struct Segment<'a, T> {
+    pass: &'a Pass<'a>,
+    block: Block<'a, T>,
+    columns: Range<usize>,
+}
+
+impl<T: Element> WithSimd for Segment<'_, T> {
+    type Output = Residual;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Residual {
+        self.pass.sum(simd, self.block, self.columns)
     }
 }
 

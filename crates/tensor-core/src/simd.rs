@@ -1,6 +1,6 @@
 //! The choice of SIMD instructions, made at run time.
 
-use bytemuck::{Zeroable, cast_slice};
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use pulp::{Arch, Simd, WithSimd};
 
 use crate::{Element, add_scaled, dot, element::lanes};
@@ -96,22 +96,18 @@ pub(crate) fn prefetch<T>(address: *const T) {
 }
 
 /// A scratch buffer that starts on a cache line, so that no SIMD load straddles two.
-#[derive(Debug)]
-pub(crate) struct Aligned<T>(Vec<T>);
+#[derive(Debug, Default)]
+pub(crate) struct Aligned(Vec<u8>);
 
-impl<T: bytemuck::Pod> Aligned<T> {
-    pub(crate) fn new() -> Self {
-        Self(Vec::new())
-    }
-
-    /// The first `length` entries; the buffer grows to hold them.
+impl Aligned {
+    /// Room for `length` values, which hold whatever was there. The buffer grows as it must.
     #[inline(always)]
-    pub(crate) fn take(&mut self, length: usize) -> &mut [T] {
-        let slack = CACHE_LINE / size_of::<T>();
-        if self.0.len() < length + slack {
-            self.0 = vec![T::zeroed(); length + slack];
+    pub(crate) fn take<T: Pod>(&mut self, length: usize) -> &mut [T] {
+        let bytes = length * size_of::<T>();
+        if self.0.len() < bytes + CACHE_LINE {
+            self.0 = vec![0; bytes + CACHE_LINE];
         }
-        let skip = self.0.as_ptr().align_offset(CACHE_LINE).min(slack);
-        &mut self.0[skip..][..length]
+        let skip = self.0.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        cast_slice_mut(&mut self.0[skip..][..bytes])
     }
 }

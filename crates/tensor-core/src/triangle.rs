@@ -10,7 +10,7 @@ pub(crate) struct SymmetricProduct<'a, T> {
     pub(crate) upper: &'a [T],
     pub(crate) x: &'a [T],
     pub(crate) y: &'a mut [T],
-    pub(crate) scratch: &'a mut Aligned<T>,
+    pub(crate) scratch: &'a mut Aligned,
 }
 
 impl<T: Element> WithSimd for SymmetricProduct<'_, T> {
@@ -30,7 +30,7 @@ impl<T: Element> WithSimd for SymmetricProduct<'_, T> {
             });
         }
         let padded = size.next_multiple_of(lanes);
-        let scratch = scratch.take(2 * padded + 2 * lanes);
+        let scratch: &mut [T] = scratch.take(2 * padded + 2 * lanes);
         scratch.fill(T::zeroed());
         let (masks, rest) = scratch.split_at_mut(2 * lanes);
         let (padded_x, transposed) = rest.split_at_mut(padded);

@@ -3,7 +3,7 @@
 //! Files are read with `pread`, not mapped: mapped pages would count as the process's memory, and
 //! a file cut short during the run would end it with a signal.
 
-use std::{borrow::Cow, fs::File, io, os::unix::fs::FileExt};
+use std::{borrow::Cow, cell::RefCell, fs::File, io, os::unix::fs::FileExt};
 
 use bytemuck::cast_slice_mut;
 use tensor_core::{Error::NotFinite, Instructions, Shape};
@@ -12,6 +12,11 @@ use crate::{Cause, dtype::Dtype};
 
 /// The entries that are converted and checked at once, while they are in the second-level cache.
 pub(crate) const CHUNK: usize = 1 << 14;
+
+thread_local! {
+    /// A chunk's bytes, before they are converted.
+    static RAW: RefCell<Vec<u8>> = RefCell::default();
+}
 
 /// Where an array's bytes are.
 #[derive(Debug)]
@@ -46,16 +51,18 @@ pub(crate) struct Array<'a> {
 impl Array<'_> {
     /// Reads the entries from place `first` on, and returns the largest magnitude among them.
     pub(crate) fn read(&self, first: u64, out: &mut [f64]) -> Result<f64, Cause> {
-        let mut raw = Vec::new();
         let mut largest = 0.0;
         for (first, out) in (first..).step_by(CHUNK).zip(out.chunks_mut(CHUNK)) {
             let offset = self.start + first * self.dtype.bytes as u64;
             if self.dtype.is_f64() {
                 self.bytes.read(offset, cast_slice_mut(out))?;
             } else {
-                raw.resize(out.len() * self.dtype.bytes, 0);
-                self.bytes.read(offset, &mut raw)?;
-                self.dtype.convert(&mut raw, out);
+                RAW.with_borrow_mut(|raw| {
+                    let bytes = out.len() * self.dtype.bytes;
+                    raw.resize(raw.len().max(bytes), 0);
+                    let raw = &mut raw[..bytes];
+                    self.bytes.read(offset, raw).map(|()| self.dtype.convert(raw, out))
+                })?;
             }
             let peak = peak(out);
             if !peak.is_finite() {

@@ -1,7 +1,7 @@
 //! NumPy's real number types, and their conversion to `f64`.
 
 use half::f16;
-use tensor_core::Precision;
+use tensor_core::{Instructions, Precision};
 
 use crate::Cause;
 
@@ -67,9 +67,14 @@ impl Dtype {
 }
 
 fn each<T: bytemuck::Pod>(raw: &[u8], out: &mut [f64], convert: impl Fn(T) -> f64) {
-    for (out, bytes) in out.iter_mut().zip(raw.chunks_exact(size_of::<T>())) {
-        *out = convert(bytemuck::pod_read_unaligned(bytes));
-    }
+    Instructions::best().run(
+        #[inline(always)]
+        || {
+            for (out, bytes) in out.iter_mut().zip(raw.chunks_exact(size_of::<T>())) {
+                *out = convert(bytemuck::pod_read_unaligned(bytes));
+            }
+        },
+    );
 }
 
 fn widen<T: bytemuck::Pod + Into<f64>>(raw: &[u8], out: &mut [f64]) {
