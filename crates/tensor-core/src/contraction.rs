@@ -64,7 +64,7 @@ pub(crate) fn contract<T: Element>(
         let tasks = tasks(block, vectors, threads);
         let run = |task: &Task| {
             let (rows, columns, vectors) = task.clone();
-            instructions.0.dispatch(Product {
+            instructions.dispatch(Product {
                 block: block.narrow(rows),
                 columns,
                 monomials,

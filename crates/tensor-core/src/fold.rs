@@ -4,48 +4,36 @@
 //! sub-array j is added to the tuples that hold one more j. Those lie mostly side by side, and
 //! every level is smaller than the one below it, so the cost per cell does not grow with d.
 
-use crate::{Element, Instructions, columns::multisets};
+use crate::{
+    Element, Instructions,
+    insertion::{Scattered, Stretch, Tuples},
+};
 
 /// The cells that are read at once: 128 kB stays in the second-level cache beside the sums.
 const CHUNK: usize = 1 << 14;
-/// The lines of a square that are folded together, so that their lower parts are written in whole
-/// cache lines.
-const BAND: usize = 16;
+/// The most sub-arrays that are taken in together, so that the tuples below them all are written
+/// in whole cache lines.
+const BAND: usize = 8;
+/// The most entries that the folds of a band may have: a part of the second-level cache.
+const BAND_ENTRIES: usize = 1 << 16;
 
 /// Moves sums between the sorted tuples of one length and those that hold one more index.
 /// Tuples are numbered as in [`Columns`](crate::Columns).
 #[derive(Debug, Clone)]
 pub struct Folding {
-    n: usize,
-    /// `counts[d * n + j]` counts the sorted tuples of length `d` over `j..n`.
-    counts: Vec<usize>,
-}
-
-/// Consecutive short tuples that are still consecutive once an index is put into each.
-#[derive(Clone, Copy)]
-struct Stretch {
-    short: usize,
-    long: usize,
-    /// How many of their indices are not below the new one.
-    after: usize,
-    length: usize,
+    tuples: Tuples,
+    instructions: Instructions,
 }
 
 impl Folding {
     /// For tuples over `0..n` of at most `degree` indices.
     pub fn new(n: usize, degree: usize) -> Self {
-        let counts = (0..=degree).flat_map(|d| (0..n).map(move |j| multisets(n - j, d))).collect();
-        Self { n, counts }
+        Self { tuples: Tuples::new(n, degree), instructions: Instructions::best() }
     }
 
     /// The number of sorted tuples of length `degree`.
     pub fn count(&self, degree: usize) -> usize {
-        self.count_from(0, degree)
-    }
-
-    #[inline(always)]
-    fn count_from(&self, first: usize, degree: usize) -> usize {
-        self.counts[degree * self.n + first]
+        self.tuples.count(0, degree)
     }
 
     /// Overwrites `out` with the fold of an array of `degree` ≥ 1 modes. Each call of `read` gives
@@ -57,18 +45,25 @@ impl Folding {
         read: impl FnMut(&mut [f64]) -> Result<(), E>,
         out: &mut [T],
     ) -> Result<(), E> {
-        let mut lines = Lines::new(self.n * width, self.n.pow(degree as u32 - 1), read);
-        let mut levels: Vec<_> = (2..degree).map(|d| vec![0.0; self.count(d) * width]).collect();
-        match (degree, width) {
-            (1, _) => {
-                out.iter_mut().zip(lines.next(1)?).for_each(|(out, &x)| *out = T::from_f64(x));
-                Ok(())
-            }
-            _ => self.fold_lines(width, &mut lines, &mut levels, out),
+        let n = self.tuples.n();
+        let mut lines = Lines::new(n * width, n.pow(degree as u32 - 1), read);
+        if degree == 1 {
+            let line = lines.next(1)?;
+            self.instructions.run(
+                #[inline(always)]
+                || take_in(out, line, true),
+            );
+            return Ok(());
         }
+        let level = |degree| {
+            let length = self.count(degree) * width;
+            vec![0.0; length << (BAND_ENTRIES / length).clamp(1, BAND.min(n)).ilog2()]
+        };
+        let mut levels: Vec<_> = (2..degree).map(level).collect();
+        self.fold_lines(width, &mut lines, &mut levels, out)
     }
 
-    /// Folds `levels.len() + 2` modes.
+    /// Folds `levels.len() + 2` modes. Each level has room for a band of folds of its own degree.
     fn fold_lines<T: Element, E>(
         &self,
         width: usize,
@@ -76,168 +71,207 @@ impl Folding {
         levels: &mut [Vec<f64>],
         out: &mut [T],
     ) -> Result<(), E> {
-        let degree = levels.len() + 2;
-        if (degree, width) == (2, 1) {
-            return self.fold_square(lines, out);
-        }
-        out.fill(T::zeroed());
-        for index in 0..self.n {
-            let short = match levels.split_last_mut() {
+        let (n, degree) = (self.tuples.n(), levels.len() + 2);
+        let (length, mut index) = (self.count(degree - 1) * width, 0);
+        while index < n {
+            let shorts = match levels.split_last_mut() {
                 Some((level, below)) => {
-                    self.fold_lines(width, lines, below, level)?;
-                    level
+                    let count = (level.len() / length).min(n - index);
+                    let shorts = &mut level[..count * length];
+                    for short in shorts.chunks_mut(length) {
+                        self.fold_lines(width, lines, below, short)?;
+                    }
+                    shorts
                 }
-                None => lines.next(1)?,
+                None => lines.next(n - index)?,
             };
-            if width == 1 {
-                self.insert(degree, index, short, out);
-            } else {
-                self.stretches(degree, index, |s| {
-                    add(&mut out[s.long * width..], &short[s.short * width..][..s.length * width]);
-                });
-            }
+            let out = &mut *out;
+            self.instructions.run(
+                #[inline(always)]
+                move || match degree {
+                    // Every cell passes through this level, which a constant makes far simpler.
+                    2 => self.take_all(2, index, width, shorts, out),
+                    _ => self.take_all(degree, index, width, shorts, out),
+                },
+            );
+            index += shorts.len() / length;
         }
         Ok(())
     }
 
-    /// Folds two modes. Every cell passes through here, and most of the time is spent here.
-    fn fold_square<T: Element, E>(
+    /// Takes in the folds of the sub-arrays from `index` on.
+    #[inline(always)]
+    fn take_all<T: Element>(
         &self,
-        lines: &mut Lines<impl FnMut(&mut [f64]) -> Result<(), E>>,
+        degree: usize,
+        mut index: usize,
+        width: usize,
+        mut shorts: &[f64],
         out: &mut [T],
-    ) -> Result<(), E> {
-        let mut first = 0;
-        while first < self.n {
-            let mut cells = lines.next(self.n - first)?;
-            Instructions::best().run(
+    ) {
+        let length = self.count(degree - 1) * width;
+        while !shorts.is_empty() {
+            let count = match shorts.len() / length {
+                _ if width > 1 => self.take_wide(degree, index, width, shorts, out),
+                BAND.. => self.take_band::<T, BAND>(degree, index, shorts, out),
+                4.. => self.take_band::<T, 4>(degree, index, shorts, out),
+                _ => self.take_band::<T, 1>(degree, index, shorts, out),
+            };
+            (index, shorts) = (index + count, &shorts[count * length..]);
+        }
+    }
+
+    /// Takes in the fold of sub-array `index`, whose cells are `width` wide, and returns 1.
+    #[inline(always)]
+    fn take_wide<T: Element>(
+        &self,
+        degree: usize,
+        index: usize,
+        width: usize,
+        short: &[f64],
+        long: &mut [T],
+    ) -> usize {
+        self.tuples.stretches(
+            degree,
+            index,
+            #[inline(always)]
+            move |s| {
+                let cells = short[s.scattered.short * width..].chunks_exact(width);
+                for (place, terms) in s.scattered.places().zip(cells) {
+                    take_in(&mut long[place * width..], terms, false);
+                }
+                let terms = &short[s.short * width..][..s.length * width];
+                take_in(&mut long[s.long * width..], terms, s.after == degree - 1);
+            },
+        );
+        1
+    }
+
+    /// Takes in the folds of `COUNT` sub-arrays from `first` on, and returns their number. A tuple
+    /// below `first` goes to places side by side, one for each of them.
+    #[inline(always)]
+    fn take_band<T: Element, const COUNT: usize>(
+        &self,
+        degree: usize,
+        first: usize,
+        shorts: &[f64],
+        long: &mut [T],
+    ) -> usize {
+        let length = self.count(degree - 1);
+        for (passed, short) in shorts.chunks(length).take(COUNT).enumerate() {
+            let long = &mut *long;
+            self.tuples.stretches(
+                degree,
+                first + passed,
                 #[inline(always)]
-                || {
-                    while !cells.is_empty() {
-                        let count = match cells.len() / self.n {
-                            BAND.. => self.fold_band::<T, BAND>(first, cells, out),
-                            4.. => self.fold_band::<T, 4>(first, cells, out),
-                            _ => self.fold_band::<T, 1>(first, cells, out),
-                        };
-                        (first, cells) = (first + count, &cells[count * self.n..]);
+                move |s| {
+                    let long = &mut *long;
+                    if passed == 0 {
+                        let terms: [&[f64]; COUNT] = std::array::from_fn(|i| {
+                            &shorts[i * length + s.scattered.short..][..s.scattered.length]
+                        });
+                        for (tuple, place) in (0..s.scattered.length).zip(s.scattered.places()) {
+                            let terms: [f64; COUNT] = std::array::from_fn(|i| terms[i][tuple]);
+                            take_in(&mut long[place..], &terms, false);
+                        }
+                    } else {
+                        scatter(s.scattered.last(passed), short, long);
                     }
+                    take_in(
+                        &mut long[s.long..],
+                        &short[s.short..][..s.length],
+                        s.after == degree - 1,
+                    );
                 },
             );
         }
-        Ok(())
-    }
-
-    /// Folds the `LINES` lines of a square from line `first` on, and returns their number. Those
-    /// before have been folded into `out`.
-    #[inline(always)]
-    fn fold_band<T: Element, const LINES: usize>(
-        &self,
-        first: usize,
-        cells: &[f64],
-        out: &mut [T],
-    ) -> usize {
-        let n = self.n;
-        // The tuple (j, l) is in place `row(j) + l`.
-        let row = |j: usize| j * (2 * n - j - 1) / 2;
-        let lower: [&[f64]; LINES] = std::array::from_fn(|line| &cells[line * n..][..first]);
-        let mut place = first;
-        for j in 0..first {
-            let column: [f64; LINES] = std::array::from_fn(|line| lower[line][j]);
-            add(&mut out[place..], &column);
-            place += n - 1 - j;
-        }
-        for (i, line) in (first..first + LINES).zip(cells.chunks_exact(n)) {
-            let upper = out[row(i) + i..].iter_mut().zip(&line[i..]);
-            upper.for_each(|(out, &cell)| *out = T::from_f64(cell));
-            (first..i).for_each(|j| out[row(j) + i] += T::from_f64(line[j]));
-        }
-        LINES
+        COUNT
     }
 
     /// Adds each entry of `short` to the entry of `long` whose tuple, of length `degree`, holds
     /// `index` once more.
-    #[inline]
     pub fn insert<T: Element>(&self, degree: usize, index: usize, short: &[f64], long: &mut [T]) {
-        self.stretches(degree, index, |s| add(&mut long[s.long..], &short[s.short..][..s.length]));
+        self.stretches(
+            degree,
+            index,
+            #[inline(always)]
+            move |s| {
+                scatter(s.scattered, short, long);
+                take_in(&mut long[s.long..], &short[s.short..][..s.length], false);
+            },
+        );
+    }
+
+    /// Calls `visit` with each place of `short`, and the place of `long` that
+    /// [`insert`](Self::insert) adds it to.
+    pub fn insertions(&self, degree: usize, index: usize, mut visit: impl FnMut(usize, usize)) {
+        self.tuples.stretches(degree, index, |s| {
+            let places = s.scattered.places().chain(s.long..s.long + s.length);
+            (s.scattered.short..).zip(places).for_each(|(short, long)| visit(short, long));
+        });
     }
 
     /// The way back from [`insert`](Self::insert): copies those entries of `long` into `short`.
-    #[inline]
     pub fn extract(&self, degree: usize, index: usize, long: &[f64], short: &mut [f64]) {
-        self.stretches(degree, index, |s| {
-            short[s.short..][..s.length].copy_from_slice(&long[s.long..][..s.length]);
-        });
+        self.stretches(
+            degree,
+            index,
+            #[inline(always)]
+            move |s| gather(&s, long, short),
+        );
     }
 
     /// As [`extract`](Self::extract), with each entry multiplied by how often its long tuple holds
     /// `index`.
-    #[inline]
     pub fn extract_counted(&self, degree: usize, index: usize, long: &[f64], short: &mut [f64]) {
-        self.stretches(degree, index, |s| {
-            short[s.short..][..s.length].copy_from_slice(&long[s.long..][..s.length]);
-            // Tuples that repeat the index come first, and the more often the earlier.
-            for others in 0..s.after {
-                add(&mut short[s.short..], &long[s.long..][..self.count_from(index, others)]);
-            }
-        });
+        self.stretches(
+            degree,
+            index,
+            #[inline(always)]
+            move |s| {
+                gather(&s, long, short);
+                // Tuples that repeat the index come first, and the more often the earlier.
+                for others in 0..s.after {
+                    let again = &long[s.long..][..self.tuples.count(index, others)];
+                    take_in(&mut short[s.short..], again, false);
+                }
+            },
+        );
     }
 
-    /// Visits every tuple of length `degree - 1`, with the place that `index` sends it to.
     #[inline(always)]
-    fn stretches(&self, degree: usize, index: usize, mut visit: impl FnMut(Stretch)) {
-        match degree {
-            1 => visit(Stretch { short: 0, long: index, after: 0, length: 1 }),
-            2 => self.pairs(0, index, (0, 0), &mut visit),
-            _ => self.longer(degree, 0, index, (0, 0), &mut visit),
-        }
+    fn stretches(&self, degree: usize, index: usize, visit: impl FnMut(Stretch)) {
+        self.instructions.run(
+            #[inline(always)]
+            move || self.tuples.stretches(degree, index, visit),
+        );
     }
+}
 
-    /// The stretches of two-index tuples over `first..n`, which start at `(short, long)`.
-    #[inline(always)]
-    fn pairs(
-        &self,
-        first: usize,
-        index: usize,
-        (mut short, mut long): (usize, usize),
-        visit: &mut impl FnMut(Stretch),
-    ) {
-        for j in first..index {
-            visit(Stretch { short, long: long + index - j, after: 0, length: 1 });
-            (short, long) = (short + 1, long + self.n - j);
-        }
-        visit(Stretch { short, long, after: 1, length: self.n - index });
-    }
-
-    /// The same for tuples of three or more indices.
-    fn longer(
-        &self,
-        degree: usize,
-        first: usize,
-        index: usize,
-        (mut short, mut long): (usize, usize),
-        visit: &mut impl FnMut(Stretch),
-    ) {
-        for j in first..index {
-            match degree {
-                3 => self.pairs(j, index, (short, long), visit),
-                _ => self.longer(degree - 1, j, index, (short, long), visit),
-            }
-            short += self.count_from(j, degree - 2);
-            long += self.count_from(j, degree - 1);
-        }
-        visit(Stretch {
-            short,
-            long,
-            after: degree - 1,
-            length: self.count_from(index, degree - 1),
-        });
+/// Adds `terms` to `sums`, or overwrites those if these are their `first`.
+#[inline(always)]
+pub fn take_in<T: Element>(sums: &mut [T], terms: &[f64], first: bool) {
+    let pairs = sums[..terms.len()].iter_mut().zip(terms);
+    if first {
+        pairs.for_each(|(sum, &term)| *sum = T::from_f64(term));
+    } else {
+        pairs.for_each(|(sum, &term)| *sum += T::from_f64(term));
     }
 }
 
 #[inline(always)]
-fn add<T: Element>(sums: &mut [T], terms: &[f64]) {
-    for (sum, &term) in sums[..terms.len()].iter_mut().zip(terms) {
-        *sum += T::from_f64(term);
+fn scatter<T: Element>(tuples: Scattered, short: &[f64], long: &mut [T]) {
+    for (place, &term) in tuples.places().zip(&short[tuples.short..]) {
+        long[place] += T::from_f64(term);
     }
+}
+
+#[inline(always)]
+fn gather(s: &Stretch, long: &[f64], short: &mut [f64]) {
+    for (place, entry) in s.scattered.places().zip(&mut short[s.scattered.short..]) {
+        *entry = long[place];
+    }
+    short[s.short..][..s.length].copy_from_slice(&long[s.long..][..s.length]);
 }
 
 /// Hands out the lines of an array that is read in chunks.

@@ -108,7 +108,7 @@ impl Gram {
         let (simd, upper) = (self.instructions, terms.coefficients);
         match terms.degree {
             1 => derivative[0] += simd.dot(x, upper),
-            2 => simd.0.dispatch(SymmetricProduct {
+            2 => simd.dispatch(SymmetricProduct {
                 upper,
                 x: &x[terms.first..],
                 y: derivative,
@@ -138,7 +138,7 @@ impl Gram {
         let (simd, upper) = (self.instructions, terms.coefficients);
         match terms.degree {
             1 => simd.add_scaled(image, weighted[0], upper),
-            2 => simd.0.dispatch(SymmetricProduct {
+            2 => simd.dispatch(SymmetricProduct {
                 upper,
                 x: weighted,
                 y: &mut image[terms.first..],

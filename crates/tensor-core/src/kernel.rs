@@ -13,7 +13,7 @@ use crate::{
     Element, Monomials,
     element::lanes,
     rows::Block,
-    simd::{Aligned, CACHE_LINE, prefetch},
+    simd::{Aligned, CACHE_LINE, prefetch_line},
 };
 
 /// The bytes of a row's chunk. Those of a tile, the next ones and a sweep's monomials then share
@@ -161,7 +161,7 @@ impl<T: Element, const ROWS: usize> Tile<'_, T, ROWS> {
         for (step, &w) in monomials[..length / lanes].iter().enumerate() {
             if (step + 1) & self.pace.mask == 0 {
                 for row in self.rows {
-                    prefetch(row.as_ptr().wrapping_byte_add(self.ahead));
+                    prefetch_line(row.as_ptr().wrapping_byte_add(self.ahead));
                 }
             }
             self.ahead += self.pace.bytes;

@@ -164,6 +164,6 @@ mod tests {
 
     #[test]
     fn any_piece_holds_the_products_of_its_tuples() {
-        Instructions::available().into_iter().for_each(|set| set.0.dispatch(Check));
+        Instructions::available().into_iter().for_each(|set| set.dispatch(Check));
     }
 }

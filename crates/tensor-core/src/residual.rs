@@ -10,7 +10,7 @@ use crate::{
     Columns, Element, Error, Instructions, Monomials, Run, Spikes, Tensor, Vectors, add_scaled,
     contraction::{PARALLEL_WORK, pieces},
     rows::Block,
-    simd::{Aligned, CACHE_LINE, prefetch},
+    simd::{Aligned, prefetch},
     tensor::with_rows,
 };
 
@@ -72,7 +72,7 @@ impl Pass<'_> {
         let width = (block.stride() / TASKS + 1).next_multiple_of(CHUNK);
         let segments: Vec<_> = pieces(0..block.stride(), width).collect();
         let per_task = PARALLEL_WORK.div_ceil(4 * width * block.rows().len());
-        let sum = |columns| self.instructions.0.dispatch(Segment { pass: self, block, columns });
+        let sum = |columns| self.instructions.dispatch(Segment { pass: self, block, columns });
         let parts: Vec<_> = segments.into_par_iter().with_min_len(per_task).map(sum).collect();
 
         let n = self.columns.n();
@@ -129,9 +129,7 @@ impl Pass<'_> {
             for (place, row) in block.rows().enumerate() {
                 let entries = &block.row(row)[chunk.clone()];
                 left.iter_mut().zip(entries).for_each(|(left, &entry)| *left = entry.into());
-                for line in entries.chunks(CACHE_LINE / size_of::<T>()) {
-                    prefetch(line.as_ptr().wrapping_add(block.stride()));
-                }
+                prefetch(&block.row((row + 1).min(block.rows().end - 1))[chunk.clone()]);
                 if count == 0 {
                     for columns in repeats(row, &runs) {
                         sums.repeated += columns.map(|m| left[m] * left[m] / cells[m]).sum::<f64>();

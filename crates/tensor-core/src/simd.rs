@@ -1,5 +1,7 @@
 //! The choice of SIMD instructions, made at run time.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use pulp::{Arch, Simd, WithSimd};
 
@@ -10,7 +12,7 @@ pub(crate) const CACHE_LINE: usize = 64;
 
 /// A set of SIMD instructions that this CPU has.
 #[derive(Debug, Clone, Copy)]
-pub struct Instructions(pub(crate) Arch);
+pub struct Instructions(Arch);
 
 impl Instructions {
     /// The widest set.
@@ -31,6 +33,12 @@ impl Instructions {
     /// Runs `work`, compiled for this set. It and all that it calls must be `#[inline(always)]`.
     #[inline(always)]
     pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
+        self.0.dispatch(work)
+    }
+
+    /// Runs `work` with the registers of this set.
+    #[inline(always)]
+    pub(crate) fn dispatch<W: WithSimd>(self, work: W) -> W::Output {
         self.0.dispatch(work)
     }
 
@@ -82,10 +90,18 @@ impl<T: Element> WithSimd for Dot<'_, T> {
     }
 }
 
+/// Asks for `values` to be brought into the cache, where the hardware could not foresee their use.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T]) {
+    let Range { start, end } = values.as_ptr_range();
+    let first = start.addr() / CACHE_LINE * CACHE_LINE;
+    (first..end.addr()).step_by(CACHE_LINE).for_each(|line| prefetch_line(start.with_addr(line)));
+}
+
 /// Asks for the cache line at `address` to be brought into L2. Any address will do.
 #[inline(always)]
 #[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
-pub(crate) fn prefetch<T>(address: *const T) {
+pub(crate) fn prefetch_line<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch neither reads nor faults.
     unsafe {

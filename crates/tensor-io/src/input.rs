@@ -15,6 +15,7 @@ use crate::{
     reader::Reader,
     slabs::Slabs,
     sparse::Sparse,
+    squares,
     symmetry::{self, Finding},
     tiles, tns,
 };
@@ -156,13 +157,15 @@ impl<'a> Input<'a> {
         let folds = if self.symmetrized() { order } else { 1 };
         let reader = Reader::new(array, self.shape, scale / folds as f64);
         let slabs = Slabs::new(&reader, rows.clone());
+
         match folds {
             1 if !array.fortran => slabs.first_mode(out)?,
-            1 if order > tiles::MAX_ORDER => slabs.last_mode(out)?,
-            1 => tiles::last_mode(&reader, rows, out, |entry, sum| *entry = sum)?,
+
+            1 if order > 3 => squares::last_mode(&reader, rows, out)?,
+            1 => tiles::last_mode(&reader, rows, out)?,
             2 | 3 => {
                 if order == 2 { slabs.first_mode(out) } else { slabs.first_two_modes(out) }?;
-                tiles::last_mode(&reader, rows, out, |entry, sum| *entry += sum)?;
+                tiles::add_last_mode(&reader, rows, out)?;
             }
             _ => slabs.all_modes(out)?,
         }

@@ -24,14 +24,17 @@ mod dtype;
 mod error;
 mod format;
 mod input;
+
 mod npy;
 mod reader;
 mod slabs;
 mod sparse;
+mod squares;
 mod symmetry;
 mod text;
 mod tiles;
 mod tns;
+mod transpose;
 mod vectors;
 mod write;
 

@@ -1,4 +1,4 @@
-//! Folding a cube of low order with its last stored mode held: the rows of a Fortran-order file.
+//! Folding a cube of order 2 or 3 with its last stored mode held: the rows of a Fortran-order file.
 //!
 //! Each line of the file then belongs to one column, and has a cell for every row. A tile is a
 //! small box of columns: its lines are read in a few long stretches, summed in the cache, and
@@ -7,149 +7,125 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use tensor_core::{Columns, Element, Indices, add_scaled, factorial};
+use tensor_core::{Columns, Element, Instructions, add_scaled};
 
-use crate::{Cause, reader::Reader, symmetry::permutation};
+use crate::{Cause, reader::Reader, slabs::spare_bytes, transpose::Strip};
 
-/// The highest order at which tiles measured faster than slabs.
-pub(crate) const MAX_ORDER: usize = 4;
-/// The rows of a tile, at most.
-const MAX_ROWS: usize = 2048;
-/// With fewer rows than this a tile grows no further, or its list of lines would outgrow its sums.
-const MIN_ROWS: usize = 32;
-/// The sums of a tile: 1 MB, the size of a second-level cache. Half of it measured slower.
-const SUMS: usize = 1 << 17;
-/// A tile is this many times longer in its last index, along which the rows are written.
-const ASPECT: usize = 2;
-/// The `f64`s in a cache line.
-const CACHE_LINE: usize = 8;
+/// The sums of a tile: 2 MB. Smaller tiles write the rows in shorter pieces, and measured slower.
+const SUMS: usize = 1 << 18;
+/// A tile of order 3 is this many times longer in its last index, along which the rows are written.
+const ASPECT: usize = 4;
+/// The columns of a matrix's tile, which has as many rows as there is room for.
+const MATRIX_COLUMNS: usize = 64;
+/// One entry in so many lies in each huge page.
+const HUGE_PAGE: usize = 1 << 18;
 
-/// Calls `merge(entry, sum)` with each entry of `rows` and its fold with the last mode held.
+/// Overwrites `rows` with their folds with the last mode held.
 pub(crate) fn last_mode<T: Element>(
+    reader: &Reader,
+    rows: Range<usize>,
+    out: &mut [T],
+) -> Result<(), Cause> {
+    // Every tile reaches every row. Threads that first touched a page together would each clear it.
+    out.par_chunks_mut(HUGE_PAGE).for_each(|page| page[0] = T::zeroed());
+    merge_last_mode(reader, rows, out, |entry, sum| *entry = sum)
+}
+
+/// Adds those folds to `rows`.
+pub(crate) fn add_last_mode<T: Element>(
+    reader: &Reader,
+    rows: Range<usize>,
+    out: &mut [T],
+) -> Result<(), Cause> {
+    merge_last_mode(reader, rows, out, |entry, sum| *entry += sum)
+}
+
+fn merge_last_mode<T: Element>(
     reader: &Reader,
     rows: Range<usize>,
     out: &mut [T],
     merge: impl Fn(&mut T, T) + Sync,
 ) -> Result<(), Cause> {
-    let (shape, degree) = (reader.shape, reader.shape.order() - 1);
-    let height = rows.len().div_ceil(rows.len().div_ceil(MAX_ROWS));
+    let (shape, n) = (reader.shape, reader.shape.n());
+    let threads = rayon::current_num_threads();
+    let sums = (spare_bytes(size_of_val(out)) / size_of::<f64>() / threads).max(SUMS / 4);
+    let height = rows.len().div_ceil(rows.len().div_ceil(sums / MATRIX_COLUMNS));
+    // The extents of a tile in the first and the last index of its columns.
+    let (short, long) = match (shape.order(), sums.min(SUMS) / height) {
+        (2, _) => (MATRIX_COLUMNS, 1),
+        (_, volume) => {
+            let short = (volume / ASPECT).isqrt().clamp(1, n.div_ceil(4 * threads));
+            (short, (volume / short).clamp(short, n))
+        }
+    };
     let columns = Columns::new(shape);
-    let orders: Vec<_> = (0..factorial(degree)).map(|number| permutation(degree, number)).collect();
-    let volume = SUMS / height.max(MIN_ROWS);
-    let short = ((volume / ASPECT) as f64).powf((degree as f64).recip()) as usize;
-    let long = volume / short.pow(degree as u32 - 1);
-    let sides: Indices = (1..degree).map(|_| short).chain([long]).collect();
+    let start = |index| columns.position(&[index; 2][..shape.order() - 1]);
 
     for (first, out) in rows.step_by(height).zip(out.chunks_mut(height * shape.stride())) {
-        // The columns whose first index lies in one side of a tile are a strip of every row.
         let rows = first..first + out.len() / shape.stride();
-        let mut rest: Vec<_> = out.chunks_mut(shape.stride()).collect();
-        let mut strips = Vec::new();
-        for index in (0..shape.n()).step_by(sides[0]).rev() {
-            let start = columns.position(&vec![index; degree]);
-            let out: Vec<_> =
-                rest.iter_mut().filter_map(|row| row.split_off_mut(start..)).collect();
-            strips.push((index, start, out));
-        }
-        let tiling = Tiling { reader, columns: &columns, orders: &orders, sides: &sides, rows };
-        let idle = || Strip { start: 0, out: Vec::new(), sums: Vec::new(), lines: Vec::new() };
+        let strips = Strip::cut(
+            out,
+            shape.stride(),
+            (short..n).step_by(short).map(start).chain([shape.columns()]),
+        );
+        let tile = || Tile {
+            reader,
+            rows: &rows,
+            sums: vec![0.0; short * long * height],
+            lines: Vec::new(),
+        };
         // The widest strips go first, so that the threads end together.
-        strips.into_iter().rev().par_bridge().try_for_each_init(
-            idle,
-            |strip, (index, start, out)| {
-                (strip.start, strip.out) = (start, out);
-                tiling.extend(&[Indices::new()], index, strip, &merge)
-            },
-        )?;
+        let strips = strips.zip((0..n).step_by(short)).par_bridge();
+        strips.try_for_each_init(tile, |tile, (mut strip, index)| {
+            let firsts = index..n.min(index + short);
+            if shape.order() == 2 {
+                let sums = &mut tile.sums[..firsts.len() * rows.len()];
+                reader.read_parts(index, &rows, sums)?;
+                strip.merge(0, sums, &merge);
+                return Ok(());
+            }
+            (index..n).step_by(long).try_for_each(|from| {
+                let lasts = from..n.min(from + long);
+                tile.read(&firsts, &lasts)?;
+                for (j, sums) in firsts.clone().zip(tile.sums.chunks(lasts.len() * rows.len())) {
+                    let place = columns.position(&[j, j.max(from)]) - start(index);
+                    strip.merge(place, &sums[j.saturating_sub(from) * rows.len()..], &merge);
+                }
+                Ok::<_, Cause>(())
+            })
+        })?;
     }
     Ok(())
 }
 
-/// Some columns of some rows, and the buffers of the thread that fills them.
-struct Strip<'a, T> {
-    start: usize,
-    out: Vec<&'a mut [T]>,
+/// The buffers of one thread.
+struct Tile<'a> {
+    reader: &'a Reader<'a>,
+    rows: &'a Range<usize>,
     sums: Vec<f64>,
     lines: Vec<f64>,
 }
 
-struct Tiling<'a> {
-    reader: &'a Reader<'a>,
-    columns: &'a Columns,
-    /// The permutations of a column's tuple.
-    orders: &'a [Indices],
-    /// The extent of a tile in each index of the tuple.
-    sides: &'a [usize],
-    rows: Range<usize>,
-}
-
-impl Tiling<'_> {
-    /// Fills the tiles whose tuples go on from `prefixes` with an index in the side from `first`.
-    fn extend<T: Element>(
-        &self,
-        prefixes: &[Indices],
-        first: usize,
-        strip: &mut Strip<T>,
-        merge: &impl Fn(&mut T, T),
-    ) -> Result<(), Cause> {
-        let (n, place) = (self.reader.shape.n(), prefixes[0].len());
-        let mut tuples = Vec::new();
-        for prefix in prefixes {
-            let least = prefix.last().map_or(first, |&last| last.max(first));
-            let indices = least..n.min(first + self.sides[place]);
-            tuples.extend(
-                indices.map(|index| prefix.iter().copied().chain([index]).collect::<Indices>()),
-            );
-        }
-        match self.sides.get(place + 1) {
-            Some(&side) => (first..n)
-                .step_by(side)
-                .try_for_each(|next| self.extend(&tuples, next, strip, merge)),
-            None => self.fill(&tuples, strip, merge),
-        }
-    }
-
-    fn fill<T: Element>(
-        &self,
-        tuples: &[Indices],
-        strip: &mut Strip<T>,
-        merge: &impl Fn(&mut T, T),
-    ) -> Result<(), Cause> {
+impl Tile<'_> {
+    /// Sums the lines (j, l) and (l, j) into `sums[j][l]`, for j ≤ l.
+    fn read(&mut self, firsts: &Range<usize>, lasts: &Range<usize>) -> Result<(), Cause> {
         let (n, height) = (self.reader.shape.n(), self.rows.len());
-        // Each column's lines are summed in the file's order, whatever the size of the tile.
-        let mut lines = Vec::with_capacity(self.orders.len() * tuples.len());
-        for order in self.orders {
-            let line =
-                |tuple: &Indices| order.iter().fold(0, |line, &place| line * n + tuple[place]);
-            lines.extend(tuples.iter().map(line).zip(0usize..));
+        let run = lasts.len() * height;
+        for (j, sums) in firsts.clone().zip(self.sums.chunks_mut(run)) {
+            self.reader.read_parts(j * n + lasts.start, self.rows, sums)?;
         }
-        lines.sort_unstable_by_key(|&(line, _)| line);
-        lines.dedup();
-
-        // An odd number of cache lines apart, the sums of one row do not evict each other.
-        let pitch = (height.div_ceil(CACHE_LINE) | 1) * CACHE_LINE;
-        strip.sums.clear();
-        strip.sums.resize(tuples.len() * pitch, 0.0);
-        for stretch in lines.chunk_by(|a, b| a.0 + 1 == b.0) {
-            strip.lines.resize(strip.lines.len().max(stretch.len() * height), 0.0);
-            let cells = &mut strip.lines[..stretch.len() * height];
-            self.reader.read_parts(stretch[0].0, &self.rows, cells)?;
-            for (&(_, column), line) in stretch.iter().zip(cells.chunks(height)) {
-                add_scaled(&mut strip.sums[column * pitch..], 1.0, line);
-            }
-        }
-
-        let mut sums = &strip.sums[..];
-        for run in tuples.chunk_by(|a, b| a[..a.len() - 1] == b[..b.len() - 1]) {
-            let start = self.columns.position(&run[0]) - strip.start;
-            for (row, out) in strip.out.iter_mut().enumerate() {
-                for (out, sums) in
-                    out[start..][..run.len()].iter_mut().zip(sums.chunks_exact(pitch))
-                {
-                    merge(out, T::from_f64(sums[row]));
-                }
-            }
-            sums = &sums[run.len() * pitch..];
+        self.lines.resize(self.lines.len().max(firsts.len() * height), 0.0);
+        for (place, l) in lasts.clone().enumerate() {
+            let lines = &mut self.lines[..(firsts.end.min(l) - firsts.start) * height];
+            self.reader.read_parts(l * n + firsts.start, self.rows, lines)?;
+            Instructions::best().run(
+                #[inline(always)]
+                || {
+                    for (sums, line) in self.sums.chunks_mut(run).zip(lines.chunks(height)) {
+                        add_scaled(&mut sums[place * height..], 1.0, line);
+                    }
+                },
+            );
         }
         Ok(())
     }
