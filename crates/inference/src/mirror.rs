@@ -3,6 +3,7 @@
 //! Data that is nearly symmetric, or a mix of symmetric and independent noise, fits neither case.
 //! The spikes are symmetric too, so this can be measured only on what they leave.
 
+use itertools::Itertools;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use spiked_model::{Key, Purpose};
@@ -33,25 +34,29 @@ impl Mirrors {
         let draw = |_| {
             let mut indices: Indices = (0..order).map(|_| random.random_range(0..n)).collect();
             indices[2..].sort_unstable();
-            (indices[0] < indices[1]).then_some(indices)
+            (indices[0] < indices[1]).then(|| indices.iter().fold(0, |cell, i| cell * n + i))
         };
-        let mut pairs: Vec<Indices> = (0..2 * PAIRS_PER_COORDINATE * n).filter_map(draw).collect();
-        pairs.sort_unstable();
-        pairs.dedup();
+        let mut cells: Vec<usize> = (0..2 * PAIRS_PER_COORDINATE * n).filter_map(draw).collect();
+        cells.sort_unstable();
+        cells.dedup();
+        let mut indices = vec![0; cells.len() * order];
+        for (pair, mut cell) in indices.chunks_mut(order).zip(cells) {
+            pair.iter_mut().rev().for_each(|index| (*index, cell) = (cell % n, cell / n));
+        }
 
         let columns = Columns::new(tensor.shape());
-        let entry = |pair: &Indices, first: usize| {
-            let mut rest = pair.clone();
-            let row = rest.remove(first);
+        let entry = |pair: &[usize], first: usize| {
+            let mut rest: Indices = pair[1..].iter().copied().collect();
+            rest[0] = pair[1 - first];
             rest.sort_unstable();
-            ((row, columns.position(&rest)), orderings(&rest) as f64)
+            ((pair[first], columns.position(&rest)), orderings(&rest) as f64)
         };
         let (places, cells): (Vec<_>, Vec<_>) =
-            pairs.iter().flat_map(|pair| [entry(pair, 0), entry(pair, 1)]).unzip();
+            indices.chunks(order).flat_map(|pair| [entry(pair, 0), entry(pair, 1)]).unzip();
         let means =
             tensor.entries(&places)?.iter().zip(&cells).map(|(sum, cells)| sum / cells).collect();
         let weights = cells.into_iter().map(f64::sqrt).collect();
-        Ok(Self { indices: pairs.into_iter().flatten().collect(), means, weights })
+        Ok(Self { indices, means, weights })
     }
 
     /// The correlation between mirror images in what `spikes` leave, or 0 if it may be chance.
@@ -60,6 +65,10 @@ impl Mirrors {
         for ((indices, means), weights) in
             self.indices.chunks(order).zip(self.means.chunks(2)).zip(self.weights.chunks(2))
         {
+            // A missing cell is 0 on both sides, whatever the spikes would put there.
+            if spikes.hollow && indices.iter().tuple_combinations().any(|(i, j)| i == j) {
+                continue;
+            }
             let term =
                 |(beta, u): (f64, &[f64])| indices.iter().fold(beta, |product, &i| product * u[i]);
             let fitted: f64 = spikes.iter().map(term).sum();

@@ -20,9 +20,15 @@ pub fn factorial(count: usize) -> usize {
 }
 
 /// The number of distinct orderings of a sorted tuple: the cells that fold into its column.
+#[inline]
 pub fn orderings(sorted: &[usize]) -> usize {
-    let repeats: usize = sorted.chunk_by(|a, b| a == b).map(|run| factorial(run.len())).product();
-    factorial(sorted.len()) / repeats
+    // k! over the factorial of each run of equal indices, a factor at a time.
+    let (mut all, mut repeats, mut run) = (1, 1, 1);
+    for (pair, length) in sorted.windows(2).zip(2..) {
+        run = if pair[0] == pair[1] { run + 1 } else { 1 };
+        (all, repeats) = (all * length, repeats * run);
+    }
+    all / repeats
 }
 
 /// Numbers the sorted tuples of one length. With n = 3 and length 2, columns 0 to 5 are

@@ -1,9 +1,20 @@
 //! The SIMD kernel of the unfolding: a packed triangle and its transpose, times a vector.
 
-use bytemuck::{Zeroable, cast_slice, cast_slice_mut, pod_read_unaligned};
+use std::array::from_fn;
+
+use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 use pulp::{Simd, WithSimd};
 
-use crate::{Element, add_scaled, element::lanes, simd::Aligned};
+use crate::{
+    Element, add_scaled, dot,
+    element::{lanes, load, mask_before},
+    simd::{Aligned, prefetch_line},
+};
+
+/// The rows that share one pass over x and the sums.
+const GROUP: usize = 4;
+/// How many bytes beyond the next group they prefetch.
+const AHEAD: usize = 2048;
 
 /// y += (U + Uᵀ) x, where `upper` holds the rows of the upper triangle U one after another.
 pub(crate) struct SymmetricProduct<'a, T> {
@@ -21,52 +32,97 @@ impl<T: Element> WithSimd for SymmetricProduct<'_, T> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { upper, x, y, scratch } = self;
-        let (size, lanes, zero) = (x.len(), lanes::<T, S>(), T::Lanes::<S>::zeroed());
-        if size < lanes {
-            let pairs = (0..size).flat_map(|j| (j..size).map(move |l| (j, l)));
-            return pairs.zip(upper).for_each(|((j, l), &entry)| {
-                y[j] += entry * x[l];
-                y[l] += entry * x[j];
-            });
+        let (size, lanes) = (x.len(), lanes::<T, S>());
+        // The first row has no other before it that its ragged register could reach back into.
+        let mut rows = Rows { upper, x, y, next: 0, start: 0 };
+        while rows.next < size && rows.start + (size - rows.next - 1) % lanes + 1 < lanes {
+            rows.add_plainly();
         }
+        if rows.next == size {
+            return;
+        }
+
         let padded = size.next_multiple_of(lanes);
-        let scratch: &mut [T] = scratch.take(2 * padded + 2 * lanes);
+        let scratch: &mut [T] = scratch.take(2 * padded);
         scratch.fill(T::zeroed());
-        let (masks, rest) = scratch.split_at_mut(2 * lanes);
-        let (padded_x, transposed) = rest.split_at_mut(padded);
-        masks[lanes..].fill(T::from_f64(1.0));
+        let (padded_x, transposed) = scratch.split_at_mut(padded);
         padded_x[padded - size..].copy_from_slice(x);
-        let load = |entries: &[T]| pod_read_unaligned::<T::Lanes<S>>(cast_slice(&entries[..lanes]));
-
-        let mut start = 0;
-        for (j, (&x_j, y_j)) in x.iter().zip(&mut *y).enumerate() {
-            let (length, skipped) = (size - j, (padded - size + j) / lanes);
-            let ragged = (length - 1) % lanes + 1;
-            let (head, body) = (start + ragged, &upper[start + ragged..start + length]);
-            let mut first = zero;
-            if head >= lanes {
-                // This reads the end of the row before, and multiplies it by zero.
-                first =
-                    T::mul_add(simd, load(&upper[head - lanes..]), load(&masks[ragged..]), zero);
+        while rows.next < size {
+            let (length, skipped) = (size - rows.next, (padded - size + rows.next) / lanes);
+            let xs = &cast_slice(padded_x)[skipped..];
+            let sums = &mut cast_slice_mut(transposed)[skipped..];
+            if (length - 1) % lanes + 1 >= GROUP {
+                rows.add::<S, GROUP>(simd, xs, sums);
             } else {
-                let first: &mut [T] = cast_slice_mut(std::slice::from_mut(&mut first));
-                first[lanes - ragged..].copy_from_slice(&upper[start..head]);
+                rows.add::<S, 1>(simd, xs, sums);
             }
-
-            let factor = T::splat(simd, x_j);
-            let xs: &[T::Lanes<S>] = &cast_slice(padded_x)[skipped..];
-            let sums: &mut [T::Lanes<S>] = &mut cast_slice_mut(transposed)[skipped..];
-            sums[0] = T::mul_add(simd, first, factor, sums[0]);
-            // Two sums in turn, so that neither waits for its last addition.
-            let mut dots = (T::mul_add(simd, first, xs[0], zero), zero);
-            for ((&entries, &x), sum) in cast_slice(body).iter().zip(&xs[1..]).zip(&mut sums[1..]) {
-                *sum = T::mul_add(simd, entries, factor, *sum);
-                dots = (dots.1, T::mul_add(simd, entries, x, dots.0));
-            }
-            *y_j +=
-                T::sum(simd, T::mul_add(simd, dots.0, T::splat(simd, T::from_f64(1.0)), dots.1));
-            start += length;
         }
-        add_scaled(y, T::from_f64(1.0), &transposed[padded - size..]);
+        add_scaled(rows.y, T::from_f64(1.0), &transposed[padded - size..]);
+    }
+}
+
+/// The rows from the `next` on, which begins at `start`.
+struct Rows<'a, T> {
+    upper: &'a [T],
+    x: &'a [T],
+    y: &'a mut [T],
+    next: usize,
+    start: usize,
+}
+
+impl<T: Element> Rows<'_, T> {
+    #[inline(always)]
+    fn add_plainly(&mut self) {
+        let (j, row) = (self.next, &self.upper[self.start..][..self.x.len() - self.next]);
+        self.y[j] += dot(row, &self.x[j..]);
+        add_scaled(&mut self.y[j..], self.x[j], row);
+        (self.next, self.start) = (j + 1, self.start + row.len());
+    }
+
+    /// Adds `COUNT` rows that begin in the same register: the first of `xs` and of Uᵀx's `sums`.
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "constant indices keep the sums in registers")]
+    fn add<S: Simd, const COUNT: usize>(
+        &mut self,
+        simd: S,
+        xs: &[T::Lanes<S>],
+        sums: &mut [T::Lanes<S>],
+    ) {
+        let (first, lanes) = (self.next, lanes::<T, S>());
+        let (width, sums) = (xs.len() * lanes, &mut sums[..xs.len()]);
+        // The hardware does not follow rows that are read side by side and end so soon.
+        let upcoming =
+            self.upper.as_ptr().wrapping_add(self.start + COUNT * width).wrapping_byte_add(AHEAD);
+        let mut rows: [&[T]; COUNT] = [&[]; COUNT];
+        let mut dots = [T::Lanes::<S>::zeroed(); COUNT];
+        let factors: [_; COUNT] = from_fn(
+            #[inline(always)]
+            |r| T::splat(simd, self.x[first + r]),
+        );
+        for r in 0..COUNT {
+            let length = self.x.len() - first - r;
+            self.start += length;
+            // This reads the end of the row before, and multiplies it by zero.
+            rows[r] = &self.upper[self.start - width..][..width];
+            prefetch_line(upcoming.wrapping_add(r * lanes));
+            let head =
+                T::mul_lanes(simd, load::<T, S>(rows[r]), mask_before::<T, S>(width - length));
+            sums[0] = T::mul_add(simd, head, factors[r], sums[0]);
+            dots[r] = T::mul_lanes(simd, head, xs[0]);
+        }
+        for step in 1..xs.len() {
+            let mut sum = sums[step];
+            for r in 0..COUNT {
+                prefetch_line(upcoming.wrapping_add((step * COUNT + r) * lanes));
+                let entries = load::<T, S>(&rows[r][step * lanes..]);
+                sum = T::mul_add(simd, entries, factors[r], sum);
+                dots[r] = T::mul_add(simd, entries, xs[step], dots[r]);
+            }
+            sums[step] = sum;
+        }
+        for r in 0..COUNT {
+            self.y[first + r] += T::sum(simd, dots[r]);
+        }
+        self.next += COUNT;
     }
 }

@@ -75,6 +75,14 @@ impl Array<'_> {
         Ok(largest)
     }
 
+    /// A copy in memory.
+    pub(crate) fn copied(&self) -> Result<Array<'static>, Cause> {
+        let mut bytes = vec![0; self.sides.iter().product::<u64>() as usize * self.dtype.bytes];
+        self.bytes.read(self.start, &mut bytes)?;
+        let (sides, bytes) = (self.sides.clone(), Bytes::Memory(bytes.into()));
+        Ok(Array { bytes, start: 0, dtype: self.dtype, sides, fortran: self.fortran })
+    }
+
     /// The entry with these indices.
     pub(crate) fn get(&self, indices: &[usize]) -> Result<f64, Cause> {
         let step = |place, (&index, side): (&usize, &u64)| place * side + index as u64;

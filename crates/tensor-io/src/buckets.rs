@@ -6,12 +6,14 @@
 use std::{
     fs::File,
     io,
+    mem::replace,
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
 };
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
-use tensor_core::Indices;
+use rayon::prelude::*;
+use tensor_core::MAX_ORDER;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Cause, error::scratch};
@@ -36,10 +38,15 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
+    #[inline]
     pub(crate) fn new(indices: &[usize], line: u64, value: f64) -> Self {
-        let mut sorted: Indices = indices.iter().copied().collect();
-        sorted.sort_unstable();
-        Self { set: pack(&sorted), cell: pack(indices), line, value }
+        // An insertion sort without branches, which would be mispredicted on every line.
+        let mut sorted = [0; MAX_ORDER];
+        for (count, &index) in indices.iter().enumerate() {
+            let carry = |index: usize, held: &mut usize| index.max(replace(held, index.min(*held)));
+            sorted[count] = sorted[..count].iter_mut().fold(index, carry);
+        }
+        Self { set: pack(&sorted[..indices.len()]), cell: pack(indices), line, value }
     }
 }
 
@@ -49,7 +56,8 @@ pub(crate) fn index_bits(order: usize) -> usize {
 }
 
 fn pack(indices: &[usize]) -> u64 {
-    indices.iter().fold(0, |packed, &index| packed << index_bits(indices.len()) | index as u64)
+    let bits = index_bits(indices.len());
+    indices.iter().fold(0, |packed, &index| packed << bits | index as u64)
 }
 
 #[inline]
@@ -58,7 +66,7 @@ pub(crate) fn unpack(packed: u64, order: usize) -> impl Iterator<Item = usize> {
     (0..order).rev().map(move |place| (packed >> (place * bits)) as usize & ((1 << bits) - 1))
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug)]
 struct Bucket {
     /// The offsets of its full blocks in the scratch file.
     blocks: Vec<u64>,
@@ -78,10 +86,14 @@ impl Buckets {
     /// Buckets for a file of `length` bytes.
     pub(crate) fn new(length: u64, folder: &Path) -> Self {
         let count = (length / TEXT_BYTES) as usize + 1;
-        let (buckets, block) = (vec![Bucket::default(); count], (HELD / count).max(MIN_BLOCK));
+        let block = (HELD / count).max(MIN_BLOCK);
+        // Room that is never touched costs nothing, and growing would copy.
+        let bucket = |_| Bucket { blocks: Vec::new(), rest: Vec::with_capacity(block) };
+        let buckets = (0..count).map(bucket).collect();
         Self { buckets, block, folder: folder.into(), file: None, written: 0 }
     }
 
+    #[inline]
     pub(crate) fn push(&mut self, entry: Entry) -> Result<(), Cause> {
         let hash = xxh3_64(&entry.set.to_le_bytes());
         let number = hash as usize % self.buckets.len();
@@ -105,21 +117,46 @@ impl Buckets {
         Ok(())
     }
 
-    pub(crate) fn count(&self) -> usize {
-        self.buckets.len()
+    /// Visits each bucket, sorted by set and then by cell.
+    pub(crate) fn visit_sorted(
+        &mut self,
+        mut visit: impl FnMut(&[Entry]) -> Result<(), Cause>,
+    ) -> Result<(), Cause> {
+        let mut whole = Vec::new();
+        for number in 0..self.buckets.len() {
+            let entries = if self.buckets[number].blocks.is_empty() {
+                &mut self.buckets[number].rest
+            } else {
+                self.read(&self.buckets[number], &mut whole)?;
+                whole.extend(&self.buckets[number].rest);
+                &mut whole
+            };
+            entries.par_sort_unstable_by_key(|entry| {
+                u128::from(entry.set) << 64 | u128::from(entry.cell)
+            });
+            visit(entries)?;
+        }
+        Ok(())
     }
 
-    /// The entries of bucket `number`, in the order of their lines.
-    pub(crate) fn read(&self, number: usize) -> Result<Vec<Entry>, Cause> {
-        let Bucket { blocks, rest } = &self.buckets[number];
-        let mut entries = Vec::with_capacity(blocks.len() * self.block + rest.len());
-        entries.resize(blocks.len() * self.block, Entry::zeroed());
-        if let Some(file) = &self.file {
-            for (block, &offset) in entries.chunks_mut(self.block).zip(blocks) {
-                file.read_exact_at(cast_slice_mut(block), offset).map_err(scratch(&self.folder))?;
-            }
+    /// Visits all entries, many at a time, in an order that depends on the file alone.
+    pub(crate) fn visit(&self, mut visit: impl FnMut(&[Entry])) -> Result<(), Cause> {
+        let mut spilled = Vec::new();
+        for bucket in &self.buckets {
+            self.read(bucket, &mut spilled)?;
+            visit(&spilled);
+            visit(&bucket.rest);
         }
-        entries.extend(rest);
-        Ok(entries)
+        Ok(())
+    }
+
+    /// Makes `entries` those of `bucket` that are in the scratch file.
+    fn read(&self, bucket: &Bucket, entries: &mut Vec<Entry>) -> Result<(), Cause> {
+        entries.resize(bucket.blocks.len() * self.block, Entry::zeroed());
+        let Some(file) = &self.file else { return Ok(()) };
+        let blocks = entries.par_chunks_mut(self.block).zip(&bucket.blocks);
+        blocks
+            .try_for_each(|(block, &offset)| file.read_exact_at(cast_slice_mut(block), offset))
+            .map_err(scratch(&self.folder))
     }
 }

@@ -89,6 +89,12 @@ pub enum Cause {
         tuple(reach)
     )]
     Reach { reach: Vec<u64>, n: usize },
+    #[error(
+        "its last column looks like one more index of sorted edges. If it is, add a column of ones \
+         as the values. If it holds the values, begin the file with a line that gives the order k, \
+         and one that gives the size n, k times"
+    )]
+    NoValues,
     #[error(transparent)]
     Tensor(#[from] tensor_core::Error),
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use tensor_core::{Columns, Element, Indices, Shape, factorial, orderings};
+use tensor_core::{Columns, Element, Indices, MAX_ORDER, Shape, factorial, orderings};
 
 use crate::{
     Cause, LineProblem, Symmetrize, Symmetry,
@@ -17,6 +17,8 @@ use crate::{
 const SHORT_MODE: f64 = 1e-6;
 /// The cells, in whole sets, from which a partial symmetry is judged: a few milliseconds' work.
 const SAMPLE: usize = 1 << 14;
+/// Terms are added in batches, so that their cache misses overlap.
+const BATCH: usize = 256;
 /// Sets that break a pattern are slips if more than this many keep it for each of them: under 5%.
 const RARE: u64 = 19;
 
@@ -51,27 +53,27 @@ struct Survey {
 
 impl Sparse {
     pub(crate) fn new(listing: Listing, symmetrize: Symmetrize) -> Result<Self, Cause> {
-        let Listing { entries, count, sides, has_header } = listing;
+        let Listing { mut entries, count, sides, has_header, .. } = listing;
         let (order, n) = (sides.len(), sides.iter().copied().max().unwrap_or(0) as usize);
         let shape = Shape::new(n, order)?;
         let mut survey = Survey::default();
         // Only sets whose orderings differ in value tell one permutation from another.
-        let mut most_uneven = Vec::new();
-        for number in 0..entries.count() {
-            let mut bucket = entries.read(number)?;
-            bucket.par_sort_unstable_by_key(|entry| {
-                u128::from(entry.set) << 64 | u128::from(entry.cell)
-            });
+        let (mut sample, mut most_uneven) = (Vec::new(), 0);
+        entries.visit_sorted(|bucket| {
             let mut uneven = Vec::new();
             for set in bucket.chunk_by(|a, b| a.set == b.set) {
                 if !survey.is_even(set, order)? {
-                    uneven.extend(set.iter().filter(|entry| entry.value != 0.0));
+                    uneven.push(set);
                 }
             }
-            if uneven.len() > most_uneven.len() {
-                most_uneven = uneven;
+            let cells: usize = uneven.iter().map(|set| set.len()).sum();
+            if cells > most_uneven {
+                let sets = uneven.into_iter().step_by(cells / SAMPLE + 1);
+                sample = sets.flatten().filter(|entry| entry.value != 0.0).copied().collect();
+                most_uneven = cells;
             }
-        }
+            Ok(())
+        })?;
         // Sorted indices, as in a list of edges, reach less far in the early modes.
         let is_short = |&side: &u64| (side as f64 / n as f64).powf(count as f64) < SHORT_MODE;
         let is_ragged = !has_header && sides.iter().any(is_short);
@@ -81,9 +83,9 @@ impl Sparse {
             return Err(LineProblem::Reordered(first).on(second));
         }
         let finding = match survey.first_edge.filter(|_| survey.reordered == 0) {
-            _ if most_uneven.is_empty() => Finding::complete(Symmetry::Full, order),
+            _ if most_uneven == 0 => Finding::complete(Symmetry::Full, order),
             None if survey.is_nearly_even(shape) => Finding::complete(Symmetry::Rounded, order),
-            None => partial_symmetry(&most_uneven, order)?,
+            None => partial_symmetry(&sample, order)?,
             Some(_) if symmetrize == Symmetrize::Always => {
                 Finding::complete(Symmetry::ListedOnce, order)
             }
@@ -103,35 +105,57 @@ impl Sparse {
         symmetrize: bool,
         out: &mut [T],
     ) -> Result<f64, Cause> {
-        let (order, stride) = (self.shape.order(), self.shape.stride());
-        let columns = Columns::new(self.shape);
+        let (stride, columns) = (self.shape.stride(), Columns::new(self.shape));
         out.par_chunks_mut(stride).for_each(|row| row.fill(T::zeroed()));
         // A symmetrised cell is shared out among its modes, each of which takes a turn as the first.
-        let turns = if symmetrize { order } else { 1 };
+        let turns = if symmetrize { self.shape.order() } else { 1 };
         let height = rows.len().div_ceil(rayon::current_num_threads());
         let mut largest = 0.0;
-        for number in 0..self.entries.count() {
-            let entries = self.entries.read(number)?;
+        self.entries.visit(|entries| {
             largest = entries.iter().fold(largest, |largest, entry| entry.value.abs().max(largest));
             out.par_chunks_mut(height * stride).enumerate().for_each(|(band, out)| {
                 let first = rows.start + band * height;
-                let rows = first..first + out.len() / stride;
-                for entry in &entries {
-                    for row in
-                        unpack(entry.cell, order).take(turns).filter(|row| rows.contains(row))
-                    {
-                        let mut set: Indices = unpack(entry.set, order).collect();
-                        let copied = self.finding.symmetry == Symmetry::ListedOnce;
-                        let weight =
-                            if copied { orderings(&set) as f64 } else { 1.0 } / turns as f64;
-                        set.remove(set.partition_point(|&index| index < row));
-                        out[(row - first) * stride + columns.position(&set)] +=
-                            T::from_f64(scale * entry.value * weight);
+                let (rows, mut terms) = (first..first + out.len() / stride, Vec::new());
+                for batch in entries.chunks(BATCH) {
+                    for entry in batch {
+                        self.terms(entry, turns, &rows, &columns, &mut terms);
+                    }
+                    for (place, term) in terms.drain(..) {
+                        out[place] += T::from_f64(scale * term);
                     }
                 }
             });
-        }
+        })?;
         Ok(largest)
+    }
+
+    /// Appends what `entry` adds to `rows`, with its place in them.
+    #[inline]
+    fn terms(
+        &self,
+        entry: &Entry,
+        turns: usize,
+        rows: &Range<usize>,
+        columns: &Columns,
+        terms: &mut Vec<(usize, f64)>,
+    ) {
+        let order = self.shape.order();
+        let mut own =
+            unpack(entry.cell, order).take(turns).filter(|row| rows.contains(row)).peekable();
+        if own.peek().is_none() {
+            return;
+        }
+        let set: Indices = unpack(entry.set, order).collect();
+        let copied = self.finding.symmetry == Symmetry::ListedOnce;
+        let weight = if copied { orderings(&set) as f64 } else { 1.0 } / turns as f64;
+        for row in own {
+            let mut rest = [0; MAX_ORDER];
+            for (rest, pair) in rest.iter_mut().zip(set.windows(2)) {
+                *rest = if pair[0] < row { pair[0] } else { pair[1] };
+            }
+            let column = columns.position(&rest[..order - 1]);
+            terms.push(((row - rows.start) * self.shape.stride() + column, entry.value * weight));
+        }
     }
 }
 
@@ -185,14 +209,13 @@ impl Survey {
 }
 
 /// The symmetry of a tensor that is not exactly symmetric, from the sorted nonzeros of some sets.
-fn partial_symmetry(bucket: &[Entry], order: usize) -> Result<Finding, Cause> {
-    let sets = bucket.chunk_by(|a, b| a.set == b.set);
-    let spread = sets.step_by(bucket.len() / SAMPLE + 1).flatten();
-    let sample = spread.map(|entry| (unpack(entry.cell, order).collect(), entry.value)).collect();
+fn partial_symmetry(entries: &[Entry], order: usize) -> Result<Finding, Cause> {
+    let sample =
+        entries.iter().map(|entry| (unpack(entry.cell, order).collect(), entry.value)).collect();
     let get = |indices: &[usize]| {
         let Entry { set, cell, .. } = Entry::new(indices, 0, 0.0);
-        let place = bucket.binary_search_by_key(&(set, cell), |entry| (entry.set, entry.cell));
-        Ok(place.map_or(0.0, |place| bucket[place].value))
+        let place = entries.binary_search_by_key(&(set, cell), |entry| (entry.set, entry.cell));
+        Ok(place.map_or(0.0, |place| entries[place].value))
     };
     Ok(match symmetry::of_sample(sample, order, 0.0, get)? {
         Finding { symmetry: Symmetry::Full, .. } => Finding::complete(Symmetry::Rounded, order),

@@ -10,8 +10,12 @@ use crate::{Cause, array::Array};
 const SAMPLE: usize = 1024;
 /// A first, small sample, which is enough to dismiss most tensors.
 const GLANCE: usize = 16;
+/// So many cells are read whole in less time than a sample of them one by one.
+const SMALL: u64 = 1 << 19;
 /// Differences below this share of the largest entry are rounding: twice the step of six digits.
 const ROUNDING: f64 = 2e-5;
+/// Differences below this share are those of sums taken in another order, as folding makes too.
+const LAST_DIGITS: f64 = 64.0 * f64::EPSILON;
 /// Arrays are sampled in chunks of a page; where those find too little, as in very sparse data,
 /// they are searched to the end in chunks large enough to read at full speed.
 const CHUNKS: [u64; 2] = [1 << 9, 1 << 17];
@@ -29,7 +33,7 @@ pub enum Symmetry {
     FirstMode,
     /// All do, but for rounding or a rare cell.
     Rounded,
-    /// All do, exactly.
+    /// All do, to the last digits of an `f64`.
     Full,
     /// A .tns file gives each set of indices in one order only, as for a hypergraph's edges.
     ListedOnce,
@@ -55,13 +59,14 @@ pub(crate) type Cell = (Indices, f64);
 
 /// The symmetry of a stored cube.
 pub(crate) fn of_array(array: &Array, shape: Shape) -> Result<Finding, Cause> {
-    let judge = |count| {
+    let judge = |array: &Array, count| {
         let cells = sample(array, shape.cells(), count)?;
         of_sample(cells, shape.order(), array.dtype.coarse_epsilon(), |cell| array.get(cell))
     };
-    match judge(GLANCE)? {
+    match judge(array, GLANCE)? {
         none @ Finding { copies: 1, .. } => Ok(none),
-        _ => judge(SAMPLE),
+        _ if shape.cells() <= SMALL => judge(&array.copied()?, SAMPLE),
+        _ => judge(array, SAMPLE),
     }
 }
 
@@ -108,7 +113,7 @@ pub(crate) fn of_sample(
         1 => Symmetry::None,
         _ if places[0] == 1 => Symmetry::LaterModes,
         _ if copies < factorial(order) => Symmetry::FirstMode,
-        _ if blur > 0.0 => Symmetry::Rounded,
+        _ if blur > LAST_DIGITS * largest => Symmetry::Rounded,
         _ => Symmetry::Full,
     };
     Ok(Finding { symmetry, copies })

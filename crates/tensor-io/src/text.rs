@@ -82,12 +82,51 @@ fn parse_batch(reader: &mut impl BufRead) -> io::Result<Vec<Piece>> {
         reader.take(PIECE).read_to_end(bytes)?;
         finish_line(reader, bytes)?;
     }
-    let parse_piece = |bytes: &Vec<u8>| {
-        let (text, mut values) = (String::from_utf8_lossy(bytes), Vec::new());
-        let lines = text.lines().flat_map(|line| line.split('\r'));
-        (lines.map(|line| parse_line(line, &mut values)).collect(), values)
-    };
-    Ok(pieces.par_iter().filter(|bytes| !bytes.is_empty()).map(parse_piece).collect())
+    Ok(pieces
+        .par_iter()
+        .filter(|bytes| !bytes.is_empty())
+        .map(|bytes| parse_piece(bytes))
+        .collect())
+}
+
+fn parse_piece(mut bytes: &[u8]) -> Piece {
+    let (mut kinds, mut values) =
+        (Vec::with_capacity(bytes.len() / 8), Vec::with_capacity(bytes.len() / 2));
+    while !bytes.is_empty() {
+        let before = values.len();
+        let plain = parse_plain(bytes, &mut values);
+        let length =
+            plain + bytes[plain..].iter().take_while(|byte| !b"\r\n".contains(byte)).count();
+        kinds.push(match values.len() - before {
+            count if plain == length && count > 0 => Kind::Numbers { count, has_comma: false },
+            _ => {
+                values.truncate(before);
+                parse_line(&String::from_utf8_lossy(&bytes[..length]), &mut values)
+            }
+        });
+        bytes = match &bytes[length..] {
+            [b'\r', b'\n', rest @ ..] | [_, rest @ ..] => rest,
+            [] => &[],
+        };
+    }
+    (kinds, values)
+}
+
+/// Appends the leading numbers of `bytes`, while single blanks part them, and returns their length.
+/// That is all there is to most lines.
+fn parse_plain(bytes: &[u8], values: &mut Vec<f64>) -> usize {
+    let mut length = 0;
+    while let Ok((value, digits)) = fast_float2::parse_partial::<f64, _>(&bytes[length..])
+        && value.is_finite()
+    {
+        values.push(value);
+        length += digits;
+        match bytes.get(length) {
+            Some(b' ' | b'\t') => length += 1,
+            _ => break,
+        }
+    }
+    length
 }
 
 /// Appends the rest of a line. One that ends in CR gets an LF: the file's own, if that comes next.

@@ -74,6 +74,14 @@ fn a_short_mode_is_refused_until_the_size_is_stated() {
     }
 }
 
+const BARE_EDGES: &str = "1 2 3\n1 4 5\n2 4 6\n3 5 6\n2 5 7\n";
+
+#[test]
+fn a_header_says_that_rising_values_are_values() {
+    let input = open(".tns", format!("2\n5 5\n{BARE_EDGES}"), Symmetrize::Always).unwrap();
+    assert_eq!(input.shape(), Shape::new(5, 2).unwrap());
+}
+
 #[test]
 fn ambiguous_lines_are_named() {
     for (text, expected) in [
@@ -90,6 +98,7 @@ fn ambiguous_lines_are_named() {
         ("3 1\n4 4 4\n1 1 1 1\n2 2 2 1\n", "announces 1 cells, but it lists 2"),
         ("1 2 3 1\n1 2 4 1\n3 2 1 1\n", "line 3: its indices are also on line 1"),
         ("3\n4 5 4\n1 1 1 1\n", "not cubical"),
+        (BARE_EDGES, "its last column looks like one more index"),
         ("3\n4 4 4\n1 5 1 1\n", "line 3: 5 is not an index: those are whole numbers from 1 to 4"),
     ] {
         assert_refused(open(".tns", text, Symmetrize::Always), expected);

@@ -70,7 +70,12 @@ fn rounding_does_not_hide_symmetry_and_faint_noise_is_not_rounding() {
     let blurred =
         |i: &[usize], blur: f64| uniform(&sorted(i)) - 0.5 + blur * uniform(&[i, &[0]].concat());
     let printed = |x: f64| format!("{x:.5e}").parse().unwrap();
-    assert_symmetry(&Cube::new(20, 3, |i| blurred(i, 1e-15)), Symmetry::Rounded, 6);
+    assert_symmetry(&Cube::new(20, 3, |i| blurred(i, 1e-13)), Symmetry::Rounded, 6);
+    let summed = Cube::new(20, 3, |i| blurred(i, 1e-15));
+    assert_eq!(
+        open(".npy", summed.npy(false), Symmetrize::Auto).unwrap().symmetry(),
+        Symmetry::Full
+    );
     assert_symmetry(&Cube::new(20, 3, |i| printed(blurred(i, 1e-7))), Symmetry::Rounded, 6);
     assert_symmetry(&Cube::new(20, 3, |i| blurred(i, 1e-3)), Symmetry::None, 1);
 }
