@@ -43,8 +43,12 @@ impl Component {
         self.estimate([(i, 1.0), (j, -1.0)].into_iter())
     }
 
-    /// The estimate of <a,v>. `a` has n entries, and any length.
+    /// The estimate of <a,v>, for `a` of any length.
+    ///
+    /// # Panics
+    /// If `a` does not have n entries.
     pub fn functional(&self, a: &[f64]) -> Estimate {
+        assert_eq!(a.len(), self.vector.len(), "a functional with the wrong number of entries");
         let length = norm(a).max(f64::MIN_POSITIVE);
         let Estimate { value, se } = self.estimate(a.iter().map(|a| a / length).enumerate());
         Estimate { value: length * value, se: length * se }

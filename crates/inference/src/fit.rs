@@ -1,34 +1,21 @@
 //! The result of a search: its spikes, its noise, and how far its intervals can be trusted.
 
+use itertools::Itertools;
 use power_iter::{Run, choose_sign};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use tensor_core::{Error, Tensor};
 
 use crate::{
-    Calibration, Component, Estimate, NoiseMoments, Options, Search, Start, component::Uncertainty,
-    neighbours::Neighbours, terms::Method,
+    Calibration, Component, Estimate, NoiseMoments, Options, Search, Start, Stopped,
+    component::Uncertainty,
+    neighbours::{Neighbours, Span},
+    terms::Method,
 };
 
 /// An unfolding whose top eigenvalue is this many times the edge of noise is plainly not of noise.
 const PLAIN_EXCESS: f64 = 3.0;
 /// An unfolding finds nearly every spike that is this many times its threshold.
 const UNFOLDING_MARGIN: f64 = 1.5;
-
-/// Why the search for further spikes ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stopped {
-    /// No run reached a limit above the noise floor.
-    NoiseFloor,
-    /// As many spikes were found as [`Options::rank`] asks for.
-    Rank,
-    /// [`Options::max_rank`] spikes were found, and there may be more.
-    MaxRank,
-    /// A tolerance of 0 asked for one round of counted steps.
-    Steps,
-    /// A run stood above the noise floor, but had not converged when its steps ran out.
-    Unconverged,
-}
 
 /// A reason not to take the intervals at their word.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -92,11 +79,14 @@ impl Search {
             false => None,
         };
         let with_intervals = caveat != Some(Caveat::NotNoise);
-        let mut components: Vec<_> =
-            (0..self.found()).map(|term| self.component(term, with_intervals)).collect();
-        components.sort_by(|a, b| b.eigenvalue.abs().total_cmp(&a.eigenvalue.abs()));
-        let more = self.options.rank.is_some_and(|rank| rank <= components.len());
-        components.truncate(self.options.rank.unwrap_or(usize::MAX));
+        let size = |term: usize| self.found.spikes.strengths[term].abs();
+        let span = Span::new(&self.found.spikes, self.noise.order);
+        let components = (0..self.found())
+            .sorted_by(|&a, &b| size(b).total_cmp(&size(a)))
+            .take(self.options.rank.unwrap_or(usize::MAX))
+            .map(|term| self.component(term, &span, with_intervals))
+            .collect();
+        let more = self.options.rank.is_some_and(|rank| rank <= self.found());
 
         let mut runs = self.runs.clone();
         runs.iter_mut().for_each(|run| run.eigenvalue *= self.unit);
@@ -139,7 +129,7 @@ impl Search {
         Some(to_find.max(to_hold).max(self.pooled_floor()))
     }
 
-    fn component(&self, term: usize, with_intervals: bool) -> Component {
+    fn component(&self, term: usize, span: &Span, with_intervals: bool) -> Component {
         let (found, order, symmetric) = (&self.found, self.noise.order, self.noise.is_symmetric());
         let (mut eigenvalue, mut vector) =
             (found.spikes.strengths[term], found.spikes.vectors[term].to_vec());
@@ -160,7 +150,7 @@ impl Search {
             neighbours: match order {
                 _ if self.found() == 1 => Neighbours::none(vector.len()),
                 2 => Neighbours::in_matrix(&found.spikes, term, noise.along),
-                _ => Neighbours::in_tensor(&found.spikes, order, symmetric, term, noise.along),
+                _ => span.neighbours(symmetric, term, noise.along),
             },
             numerical: found.errors[term]
                 + found.rounding(self.precision.epsilon()) / eigenvalue.abs(),

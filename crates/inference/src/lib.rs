@@ -14,7 +14,7 @@
 //! let model = Planted::new(shape, vec![9.0, 6.0], random_spikes(50, 2, key), Noise::Iid, key)?;
 //! let mut tensor = Tensor::load(model, &Storage::default(), &Alone)?;
 //!
-//! let found = fit(&mut tensor,  Options::default())?.components;
+//! let found = fit(&mut tensor, Options::default())?.components;
 //! assert_eq!(found.len(), 2);
 //! assert!(found[1].strength.interval(Level::new(0.999)?).covers(6.0));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -34,8 +34,8 @@ mod weights;
 
 pub use calibration::{Calibration, IntervalKind, NoiseMoments, Projection};
 pub use component::Component;
-pub use fit::{Caveat, Fit, Stopped, fit};
+pub use fit::{Caveat, Fit, fit};
 pub use interval::{BadLevel, Estimate, Interval, Level};
 pub use options::{Options, Start, default_tolerance};
-pub use search::Search;
+pub use search::{Search, Stopped};
 pub use weights::mixture_weights;

@@ -43,19 +43,34 @@ impl Neighbours {
         Self { strength: 1.0, across: 1.0, drift }
     }
 
+    /// The variance that the functional with the entries `(i, a_i)` gains.
+    pub(crate) fn drift(&self, entries: impl Iterator<Item = (usize, f64)> + Clone) -> f64 {
+        let along = |column: &[f64]| entries.clone().map(|(i, a)| a * column[i]).sum::<f64>();
+        self.drift.as_slice().chunks(self.drift.nrows()).map(|column| along(column).powi(2)).sum()
+    }
+}
+
+/// The span of the spikes. Only moves within it are coupled crosswise, so the work is done there.
+pub(crate) struct Span<'a> {
+    spikes: &'a Spikes,
+    order: usize,
+    basis: DMatrix<f64>,
+    /// The spikes, in that basis.
+    vectors: DMatrix<f64>,
+}
+
+impl<'a> Span<'a> {
+    pub(crate) fn new(spikes: &'a Spikes, order: usize) -> Self {
+        let (basis, vectors) = columns(&spikes.vectors).qr().unpack();
+        Self { spikes, order, basis, vectors }
+    }
+
     /// In a tensor, the noise E_l = Z[u_l^(k-1)] moves the spikes by δ = M⁻¹ E; see [`Coupling`].
     /// The covariance of E is `along` times M for symmetric noise, and times M's direct part if not.
-    pub(crate) fn in_tensor(
-        spikes: &Spikes,
-        order: usize,
-        symmetric: bool,
-        term: usize,
-        along: f64,
-    ) -> Self {
-        // Only moves within the span of the spikes are coupled crosswise, so work in a basis of it.
-        let (basis, vectors) = columns(&spikes.vectors).qr().unpack();
+    pub(crate) fn neighbours(&self, symmetric: bool, term: usize, along: f64) -> Neighbours {
+        let &Self { spikes, order, ref basis, ref vectors } = self;
         let (dim, u) = (vectors.nrows(), vectors.column(term).into_owned());
-        let coupling = Coupling::new(vectors, order);
+        let coupling = Coupling::new(vectors.clone(), order);
         let response = |functional: DVector<f64>| {
             let mut target = DMatrix::zeros(dim, spikes.count());
             target.set_column(term, &functional);
@@ -78,18 +93,16 @@ impl Neighbours {
         let excess =
             DMatrix::from_fn(dim, dim, |a, b| responses[a].dot(&noises[b])) - across * tangent;
         if !excess.iter().all(|x| x.is_finite()) {
-            return Self { strength: f64::NAN, across: f64::NAN, ..Self::none(basis.nrows()) };
+            return Neighbours {
+                strength: f64::NAN,
+                across: f64::NAN,
+                ..Neighbours::none(basis.nrows())
+            };
         }
         let eigen = excess.symmetric_eigen();
         let scale = |variance: f64| (variance.max(0.0) * along).sqrt() / spikes.strengths[term];
         let drift =
             basis * eigen.eigenvectors * DMatrix::from_diagonal(&eigen.eigenvalues.map(scale));
-        Self { strength, across, drift }
-    }
-
-    /// The variance that the functional with the entries `(i, a_i)` gains.
-    pub(crate) fn drift(&self, entries: impl Iterator<Item = (usize, f64)> + Clone) -> f64 {
-        let along = |column: &[f64]| entries.clone().map(|(i, a)| a * column[i]).sum::<f64>();
-        self.drift.as_slice().chunks(self.drift.nrows()).map(|column| along(column).powi(2)).sum()
+        Neighbours { strength, across, drift }
     }
 }

@@ -1,7 +1,7 @@
 //! What a fit is told: how to search, and what is known of the tensor.
 
 use serde::{Deserialize, Serialize};
-use tensor_core::{Precision, Vectors};
+use tensor_core::{Error, Precision, Vectors, norm};
 
 use crate::IntervalKind;
 
@@ -69,6 +69,29 @@ impl Options {
             intervals: IntervalKind::Paper,
             ..Self::default()
         }
+    }
+
+    /// Fails on a value that no search of a tensor of side `n` could follow.
+    pub(crate) fn check(&self, n: usize) -> Result<(), Error> {
+        let require = |holds: bool, name, rule: &str| match holds {
+            true => Ok(()),
+            false => Err(Error::Setting { name, rule: rule.to_owned() }),
+        };
+        match &self.start {
+            Start::Given(starts) => {
+                let is_sound = |start: &[f64]| {
+                    start.len() == n && norm(start) > 0.0 && norm(start).is_finite()
+                };
+                let rule = format!("hold one or more vectors of {n} finite entries, not all zero");
+                require(!starts.is_empty() && starts.iter().all(is_sound), "start", &rule)
+            }
+            Start::Unfolding | Start::Random => require(self.starts > 0, "starts", "be at least 1"),
+        }?;
+        require(self.rank != Some(0), "rank", "be at least 1")?;
+        require(self.max_rank > 0, "max_rank", "be at least 1")?;
+        let tolerance = self.tolerance.is_none_or(|x| (0.0..1.0).contains(&x));
+        require(tolerance, "tolerance", "be at least 0, and below 1")?;
+        require(self.noise_sd.is_none_or(|sd| sd >= 0.0), "noise_sd", "not be negative or NaN")
     }
 }
 

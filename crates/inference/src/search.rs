@@ -8,17 +8,16 @@
 //! that look like spikes are then kept provisionally, until the floor has fallen below them all.
 
 mod candidates;
+mod policy;
 
-use power_iter::{
-    Deflated, Iteration, Refinement, Run, Settings, Shift, Spectrum, Stop, Unfolding, diagonalize,
-};
+use power_iter::{Deflated, Iteration, Refinement, Run, Spectrum, Stop, Unfolding, diagonalize};
 use serde::{Deserialize, Serialize};
 use spiked_model::{Key, Purpose};
 use tensor_core::{Error, Precision, Spikes, Structure, Tensor, Vectors};
 
 use self::candidates::related;
 use crate::{
-    Options, Start, Stopped, default_tolerance,
+    Options, Start,
     mirror::Mirrors,
     noise::NoiseModel,
     terms::{Method, Terms},
@@ -26,13 +25,25 @@ use crate::{
 
 /// The steps of a refinement before its strengths are trusted enough to drop a spike.
 const SETTLING_STEPS: usize = 5;
-/// A spike's distance from its limit can be a few times its residual.
-const GHOST_MARGIN: f64 = 4.0;
 /// The cells with a repeated index are missing if they hold less than this part of their share of
 /// the energy, so that a stray loop in a list of edges changes nothing.
 const HOLLOW: f64 = 0.1;
-/// A residual of this many roundings can always be reached.
-const LEAST_TOLERANCE: f64 = 8.0;
+
+/// Why the search for further spikes ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stopped {
+    /// No run reached a limit above the noise floor.
+    NoiseFloor,
+    /// As many spikes were found as [`Options::rank`] asks for.
+    Rank,
+    /// [`Options::max_rank`] spikes were found, and there may be more.
+    MaxRank,
+    /// A tolerance of 0 asked for one round of counted steps.
+    Steps,
+    /// A run stood above the noise floor, but had not converged when its steps ran out.
+    Unconverged,
+}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 enum Stage {
@@ -66,7 +77,7 @@ pub struct Search {
 }
 
 impl Search {
-    /// Prepares to search `tensor`.
+    /// Prepares to search `tensor`. The first [`step`](Self::step) refuses `options` that are unsound.
     pub fn new(tensor: &Tensor<'_>, mut options: Options) -> Self {
         let structure =
             if options.independent { Structure::INDEPENDENT } else { tensor.structure() };
@@ -126,21 +137,22 @@ impl Search {
         if std::mem::take(&mut self.found.provisional) {
             return Stage::Judging(self.found.clone());
         }
+        // The spikes that there was no room for may be what held the floor up.
+        let stopped = if self.room(true) == 0 { Stopped::MaxRank } else { Stopped::NoiseFloor };
         if let Some((found, unfolded)) = self.confirmed.take() {
             self.noise = self.noise_beside(&found.spikes);
             (self.found, self.unfolded) = (found, unfolded);
         }
-        Stage::Done(Stopped::NoiseFloor)
+        Stage::Done(stopped)
     }
 
     fn survey(&mut self, tensor: &mut Tensor<'_>) -> Result<Stage, Error> {
-        // Filling in missing cells takes a refinement, which counted steps leave no room for.
-        let may_fill = !self.options.independent && self.tolerance() > 0.0;
-        if self.needs_residual() || may_fill {
+        self.options.check(tensor.shape().n())?;
+        if self.needs_residual() {
             self.found.residual = tensor.residual(&self.found.spikes)?;
             self.energy = self.found.residual.energy();
         }
-        if may_fill
+        if self.is_wary()
             && self.found.residual.repeated < HOLLOW * self.noise.repeated_share() * self.energy
         {
             self.found.spikes.hollow = true;
@@ -189,7 +201,7 @@ impl Search {
     }
 
     fn begin_runs(&self, from_data: Vec<Vec<f64>>) -> Stage {
-        if self.room() == 0 {
+        if self.room(false) == 0 {
             let asked = self.options.rank.is_some_and(|rank| rank <= self.found());
             return Stage::Done(if asked { Stopped::Rank } else { Stopped::MaxRank });
         }
@@ -353,58 +365,6 @@ impl Search {
             .map(|term| (term, terms.evidence(term, self.noise.order) / floor(term)));
         let below = heights.filter(|(_, height)| *height <= 1.0 || height.is_nan());
         below.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(term, _)| term)
-    }
-
-    /// How many more spikes to look for.
-    fn room(&self) -> usize {
-        let Options { rank, max_rank, ref start, .. } = self.options;
-        // The intervals of a matrix's spike depend on all the others, asked for or not; and
-        // only the others can confirm a provisional spike.
-        let needs_all =
-            self.noise.order == 2 && *start == Start::Unfolding || self.confirmed.is_some();
-        let at_least = if needs_all { max_rank } else { 0 };
-        rank.map_or(max_rank, |rank| rank.max(at_least)).saturating_sub(self.found())
-    }
-
-    /// The |λ| that a further spike would have to exceed.
-    pub(crate) fn pooled_floor(&self) -> f64 {
-        let noise = self.noise.pooled_floor(self.found.residual.energy(), self.found());
-        noise.max(self.ghost_floor(&self.found))
-    }
-
-    /// The |λ| of the ghosts that the numerical error of `terms` could leave, once in each mode.
-    fn ghost_floor(&self, terms: &Terms) -> f64 {
-        GHOST_MARGIN * self.noise.order as f64 * terms.error(self.precision.epsilon())
-    }
-
-    fn needs_residual(&self) -> bool {
-        !self.noise.is_known() || self.options.start == Start::Unfolding
-    }
-
-    /// The tolerance in use: that of the options, raised to what the precision can reach.
-    pub fn tolerance(&self) -> f64 {
-        match self.options.tolerance {
-            Some(0.0) => 0.0,
-            Some(asked) => asked.max(LEAST_TOLERANCE * self.precision.epsilon()),
-            None => default_tolerance(self.precision),
-        }
-    }
-
-    /// The settings of an iteration from whose images `terms` are taken out.
-    fn settings(&self, terms: &Terms) -> Settings {
-        let shift = match self.noise.structure.symmetric {
-            _ if !self.options.shift || self.tolerance() == 0.0 => Shift::None,
-            true => Shift::Outward,
-            // What spikes that overlap leave of each other can make the plain step cycle.
-            false if self.found() > 0 => Shift::Damped,
-            false => Shift::None,
-        };
-        Settings {
-            max_iterations: self.options.max_iterations,
-            tolerance: self.tolerance(),
-            resolution: terms.rounding(self.precision.epsilon()),
-            shift,
-        }
     }
 
     /// Vectors that no earlier round has used.

@@ -3,7 +3,9 @@
 //! They find a spike from β ≈ n^((k-2)/4) on, where a random start needs n^((k-2)/2).
 
 use serde::{Deserialize, Serialize};
-use tensor_core::{Columns, Error, Operator, Residual, Shape, Spikes, Tensor, Vectors};
+use tensor_core::{
+    Columns, Error, Operator, Residual, Shape, Spikes, Tensor, Vectors, dot, largest_magnitude,
+};
 
 use crate::{
     Deflated,
@@ -58,16 +60,20 @@ impl Unfolding {
         guess: &[f64],
     ) -> Self {
         let (n, order) = (shape.n(), shape.order());
-        let largest = residual.gram_diagonal.iter().copied().fold(0.0, f64::max);
         let (diagonal, edge) = if order == 2 && symmetric {
-            (None, 2.0 * largest.sqrt())
+            (None, 2.0 * largest_magnitude(&residual.gram_diagonal).sqrt())
         } else {
+            let mut diagonal = residual.gram_diagonal.clone();
+            if found.hollow {
+                add_holes(&mut diagonal, found, order);
+            }
+            let (largest, energy) = (largest_magnitude(&diagonal), diagonal.iter().sum::<f64>());
             // Off its diagonal g, the Gram matrix of noise is a Wigner matrix with the variances
             // g_i g_j / N, where N counts the unfolding's independent columns.
             let slab_columns = Columns::of_degree(n, order - 2).count();
             let columns = if symmetric { shape.columns() } else { n * slab_columns } as f64;
-            let wigner = 2.0 * (largest * residual.energy() / columns).sqrt();
-            (Some(residual.gram_diagonal.clone()), wigner + largest * n as f64 / columns)
+            let wigner = 2.0 * (largest * energy / columns).sqrt();
+            (Some(diagonal), wigner + largest * n as f64 / columns)
         };
         // Staying orthogonal to the spikes takes them out of the Gram matrix.
         let lanczos = Lanczos::new(guess, &found.vectors);
@@ -153,7 +159,7 @@ impl Unfolding {
             pairs.iter().take(count).map(|pair| self.lanczos.vector(pair)).collect();
         if let Some(diagonal) = &self.diagonal {
             // A spike on a single coordinate shows only on the diagonal.
-            let largest = diagonal.iter().copied().fold(0.0, f64::max);
+            let largest = largest_magnitude(diagonal);
             starts.push(diagonal.iter().map(|&g| f64::from(g == largest)).collect());
         }
         starts.truncate(most);
@@ -175,6 +181,21 @@ impl Unfolding {
         let threshold =
             if self.diagonal.is_some() { (self.edge / 2.0).sqrt() } else { self.edge / 2.0 };
         Spectrum { excess, threshold, bulk: self.bulk(&pairs) }
+    }
+}
+
+/// Spikes that lack their cells with a repeated index do not leave the Gram matrix when x is kept
+/// orthogonal to them. What stays is, to first order, the energy of the holes where j stands twice.
+fn add_holes(diagonal: &mut [f64], spikes: &Spikes, order: usize) {
+    for (beta, u) in spikes.iter() {
+        for (gamma, v) in spikes.iter() {
+            let weight = (order - 1) as f64 * beta * gamma * dot(u, v).powi(order as i32 - 2);
+            diagonal
+                .iter_mut()
+                .zip(u)
+                .zip(v)
+                .for_each(|((g, u), v)| *g += weight * (u * v).powi(2));
+        }
     }
 }
 

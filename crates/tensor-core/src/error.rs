@@ -40,6 +40,14 @@ pub enum Error {
         /// The entry.
         value: f64,
     },
+    /// A setting of the work on a tensor has a value that cannot be followed.
+    #[error("`{name}` must {rule}")]
+    Setting {
+        /// The name of its field.
+        name: &'static str,
+        /// What it must do or be.
+        rule: String,
+    },
     /// Not even a streamed tensor fits in the memory allowed.
     #[error(
         "the memory limit of {} is too low: this tensor needs {} per rank, even when streamed",

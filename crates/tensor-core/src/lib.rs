@@ -35,6 +35,7 @@
 mod columns;
 mod communicator;
 mod contraction;
+mod curl;
 mod element;
 mod error;
 mod fold;

@@ -38,6 +38,15 @@ pub trait RowSource: Send + Sync {
         Structure::INDEPENDENT
     }
 
+    /// Whether the rows are only presumed to be symmetric, as from a sample of the cells. A tensor
+    /// then tests them all.
+    fn presumes_symmetry(&self) -> bool {
+        false
+    }
+
+    /// Called if that test fails. From then on, the rows must be those of the symmetrised tensor.
+    fn enforce_symmetry(&self) {}
+
     /// Writes `scale` times the folded `rows` into `out`, each [`Shape::stride`] after the last.
     ///
     /// `out` holds anything at first, except that the padding after each row is zero and must stay

@@ -55,6 +55,7 @@ pub(crate) use with_rows;
 pub struct Tensor<'a> {
     shape: Shape,
     structure: Structure,
+    mended: bool,
     precision: Precision,
     layout: Layout,
     unit: f64,
@@ -87,6 +88,7 @@ impl<'a> Tensor<'a> {
         let mut tensor = Self {
             shape,
             structure: source.structure(),
+            mended: false,
             precision,
             layout,
             unit: 1.0,
@@ -107,10 +109,22 @@ impl<'a> Tensor<'a> {
     pub fn reload(&mut self, source: impl RowSource + 'a) -> Result<(), Error> {
         assert_eq!(source.shape(), self.shape, "a source of another shape");
         self.structure = source.structure();
-        let (started, source) = (Instant::now(), Arc::new(source));
-        let mut fill = |scale| {
-            agree(self.ranks, with_rows!(&mut self.rows, rows => rows.fill(&source, scale)))
-        };
+        let (started, before, source) = (Instant::now(), self.timings, Arc::new(source));
+        self.fill(&source)?;
+        self.mended = source.presumes_symmetry() && !self.is_symmetric()?;
+        if self.mended {
+            source.enforce_symmetry();
+            self.fill(&source)?;
+        }
+        self.timings =
+            Timings { loading: before.loading + started.elapsed().as_secs_f64(), ..before };
+        Ok(())
+    }
+
+    /// Takes the rows of `source`, in a unit that suits them.
+    fn fill(&mut self, source: &Arc<impl RowSource + 'a>) -> Result<(), Error> {
+        let mut fill =
+            |scale| agree(self.ranks, with_rows!(&mut self.rows, rows => rows.fill(source, scale)));
 
         let mut largest = vec![0.0; self.ranks.size()];
         largest[self.ranks.rank()] = fill(1.0)?.min(f64::MAX);
@@ -123,7 +137,7 @@ impl<'a> Tensor<'a> {
             self.unit = largest.log2().floor().clamp(-1022.0, 1022.0).exp2();
             fill(self.unit.recip())?;
         }
-        self.timings.loading += started.elapsed().as_secs_f64();
+
         Ok(())
     }
 
@@ -135,6 +149,11 @@ impl<'a> Tensor<'a> {
     /// Its symmetry.
     pub fn structure(&self) -> Structure {
         self.structure
+    }
+
+    /// Whether a few cells broke the symmetry that its source presumed, so that it was symmetrised.
+    pub fn mended(&self) -> bool {
+        self.mended
     }
 
     /// How its entries are stored.

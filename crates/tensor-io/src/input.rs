@@ -3,6 +3,7 @@
 use std::{
     ops::Range,
     path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 use tensor_core::{Element, Precision, RowSource, Shape, Structure};
@@ -62,6 +63,8 @@ pub struct Input<'a> {
     shape: Shape,
     finding: Finding,
     symmetrize: Symmetrize,
+    /// Whether cells that the sample missed have been found to break its symmetry.
+    refuted: AtomicBool,
 }
 
 #[derive(Debug)]
@@ -114,7 +117,7 @@ impl<'a> Input<'a> {
             }
             Cells::Sparse(sparse) => (sparse.shape, sparse.finding),
         };
-        Ok(Self { cells, path, shape, finding, symmetrize })
+        Ok(Self { cells, path, shape, finding, symmetrize, refuted: AtomicBool::new(false) })
     }
 
     /// The storage that suits the data: `f32` only for `f32` or narrower floats.
@@ -130,9 +133,9 @@ impl<'a> Input<'a> {
         usize::from(matches!(self.cells, Cells::Sparse(_)))
     }
 
-    /// The symmetry of the input itself.
+    /// The symmetry of the input itself. That of an array is judged from a sample of its cells.
     pub fn symmetry(&self) -> Symmetry {
-        self.finding.symmetry
+        if self.refuted.load(Relaxed) { Symmetry::Rounded } else { self.finding.symmetry }
     }
 
     /// Whether the rows are those of the symmetrised input.
@@ -159,7 +162,8 @@ impl<'a> Input<'a> {
         let slabs = Slabs::new(&reader, rows.clone());
 
         match folds {
-            1 if !array.fortran => slabs.first_mode(out)?,
+            // Any mode of a symmetric tensor will do.
+            1 if !array.fortran || self.presumes_symmetry() => slabs.first_mode(out)?,
 
             1 if order > 3 => squares::last_mode(&reader, rows, out)?,
             1 => tiles::last_mode(&reader, rows, out)?,
@@ -182,6 +186,15 @@ impl RowSource for Input<'_> {
         let symmetric =
             self.symmetrized() || matches!(self.symmetry(), Symmetry::Full | Symmetry::Rounded);
         Structure { symmetric, copies: self.finding.copies }
+    }
+
+    fn presumes_symmetry(&self) -> bool {
+        let is_sampled = matches!(self.cells, Cells::Dense(_));
+        is_sampled && self.symmetrize == Symmetrize::Auto && self.symmetry() == Symmetry::Full
+    }
+
+    fn enforce_symmetry(&self) {
+        self.refuted.store(true, Relaxed);
     }
 
     fn fill<T: Element>(

@@ -31,7 +31,6 @@ use crate::{context::Context, error::Result};
 pub(crate) struct Subject<'a> {
     /// The first line of the report.
     pub description: String,
-
     pub precision: Precision,
     /// The size of its file; `None` if it is drawn.
     pub file_bytes: Option<u64>,
@@ -76,6 +75,8 @@ pub(crate) fn fit(
     }
 
     let mut tensor = passes.load(source)?;
+    let mending = if tensor.mended() { " but for a few cells; symmetrised" } else { "" };
+    let subject = &Subject { description: subject.description.clone() + mending, ..*subject };
     let search = Search::new(&tensor, request.options.clone());
     if iteration.tol.is_some_and(|asked| asked < search.tolerance()) {
         let used = search.tolerance();

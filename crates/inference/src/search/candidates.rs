@@ -51,8 +51,8 @@ impl Search {
         }
         let mut sharp: Vec<&Run> =
             distinct.iter().copied().filter(|run| self.is_sharp(run)).collect();
-        sharp.truncate(self.options.max_rank.saturating_sub(self.found()));
-        distinct.truncate(self.room());
+        sharp.truncate(self.room(true));
+        distinct.truncate(self.room(false));
         while let Some(weakest) = distinct.last() {
             let explained: f64 = distinct.iter().map(|run| run.eigenvalue.powi(2)).sum();
             let left = self.found.residual.energy() - explained;

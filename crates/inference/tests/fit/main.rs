@@ -4,10 +4,11 @@ mod scenario;
 
 use approx::{assert_abs_diff_eq, assert_relative_eq};
 use inference::{Caveat, Level, Options, Start, Stopped};
-use itertools::iproduct;
-use scenario::{Law, Scenario, fit_cells};
+use itertools::{Itertools, iproduct};
+use scenario::{Law, Scenario, fit_cells, try_fit};
 use spiked_model::{Key, Purpose};
 use statrs::distribution::{Binomial, DiscreteCDF};
+use tensor_core::Vectors;
 
 /// Each statistical check below fails a right program with at most this chance, for a fresh seed.
 const FALSE_ALARM: f64 = 1e-4;
@@ -259,5 +260,73 @@ fn a_tensor_of_zeros_has_no_spike() {
     for order in 2..=4 {
         let fit = fit_cells(&vec![0.0; 5_usize.pow(order)], 5, order as usize, Options::default());
         assert_eq!((fit.components.len(), fit.noise_sd, fit.caveat), (0, 0.0, None));
+    }
+}
+
+#[test]
+fn more_equal_spikes_than_there_is_room_for_are_not_called_noise() {
+    let scenario = Scenario::new(200, 2, &[1000.0; 90]);
+    let capped = scenario.trial(1, Options::default()).fit;
+    assert_eq!(capped.stopped, Stopped::MaxRank);
+    let asked = scenario.trial(1, Options { rank: Some(90), ..Options::default() }).fit;
+    assert_eq!(asked.components.len(), 90);
+}
+
+#[test]
+fn missing_cells_look_like_neither_symmetry_nor_structure() {
+    for ((n, order), mean) in iproduct!([(30_usize, 3), (16, 4)], [1.0, 1e4]) {
+        let noise = Key::new(1).unit_vectors(Purpose::Noise, n, 0..n.pow(order - 1) as u64);
+        let is_there = |cell: usize| (0..order).map(|mode| cell / n.pow(mode) % n).all_unique();
+        let entry = |(cell, z): (usize, &f64)| f64::from(is_there(cell)) * (mean + z);
+        let cells: Vec<f64> = noise.as_flat().iter().enumerate().map(entry).collect();
+        let fit = fit_cells(&cells, n, order as usize, Options::default());
+        assert_eq!((fit.hypergraph, fit.caveat), (true, None), "{n}, {mean}");
+        // β is √(n^k) times the mean of the cells that are there, whose variance is 1/n.
+        let share =
+            (0..cells.len()).filter(|&cell| is_there(cell)).count() as f64 / cells.len() as f64;
+        let se = (n as f64 * share).sqrt().recip();
+        assert_relative_eq!(fit.components[0].strength.se, se, max_relative = 0.1);
+    }
+}
+
+#[test]
+fn one_cell_that_breaks_the_symmetry_hides_no_spike() {
+    for (n, order) in [(700, 2), (90, 3), (30, 4)] {
+        let scenario = Scenario::new(n, order, &[9.0]).symmetric();
+        let mut cells = scenario.cells(&scenario.spikes(Key::new(1)), Key::new(1));
+        cells[5 * n + 17] += 3.0;
+        let fit = fit_cells(&cells, n, order, Options::default());
+        assert_eq!(fit.stopped, Stopped::NoiseFloor, "order {order}");
+        assert!(fit.components[0].strength.value.abs() > 8.0, "order {order}");
+    }
+}
+
+#[test]
+fn a_known_noise_level_does_not_let_a_wild_entry_pass() {
+    // Student's t with three degrees of freedom has three times the variance.
+    let noise_sd = Some((3.0 / 60.0_f64).sqrt());
+    let options = Options { start: Start::Random, noise_sd, ..Options::default() };
+    let scenario = Scenario::new(60, 2, &[30.0, 25.0]).law(Law::HeavyTailed);
+    let wrong = (1..=300).filter(|&seed| !scenario.trial(seed, options.clone()).is_exact()).count();
+    let most = Binomial::new(0.01, 300).unwrap().inverse_cdf(1.0 - FALSE_ALARM);
+    assert!(wrong as u64 <= most, "{wrong} wrong fits");
+}
+
+#[test]
+fn unsound_options_are_named() {
+    let given = |start: [f64; 2]| Start::Given(Vectors::from_rows(2, [start]));
+    let base = Options::default;
+    for (options, name) in [
+        (Options { start: Start::Given(Vectors::zeros(3, 1)), ..base() }, "`start`"),
+        (Options { start: given([0.0, 0.0]), ..base() }, "`start`"),
+        (Options { start: given([1.0, f64::NAN]), ..base() }, "`start`"),
+        (Options { starts: 0, ..base() }, "`starts`"),
+        (Options { rank: Some(0), ..base() }, "`rank`"),
+        (Options { max_rank: 0, ..base() }, "`max_rank`"),
+        (Options { tolerance: Some(f64::NAN), ..base() }, "`tolerance`"),
+        (Options { noise_sd: Some(-1.0), ..base() }, "`noise_sd`"),
+    ] {
+        let error = try_fit(&[1.0; 8], 2, 3, options).unwrap_err().to_string();
+        assert!(error.starts_with(name), "{error}");
     }
 }

@@ -6,7 +6,9 @@ use rand::RngExt;
 use rand_distr::{StandardNormal, StudentT};
 use rayon::prelude::*;
 use spiked_model::{Key, Purpose, random_spikes};
-use tensor_core::{Alone, Shape, Storage, Tensor, Vectors, add_scaled, dot, normalize, scale};
+use tensor_core::{
+    Alone, Error, Shape, Storage, Tensor, Vectors, add_scaled, dot, normalize, scale,
+};
 use tensor_io::{Input, Symmetrize};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -75,7 +77,7 @@ impl Scenario {
         Self { symmetric_modes: self.order, ..self }
     }
 
-    fn spikes(&self, key: Key) -> Vectors {
+    pub(crate) fn spikes(&self, key: Key) -> Vectors {
         let mut spikes = random_spikes(self.n, self.strengths.len(), key);
         if matches!(self.law, Law::Bernoulli | Law::Hypergraph) {
             // Equal communities, whose members differ a little.
@@ -97,7 +99,7 @@ impl Scenario {
         spikes
     }
 
-    fn cells(&self, spikes: &Vectors, key: Key) -> Vec<f64> {
+    pub(crate) fn cells(&self, spikes: &Vectors, key: Key) -> Vec<f64> {
         let (n, order) = (self.n, self.order);
         let indices = |cell: usize| (0..order as u32).rev().map(move |mode| cell / n.pow(mode) % n);
         let place = |indices: &[usize]| indices.iter().fold(0, |cell, i| cell * n + i);
@@ -160,10 +162,18 @@ impl Scenario {
     }
 }
 
-pub(crate) fn fit_cells(cells: &[f64], n: usize, order: usize, options: Options) -> Fit {
-    let input = Input::from_slice(cells, Shape::new(n, order).unwrap(), Symmetrize::Auto).unwrap();
+pub(crate) fn try_fit(
+    cells: &[f64],
+    n: usize,
+    order: usize,
+    options: Options,
+) -> Result<Fit, Error> {
+    let input = Input::from_slice(cells, Shape::new(n, order)?, Symmetrize::Auto).unwrap();
+    fit(&mut Tensor::load(input, &Storage::default(), &Alone)?, options)
+}
 
-    fit(&mut Tensor::load(input, &Storage::default(), &Alone).unwrap(), options).unwrap()
+pub(crate) fn fit_cells(cells: &[f64], n: usize, order: usize, options: Options) -> Fit {
+    try_fit(cells, n, order, options).unwrap()
 }
 
 impl Trial {

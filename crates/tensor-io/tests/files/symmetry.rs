@@ -1,3 +1,4 @@
+use tensor_core::{Alone, Precision, Storage, Tensor};
 use tensor_io::Symmetry;
 
 use super::*;
@@ -78,4 +79,27 @@ fn rounding_does_not_hide_symmetry_and_faint_noise_is_not_rounding() {
     );
     assert_symmetry(&Cube::new(20, 3, |i| printed(blurred(i, 1e-7))), Symmetry::Rounded, 6);
     assert_symmetry(&Cube::new(20, 3, |i| blurred(i, 1e-3)), Symmetry::None, 1);
+}
+
+#[test]
+fn a_tensor_finds_the_one_cell_that_the_sample_missed() {
+    let load = |cube: &Cube, precision| {
+        let input = open(".npy", cube.npy(false), Symmetrize::Auto).unwrap();
+        assert_eq!(input.symmetry(), Symmetry::Full);
+        Tensor::load(input, &Storage { precision, ..Storage::default() }, &Alone).unwrap()
+    };
+    for (n, k) in [(600, 2), (70, 3), (24, 4), (13, 5)] {
+        let slip: Vec<usize> = (0..k).map(|mode| 9 - 2 * mode).collect();
+        let sound = Cube::new(n, k, |i| uniform(&sorted(i)));
+        let flawed = Cube::new(n, k, |i| uniform(&sorted(i)) + if i == slip { 1e-4 } else { 0.0 });
+        assert!(!load(&sound, Precision::F64).mended() && !load(&sound, Precision::F32).mended());
+
+        let (mut mended, columns) = (load(&flawed, Precision::F64), Columns::new(flawed.shape));
+        assert!(mended.mended(), "order {k}");
+        // Each of the k rows that hold the cell's indices gets a k-th of the slip.
+        let place = [(slip[1], columns.position(&sorted(&[&slip[..1], &slip[2..]].concat())))];
+        let change = mended.entries(&place).unwrap()[0]
+            - load(&sound, Precision::F64).entries(&place).unwrap()[0];
+        assert!((change - 1e-4 / k as f64).abs() < 1e-12, "order {k}");
+    }
 }

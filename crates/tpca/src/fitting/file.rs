@@ -55,7 +55,6 @@ impl FileArgs {
                 shape.n(),
                 shape.order()
             ),
-
             precision: context.flags.precision.unwrap_or(input.precision()),
             file_bytes: Some(self.file.metadata().map_or(0, |file| file.len())),
             index_base: input.index_base(),
