@@ -22,6 +22,7 @@ GROUPS: list[Callable[[Bench], Iterator[Row]]] = [
     files.fit,
     files.library,
     files.given,
+    files.writing,
     files.loading,
     files.memory,
     files.growth,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -78,26 +79,47 @@ def given(bench: Bench) -> Iterator[Row]:
         generate(bench, n, k, f"--precision {dtype} --beta 10")
         start = np.load(bench.folder / "v.npy")[0] + rng.normal(size=n) / n**0.5
         np.save(bench.folder / "u.npy", start)
-        ours = finding(bench.best("fit x.npy --rank 1 --init u.npy"), 1)
-        peer = bench.peer_process("from_start", "x.npy", "u.npy")
+        ours, limits, peer = bench.in_turns(
+            lambda: finding(bench.best("fit x.npy --rank 1 --init u.npy"), 1),
+            lambda: bench.best("eig x.npy --init u.npy").seconds,
+            lambda: bench.peer_process("from_start", "x.npy", "u.npy"),
+        )
         yield faster(f"k={k}, n={n}, {dtype}", ours, peer, 2)
+        yield faster(f"k={k}, n={n}, {dtype}: `eig`", limits, peer, 2)
+
+
+def writing(bench: Bench) -> Iterator[Row]:
+    """`generate`, whole process, against drawing in NumPy and `np.save`"""
+    for side, k in [(60, 3), (401, 3), (83, 4)]:
+        n = bench.side(side, k)
+        ours = bench.best(f"generate x.npy --n {n} --k {k}").seconds
+        yield faster(f"k={k}, n={n}", ours, bench.peer_process("write", "y.npy", n, k), None)
 
 
 def loading(bench: Bench) -> Iterator[Row]:
     """Loading, against the same bytes in C order"""
 
-    def load(arguments: str) -> float:
-        runs = bench.repeated(f"eig {arguments} {ONE_STEP}")
-        return float(min(run.result["timings"]["loading"] for run in runs))
+    def load(command: str) -> float:
+        return float(min(run.result["timings"]["loading"] for run in bench.repeated(command)))
 
+    def orders(work: str, command: str) -> Row:
+        fortran, plain = bench.in_turns(*(partial(load, command.format(x)) for x in "fx"))
+        return no_slower(f"{work}: Fortran order", fortran, plain, 1.5)
+
+    as_it_is = "eig {}.npy " + ONE_STEP
     sizes = [(9001, 2), (467, 3), (97, 4), (39, 5), (21, 6)]
     for side, k, dtype in [*((n, k, "f64") for n, k in sizes), (467, 3, "f32")]:
         n = bench.side(side, k)
         generate(bench, n, k, f"--precision {dtype}")
         reverse_modes(bench)
-        work, plain = f"k={k}, n={n}, {dtype}", load("x.npy")
-        yield no_slower(f"{work}: Fortran order", load("f.npy"), plain, 1.5)
-        yield no_slower(f"{work}: `--symmetrize`", load("x.npy --symmetrize"), plain, None)
+        work, plain = f"k={k}, n={n}, {dtype}", as_it_is.format("x")
+        yield orders(work, as_it_is)
+        yield no_slower(f"{work}: `--symmetrize`", load(f"{plain} --symmetrize"), load(plain), None)
+    n = bench.side(9001, 2)
+    for noise in ("iid", "symmetric"):
+        generate(bench, n, 2, f"--noise {noise}")
+        reverse_modes(bench)
+        yield orders(f"k=2, n={n}, {noise} noise, as `fit` reads it", "fit {}.npy --init v.npy")
 
 
 def memory(bench: Bench) -> Iterator[Row]:
@@ -127,7 +149,10 @@ def growth(bench: Bench) -> Iterator[Row]:
     """Ten times the work, whole process, against the time of the smaller job"""
 
     def tenfold(work: str, smaller: str, larger: str) -> Row:
-        return no_slower(work, bench.best(larger).seconds, bench.best(smaller).seconds, 12)
+        slow, quick = bench.in_turns(
+            lambda: bench.best(larger).seconds, lambda: bench.best(smaller).seconds
+        )
+        return no_slower(work, slow, quick, 12)
 
     for side, k in [(577, 3), (117, 4)]:
         n = bench.side(side, k)

@@ -4,7 +4,6 @@ import math
 import os
 import platform
 import subprocess
-from functools import cache
 from importlib.metadata import version
 
 from .programs import Bench
@@ -15,7 +14,6 @@ def bandwidth(bench: Bench) -> float:
     return float(bench.peer("bandwidth", bench.count(1_500_000_000)))
 
 
-@cache
 def flops(bench: Bench) -> float:
     return float(bench.peer("dgemm", bench.side(3072, 2)))
 

@@ -8,6 +8,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -167,6 +168,21 @@ def plain_trial(n: int) -> float:
     start = rng.normal(size=n)
     iterate(lambda u: by_kronecker(x, u), start / np.linalg.norm(start), 1e-6, 100)
     return time.perf_counter() - started
+
+
+def write(path: str, n: int, k: int) -> float:
+    """A spiked tensor in a file that is on the disk, as `generate` leaves it."""
+    x, v = np.empty((n,) * k), np.random.default_rng(1).normal(size=n) / n**0.5
+    redraw(x)
+    x /= n**0.5
+    rest = reduce(np.kron, [v] * (k - 1))
+    for slab, weight in zip(x.reshape(n, -1), v, strict=True):
+        slab += weight * rest
+    with open(path, "wb") as file:
+        np.save(file, x)
+        file.flush()
+        os.fsync(file.fileno())
+    return float(x.flat[0])
 
 
 def load(path: str) -> Array:

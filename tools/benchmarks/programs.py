@@ -3,9 +3,11 @@
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,8 @@ SHRINK = 50
 # A timing is the best of this many, unless they would together take longer than PATIENCE seconds.
 REPEATS = 3
 PATIENCE = 6
+# Where memory sets the pace, the two sides of a ratio take so many turns.
+TURNS = 5
 # A child's peak memory starts from its parent's, so a small process stands between.
 PEAK_MEMORY = """
 import resource, subprocess, sys
@@ -50,6 +54,11 @@ class Bench:
 
     def count(self, trials: int) -> int:
         return max(trials // SHRINK, 2) if self.small else trials
+
+    def in_turns(self, *timings: Callable[[], float]) -> list[float]:
+        """The median of each timing. They take turns, so that a busy spell falls on all alike."""
+        turns = [[timing() for timing in timings] for _ in range(1 if self.small else TURNS)]
+        return [statistics.median(times) for times in zip(*turns, strict=True)]
 
     def tpca(self, line: str, ranks: int = 0) -> Outcome:
         """Runs `tpca` once, or `tpca-dist` if `ranks` are given."""

@@ -35,17 +35,33 @@ def megabytes(value: float) -> str:
     return f"{figure(value / 1e6)} MB"
 
 
-def faster(work: str, ours: float, peer: float, goal: float | None, floor: float = 0) -> Row:
-    """Two times. `floor` is the least time that the hardware allows for our work."""
+@dataclass(frozen=True)
+class Reading:
+    """The bytes that some work cannot avoid moving, and the bandwidth that was measured beside it."""
+
+    size: float
+    bandwidth: float
+
+
+def judge(ours: float, allowed: float, needed: Reading | None) -> str:
+    """The verdict on a time, of which the goal allows so much."""
+    if ours > allowed and needed and needed.size / allowed > needed.bandwidth:
+        goal, machine, reached = (
+            figure(rate / 1e9)
+            for rate in (needed.size / allowed, needed.bandwidth, needed.size / ours)
+        )
+        return f"beyond the hardware: needs {goal} GB/s of {machine}; tpca reaches {reached}"
+    return verdict(ours <= allowed)
+
+
+def faster(
+    work: str, ours: float, peer: float, goal: float | None, needed: Reading | None = None
+) -> Row:
+    """Two times, of which the first should be `goal` times shorter."""
     measured = (work, seconds(ours), seconds(peer), f"{figure(peer / ours)}×")
     if goal is None:
         return Row(*measured)
-    outcome = verdict(peer / ours >= goal)
-    # Our own reads may be the fastest that were seen.
-    floor = min(floor, ours)
-    if peer / ours < goal and floor > peer / goal:
-        outcome = f"beyond the hardware, which allows {figure(peer / floor)}×"
-    return Row(*measured, f"≥ {goal:,g}×", outcome)
+    return Row(*measured, f"≥ {goal:,g}×", judge(ours, peer / goal, needed))
 
 
 def no_slower(work: str, ours: float, other: float, goal: float | None) -> Row:
@@ -56,11 +72,17 @@ def no_slower(work: str, ours: float, other: float, goal: float | None) -> Row:
     return Row(*measured, f"≤ {goal:g}×", verdict(ours / other <= goal))
 
 
-def share(work: str, ours: float, peak: float, unit: str, goal: float, most: float = 1) -> Row:
-    """A rate against the machine's. Another limit of the hardware may allow only `most` of it."""
-    outcome = verdict(ours / peak >= goal)
-    if ours / peak < goal and most < goal:
-        outcome = f"beyond the hardware, which allows {most:.0%}"
+def share(
+    work: str,
+    ours: float,
+    peak: float,
+    unit: str,
+    goal: float,
+    time: float = 1,
+    needed: Reading | None = None,
+) -> Row:
+    """A rate against the machine's, in work that took `time`."""
+    outcome = judge(time, time * ours / (goal * peak), needed)
     rates = (f"{figure(rate / 1e9)} {unit}" for rate in (ours, peak))
     return Row(work, next(rates), next(rates), f"{ours / peak:.0%}", f"≥ {goal:.0%}", outcome)
 

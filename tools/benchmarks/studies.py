@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from . import machine
 from .programs import Bench
-from .report import Row, faster, seconds, verdict
+from .report import Reading, Row, faster, seconds, verdict
 
 # The weakest strength at which even a perfect start converges, for each order.
 WEAKEST = {k: ((k - 1) ** (k - 1) / (k - 2) ** (k - 2)) ** 0.5 for k in (3, 4, 5)}
@@ -20,8 +21,12 @@ def trials(bench: Bench) -> Iterator[Row]:
 
     table = "--beta 1,1.2 --beta-exponent 0.5"
     yield faster(f"A tensor-free trial, n={n}", per_trial(table, 500_000), peer, 500_000)
-    dense = per_trial(f"{table} --engine dense", 24)
-    yield faster(f"A dense trial, n={n}", dense, peer, 6)
+    run = bench.best(f"study --n {n} {table} --engine dense --trials {bench.count(24)}")
+    cell = run.result["cells"][0]
+    dense = run.seconds / cell["trials"]
+    # The tensor is written once, and read for the start and for each step.
+    moved = (cell["mean_iterations"] + 2) * machine.folded_bytes(n, 3)
+    yield faster(f"A dense trial, n={n}", dense, peer, 6, Reading(moved, machine.bandwidth(bench)))
     yield faster(
         "The same, against NumPy as usually written", dense, bench.peer("plain_trial", n), 6
     )

@@ -8,7 +8,7 @@ import numpy as np
 from .files import generate
 from .programs import Bench
 from .report import Row, faster, seconds, verdict, within
-from .steps import in_turns, per_step
+from .steps import per_step
 
 
 def streaming(bench: Bench) -> Iterator[Row]:
@@ -17,16 +17,18 @@ def streaming(bench: Bench) -> Iterator[Row]:
 
     def streamed_pass(command: str) -> float:
         method = f"--init random --starts 1 --tol 0 --max-iter 8 --memory-limit {limit}"
-        runs = bench.repeated(f"{command} {method}")
+        run = bench.tpca(f"{command} {method}")
         # The few rows that stay in memory are charged as if they were streamed too.
-        return float(per_step(runs) * n / runs[0].result["storage"]["streamed_rows"])
+        return float(per_step(run) * n / run.result["storage"]["streamed_rows"])
 
     generate(bench, n, 3)
-    ours, peer = in_turns(
+    ours, peer = bench.in_turns(
         lambda: streamed_pass("fit x.npy"), lambda: bench.peer("mapped_step", "x.npy")
     )
     yield faster(f"k=3, n={n}, from the page cache: NumPy on a memory map", ours, peer, 1.5)
-    ours, peer = streamed_pass(f"simulate --n {n}"), bench.peer("draw", n, 3)
+    ours, peer = bench.in_turns(
+        lambda: streamed_pass(f"simulate --n {n}"), lambda: bench.peer("draw", n, 3)
+    )
     yield faster(f"k=3, n={n}, regenerated: NumPy drawing the tensor", ours, peer, 6)
 
 

@@ -99,5 +99,7 @@ fn tasks<T: Element>(block: Block<'_, T>, vectors: Range<usize>, threads: usize)
     while !(bands * per_band).is_multiple_of(threads) && bands * per_band < PLENTY * threads {
         bands += 1;
     }
-    iproduct!(cut(block.rows(), bands, TILE_ROWS), segments, groups).collect()
+    // A single sweep waits for memory, so there even shares matter more than whole tiles.
+let unit = if vectors.len() > TILE_VECTORS { TILE_ROWS } else { 1 };
+iproduct!(cut(block.rows(), bands, unit), segments, groups).collect()
 }
