@@ -1,7 +1,7 @@
 #!/bin/bash
 # A study, or a fit, that may outlast its time limit. Five minutes before the limit it writes a
 # checkpoint and puts itself back in the queue, as often as it takes. The command needs --out.
-# A study that should replace other work there takes --overwrite, which spares its own checkpoint.
+# A study that should replace other results there takes --overwrite, which then spares checkpoints.
 #
 #   sbatch cluster/requeue.sbatch
 #   sbatch cluster/requeue.sbatch threshold --k 4 --n 1e3:1e9:x10 --out k4

@@ -70,3 +70,18 @@ fn a_fit_keeps_its_folder_from_other_work() {
     study("--overwrite").ok();
     assert!(!folder.path("r/runs.checkpoint").exists());
 }
+
+#[test]
+fn neither_an_input_nor_a_stranger_s_result_is_replaced() {
+    let folder = Folder::new();
+    folder.tpca("simulate --n 10 --beta 20 --out r").ok();
+    for signal in ["--signal r/vectors.npy", "--signal=./r/vectors.npy"] {
+        let study = format!("study --n 10 --trials 10 {signal} --out r --overwrite");
+        folder.tpca(&study).fails(2, "this command reads");
+    }
+    assert!(folder.path("r/vectors.npy").exists());
+
+    folder.write("result.json", "{}");
+    folder.tpca("simulate --n 10 --out .").fails(2, "not one of ours");
+    assert_eq!(folder.read("result.json"), "{}");
+}

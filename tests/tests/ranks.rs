@@ -102,3 +102,22 @@ fn a_dry_run_plans_for_ranks_that_are_not_there() {
     assert!(folder.tpca(&format!("{command} 8")).ok().stdout.contains("stream"));
     assert_eq!(folder.list(""), [""; 0]);
 }
+
+#[test]
+fn one_cell_that_breaks_the_symmetry_is_found_on_any_ranks() {
+    let folder = Folder::new();
+    folder.tpca("generate x.npy --n 83 --beta 9 --noise symmetric").ok();
+    let (shape, mut cells) = folder.read_npy("x.npy");
+    cells[500_000] += 3.0;
+    folder.write_npy("x.npy", &shape, &cells);
+    let expected =
+        folder.tpca("fit x.npy --symmetrize").json()["components"][0]["eigenvalue"].take();
+    for run in [folder.tpca("fit x.npy"), folder.dist(3, "fit x.npy --memory-limit 1M --scratch .")]
+    {
+        let found = run.json()["components"][0]["eigenvalue"].take();
+        assert!((found.as_f64().unwrap() - expected.as_f64().unwrap()).abs() < 1e-9);
+    }
+    assert!(
+        folder.tpca("fit x.npy").ok().stdout.contains("symmetric but for a few cells; symmetrised")
+    );
+}

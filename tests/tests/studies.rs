@@ -196,7 +196,7 @@ fn results_are_extended_or_replaced_only_on_request() {
     study("--trials 50 --keep-trials --seed 2 --out s").fails(2, "--overwrite");
     study("--trials 50 --keep-trials --seed 2 --out s --resume").fails(2, "seed = 1, not 2");
     study("--trials 20 --keep-trials --out s --resume").fails(2, "--trials");
-    folder.tpca("threshold --out s --resume").fails(2, "that of a study");
+    folder.tpca("threshold --out s --resume").fails(2, "of the kind \"study\"");
     assert_eq!(folder.read("s/summary.csv"), before);
 
     assert_eq!(trials_run(&study("--trials 80 --keep-trials --out s --resume").json()), 30);
@@ -224,9 +224,12 @@ fn a_job_script_that_always_resumes_can_overwrite() {
     study("").fails(2, "--overwrite");
     assert_eq!(trials_run(&study("--overwrite").json()), 50);
     assert_eq!(trials_run(&study("--overwrite").json()), 0);
-    folder.write("s/checkpoint.trials", "damaged");
-    assert_eq!(trials_run(&study("--overwrite").json()), 50);
-    assert_eq!(trials_run(&study("--overwrite --seed 2").json()), 50);
+    // A checkpoint that cannot be resumed is still work.
+    study("--overwrite --seed 2").fails(2, "seed");
+    folder
+        .tpca("study --n 100 --trials 9 --keep-trials --out s --resume --overwrite")
+        .fails(2, "at least");
+    assert_eq!(trials_run(&study("").json()), 0);
 }
 
 #[test]

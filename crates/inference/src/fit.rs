@@ -1,5 +1,7 @@
 //! The result of a search: its spikes, its noise, and how far its intervals can be trusted.
 
+use std::{cell::LazyCell, ops::Deref};
+
 use itertools::Itertools;
 use power_iter::{Run, choose_sign};
 use serde::Serialize;
@@ -80,7 +82,7 @@ impl Search {
         };
         let with_intervals = caveat != Some(Caveat::NotNoise);
         let size = |term: usize| self.found.spikes.strengths[term].abs();
-        let span = Span::new(&self.found.spikes, self.noise.order);
+        let span = LazyCell::new(|| Span::new(&self.found.spikes, self.noise.order));
         let components = (0..self.found())
             .sorted_by(|&a, &b| size(b).total_cmp(&size(a)))
             .take(self.options.rank.unwrap_or(usize::MAX))
@@ -129,7 +131,12 @@ impl Search {
         Some(to_find.max(to_hold).max(self.pooled_floor()))
     }
 
-    fn component(&self, term: usize, span: &Span, with_intervals: bool) -> Component {
+    fn component<'a>(
+        &self,
+        term: usize,
+        span: &impl Deref<Target = Span<'a>>,
+        with_intervals: bool,
+    ) -> Component {
         let (found, order, symmetric) = (&self.found, self.noise.order, self.noise.is_symmetric());
         let (mut eigenvalue, mut vector) =
             (found.spikes.strengths[term], found.spikes.vectors[term].to_vec());

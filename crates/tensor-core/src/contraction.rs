@@ -6,7 +6,7 @@ use itertools::iproduct;
 use rayon::prelude::*;
 
 use crate::{
-    Element, Instructions, Monomials, Vectors,
+    Columns, Element, Instructions, Monomials, Vectors,
     kernel::{CHUNK_BYTES, Product, TILE_ROWS, TILE_VECTORS},
     rows::Block,
     share,
@@ -15,7 +15,7 @@ use crate::{
 /// The most vectors of one task, and its most rows times vectors: their sums then fit in L2.
 const TASK_VECTORS: usize = 32;
 const TASK_SUMS: usize = 192 * TASK_VECTORS;
-/// The vectors whose partial sums are held at once.
+/// The vectors whose tables and partial sums are held at once.
 const BATCH_VECTORS: usize = 2 * TASK_VECTORS;
 /// A segment is long enough for the hardware's prefetcher, and there are few enough of them that
 /// a batch's partial sums are small beside the rows.
@@ -54,11 +54,11 @@ fn cut(
 pub(crate) fn contract<T: Element>(
     instructions: Instructions,
     block: Block<'_, T>,
-    monomials: &Monomials<'_, T>,
+    (columns, all): (&Columns, &Vectors),
     images: &mut Vectors,
 ) {
-    let count = monomials.count();
-    for vectors in cut(0..count, count.div_ceil(BATCH_VECTORS), TILE_VECTORS) {
+    for vectors in cut(0..all.count(), all.count().div_ceil(BATCH_VECTORS), TILE_VECTORS) {
+        let monomials = &Monomials::new(columns, all, vectors.clone());
         let parallel = block.entries() * (LOAD_COST + vectors.len()) >= PARALLEL_WORK;
         let threads = if parallel { rayon::current_num_threads() } else { 1 };
         let tasks = tasks(block, vectors, threads);
@@ -100,6 +100,6 @@ fn tasks<T: Element>(block: Block<'_, T>, vectors: Range<usize>, threads: usize)
         bands += 1;
     }
     // A single sweep waits for memory, so there even shares matter more than whole tiles.
-let unit = if vectors.len() > TILE_VECTORS { TILE_ROWS } else { 1 };
-iproduct!(cut(block.rows(), bands, unit), segments, groups).collect()
+    let unit = if vectors.len() > TILE_VECTORS { TILE_ROWS } else { 1 };
+    iproduct!(cut(block.rows(), bands, unit), segments, groups).collect()
 }

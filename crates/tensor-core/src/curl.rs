@@ -6,31 +6,42 @@
 
 use std::f64::consts::TAU;
 
-use crate::{Error, Operator, Tensor, Vectors, dot, norm};
+use crate::{Error, Operator, Spikes, Tensor, Vectors, dot, norm};
 
 /// The work of a symmetric tensor is a few roundings of a typical term. This allows for a rare sum.
 const ROUNDINGS: f64 = 32.0;
+/// The terms that are added in one go: a longer sum would round more than the tensor does.
+const TERMS: usize = 256;
 
 impl Tensor<'_> {
     /// Whether it is the same under every ordering of its modes, but for rounding.
     pub(crate) fn is_symmetric(&mut self) -> Result<bool, Error> {
         let (n, points) = (self.shape().n(), self.shape().order() + 1);
-        // Any circle will do that bears no relation to the data.
-        let scattered = |j: usize, axis: usize| (((3 * j + axis + 1) as f64).powi(2)).sin();
-        let circle = |centre: f64, turn: f64| {
-            let entries = (0..points).flat_map(|point| {
-                let (sin, cos) = (TAU * (point as f64 / points as f64 + turn)).sin_cos();
-                (0..n).map(move |j| {
-                    centre * scattered(j, 0) + cos * scattered(j, 1) + sin * scattered(j, 2)
-                })
-            });
-            Vectors::from_flat(n, entries.map(|x| x / (n as f64).sqrt()).collect())
-        };
-        let (places, velocities, mut images) =
-            (circle(1.0, 0.0), circle(0.0, 0.25), Vectors::default());
+        let (places, velocities) = (circle(n, points, 1.0, 0.0), circle(n, points, 0.0, 0.25));
+        let mut images = Vectors::default();
         self.apply(&places, &mut images)?;
-        let work = dot(velocities.as_flat(), images.as_flat());
-        let typical = norm(images.as_flat()) / (n as f64).sqrt();
-        Ok(work.abs() <= ROUNDINGS * self.precision().epsilon() * typical)
+        let terms = velocities.as_flat().chunks(TERMS).zip(images.as_flat().chunks(TERMS));
+        let work: f64 = terms.map(|(velocity, image)| dot(velocity, image)).sum();
+        let least_size = work.abs() * (n as f64).sqrt() / (ROUNDINGS * self.precision().epsilon());
+        if norm(images.as_flat()) >= least_size {
+            return Ok(true);
+        }
+        // The images may be small by cancellation, which the squares of their terms are not.
+        let probes = Spikes { strengths: vec![0.0; points], vectors: places, hollow: false };
+        let squares: f64 = self.residual(&probes)?.variances.as_flat().iter().sum();
+        Ok(squares.sqrt() >= least_size)
     }
+}
+
+/// Points of a circle that bears no relation to any data, from a part of a `turn` on. Its centre is
+/// multiplied by `centre`.
+fn circle(n: usize, points: usize, centre: f64, turn: f64) -> Vectors {
+    let scattered = |j: usize| ((j + 1) as f64).powi(2).sin() / (n as f64).sqrt();
+    let entries = (0..points).flat_map(|point| {
+        let (sin, cos) = (TAU * (point as f64 / points as f64 + turn)).sin_cos();
+        (0..n).map(move |j| {
+            centre * scattered(j) + cos * scattered(n + j) + sin * scattered(2 * n + j)
+        })
+    });
+    Vectors::from_flat(n, entries.collect())
 }

@@ -62,6 +62,9 @@ pub trait Element:
     /// The sum of the lanes.
     fn sum<S: Simd>(simd: S, lanes: Self::Lanes<S>) -> Self;
 
+    /// The values of one lane after those of another. The lanes come in no fixed order.
+    fn interleave<S: Simd>(simd: S, registers: [Self::Lanes<S>; 4]) -> [Self::Lanes<S>; 4];
+
     /// a b in each lane.
     fn mul_lanes<S: Simd>(simd: S, a: Self::Lanes<S>, b: Self::Lanes<S>) -> Self::Lanes<S>;
 
@@ -119,6 +122,11 @@ impl Element for f64 {
     }
 
     #[inline(always)]
+    fn interleave<S: Simd>(simd: S, registers: [S::f64s; 4]) -> [S::f64s; 4] {
+        simd.interleave_shfl_f64s(registers)
+    }
+
+    #[inline(always)]
     fn mul_lanes<S: Simd>(simd: S, a: S::f64s, b: S::f64s) -> S::f64s {
         simd.mul_f64s(a, b)
     }
@@ -146,6 +154,11 @@ impl Element for f32 {
     #[inline(always)]
     fn sum<S: Simd>(simd: S, lanes: S::f32s) -> Self {
         simd.reduce_sum_f32s(lanes)
+    }
+
+    #[inline(always)]
+    fn interleave<S: Simd>(simd: S, registers: [S::f32s; 4]) -> [S::f32s; 4] {
+        simd.interleave_shfl_f32s(registers)
     }
 
     #[inline(always)]

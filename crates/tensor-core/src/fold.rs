@@ -9,8 +9,8 @@ use crate::{
     insertion::{Scattered, Stretch, Tuples},
 };
 
-/// The cells that are read at once: 128 kB stays in the second-level cache beside the sums.
-const CHUNK: usize = 1 << 14;
+/// What is read at once: it stays in the second-level cache beside the sums.
+const CHUNK_BYTES: usize = 128 << 10;
 /// The most sub-arrays that are taken in together, so that the tuples below them all are written
 /// in whole cache lines.
 const BAND: usize = 8;
@@ -38,11 +38,11 @@ impl Folding {
 
     /// Overwrites `out` with the fold of an array of `degree` ≥ 1 modes. Each call of `read` gives
     /// its next cells, in C order and in whole lines. A cell is `width` values, kept apart.
-    pub fn fold<T: Element, E>(
+    pub fn fold<T: Element, C: Element, E>(
         &self,
         degree: usize,
         width: usize,
-        read: impl FnMut(&mut [f64]) -> Result<(), E>,
+        read: impl FnMut(&mut [C]) -> Result<(), E>,
         out: &mut [T],
     ) -> Result<(), E> {
         let n = self.tuples.n();
@@ -64,58 +64,60 @@ impl Folding {
     }
 
     /// Folds `levels.len() + 2` modes. Each level has room for a band of folds of its own degree.
-    fn fold_lines<T: Element, E>(
+    fn fold_lines<T: Element, C: Element, E>(
         &self,
         width: usize,
-        lines: &mut Lines<impl FnMut(&mut [f64]) -> Result<(), E>>,
+        lines: &mut Lines<C, impl FnMut(&mut [C]) -> Result<(), E>>,
         levels: &mut [Vec<f64>],
         out: &mut [T],
     ) -> Result<(), E> {
         let (n, degree) = (self.tuples.n(), levels.len() + 2);
         let (length, mut index) = (self.count(degree - 1) * width, 0);
         while index < n {
-            let shorts = match levels.split_last_mut() {
-                Some((level, below)) => {
-                    let count = (level.len() / length).min(n - index);
-                    let shorts = &mut level[..count * length];
-                    for short in shorts.chunks_mut(length) {
-                        self.fold_lines(width, lines, below, short)?;
-                    }
-                    shorts
-                }
-                None => lines.next(n - index)?,
-            };
             let out = &mut *out;
-            self.instructions.run(
-                #[inline(always)]
-                move || match degree {
-                    // Every cell passes through this level, which a constant makes far simpler.
-                    2 => self.take_all(2, index, width, shorts, out),
-                    _ => self.take_all(degree, index, width, shorts, out),
-                },
-            );
-            index += shorts.len() / length;
+            let taken = if let Some((level, below)) = levels.split_last_mut() {
+                let count = (level.len() / length).min(n - index);
+                let shorts = &mut level[..count * length];
+                for short in shorts.chunks_mut(length) {
+                    self.fold_lines(width, lines, below, short)?;
+                }
+                self.instructions.run(
+                    #[inline(always)]
+                    move || self.take_all(degree, index, width, shorts, out),
+                );
+                count
+            } else {
+                let lines = lines.next(n - index)?;
+                // Every cell passes through this level, which a constant degree makes far simpler.
+                self.instructions.run(
+                    #[inline(always)]
+                    move || self.take_all(2, index, width, lines, out),
+                );
+                lines.len() / length
+            };
+            index += taken;
         }
         Ok(())
     }
 
     /// Takes in the folds of the sub-arrays from `index` on.
     #[inline(always)]
-    fn take_all<T: Element>(
+    fn take_all<T: Element, C: Element>(
         &self,
         degree: usize,
         mut index: usize,
         width: usize,
-        mut shorts: &[f64],
+        mut shorts: &[C],
         out: &mut [T],
     ) {
         let length = self.count(degree - 1) * width;
         while !shorts.is_empty() {
             let count = match shorts.len() / length {
                 _ if width > 1 => self.take_wide(degree, index, width, shorts, out),
-                BAND.. => self.take_band::<T, BAND>(degree, index, shorts, out),
-                4.. => self.take_band::<T, 4>(degree, index, shorts, out),
-                _ => self.take_band::<T, 1>(degree, index, shorts, out),
+
+                BAND.. => self.take_band::<T, C, BAND>(degree, index, shorts, out),
+                4.. => self.take_band::<T, C, 4>(degree, index, shorts, out),
+                _ => self.take_band::<T, C, 1>(degree, index, shorts, out),
             };
             (index, shorts) = (index + count, &shorts[count * length..]);
         }
@@ -123,12 +125,12 @@ impl Folding {
 
     /// Takes in the fold of sub-array `index`, whose cells are `width` wide, and returns 1.
     #[inline(always)]
-    fn take_wide<T: Element>(
+    fn take_wide<T: Element, C: Element>(
         &self,
         degree: usize,
         index: usize,
         width: usize,
-        short: &[f64],
+        short: &[C],
         long: &mut [T],
     ) -> usize {
         self.tuples.stretches(
@@ -150,11 +152,11 @@ impl Folding {
     /// Takes in the folds of `COUNT` sub-arrays from `first` on, and returns their number. A tuple
     /// below `first` goes to places side by side, one for each of them.
     #[inline(always)]
-    fn take_band<T: Element, const COUNT: usize>(
+    fn take_band<T: Element, C: Element, const COUNT: usize>(
         &self,
         degree: usize,
         first: usize,
-        shorts: &[f64],
+        shorts: &[C],
         long: &mut [T],
     ) -> usize {
         let length = self.count(degree - 1);
@@ -167,11 +169,11 @@ impl Folding {
                 move |s| {
                     let long = &mut *long;
                     if passed == 0 {
-                        let terms: [&[f64]; COUNT] = std::array::from_fn(|i| {
+                        let terms: [&[C]; COUNT] = std::array::from_fn(|i| {
                             &shorts[i * length + s.scattered.short..][..s.scattered.length]
                         });
                         for (tuple, place) in (0..s.scattered.length).zip(s.scattered.places()) {
-                            let terms: [f64; COUNT] = std::array::from_fn(|i| terms[i][tuple]);
+                            let terms: [C; COUNT] = std::array::from_fn(|i| terms[i][tuple]);
                             take_in(&mut long[place..], &terms, false);
                         }
                     } else {
@@ -250,19 +252,19 @@ impl Folding {
 
 /// Adds `terms` to `sums`, or overwrites those if these are their `first`.
 #[inline(always)]
-pub fn take_in<T: Element>(sums: &mut [T], terms: &[f64], first: bool) {
+pub fn take_in<T: Element>(sums: &mut [T], terms: &[impl Element], first: bool) {
     let pairs = sums[..terms.len()].iter_mut().zip(terms);
     if first {
-        pairs.for_each(|(sum, &term)| *sum = T::from_f64(term));
+        pairs.for_each(|(sum, &term)| *sum = T::from_f64(term.into()));
     } else {
-        pairs.for_each(|(sum, &term)| *sum += T::from_f64(term));
+        pairs.for_each(|(sum, &term)| *sum += T::from_f64(term.into()));
     }
 }
 
 #[inline(always)]
-fn scatter<T: Element>(tuples: Scattered, short: &[f64], long: &mut [T]) {
+fn scatter<T: Element>(tuples: Scattered, short: &[impl Element], long: &mut [T]) {
     for (place, &term) in tuples.places().zip(&short[tuples.short..]) {
-        long[place] += T::from_f64(term);
+        long[place] += T::from_f64(term.into());
     }
 }
 
@@ -275,25 +277,25 @@ fn gather(s: &Stretch, long: &[f64], short: &mut [f64]) {
 }
 
 /// Hands out the lines of an array that is read in chunks.
-struct Lines<R> {
+struct Lines<C, R> {
     read: R,
     length: usize,
     unread: usize,
-    chunk: Vec<f64>,
+    chunk: Vec<C>,
     next: usize,
 }
 
-impl<E, R: FnMut(&mut [f64]) -> Result<(), E>> Lines<R> {
+impl<C: Element, E, R: FnMut(&mut [C]) -> Result<(), E>> Lines<C, R> {
     fn new(length: usize, count: usize, read: R) -> Self {
-        let fitting = CHUNK / length;
+        let fitting = CHUNK_BYTES / size_of::<C>() / length;
         let lines = if fitting > BAND / 4 { fitting.next_multiple_of(BAND) } else { fitting };
-        let chunk = vec![0.0; lines.clamp(1, count) * length];
+        let chunk = vec![C::zeroed(); lines.clamp(1, count) * length];
         Self { read, length, unread: count * length, next: chunk.len(), chunk }
     }
 
     /// At least one line, and at `most` so many.
     #[inline]
-    fn next(&mut self, most: usize) -> Result<&[f64], E> {
+    fn next(&mut self, most: usize) -> Result<&[C], E> {
         if self.next == self.chunk.len() {
             self.chunk.truncate(self.unread);
             (self.read)(&mut self.chunk)?;

@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use crate::{Error, Precision, Shape};
 
-/// Kept free for the program, its vectors and the buffers of a source.
-const FIXED_RESERVE: u64 = 64 << 20;
+/// Kept free for the program, its vectors and the buffers of a source, and for those of each thread.
+const FIXED_RESERVE: u64 = 62 << 20;
+const THREAD_RESERVE: u64 = 2 << 20;
 /// Sources may also take a twentieth of what they fill.
 const PROPORTIONAL_RESERVE: u64 = 20;
 /// Streamed blocks of this size amortise their system calls and their monomials.
@@ -50,19 +51,20 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// The plan for a tensor split over `ranks`. Nothing is allocated.
+    /// The plan for a tensor split over `ranks`, each with the threads of the current pool. Nothing is allocated.
     pub fn plan(shape: Shape, storage: &Storage, ranks: usize) -> Result<Self, Error> {
         let row_bytes = (shape.stride() * storage.precision.bytes()) as u64;
         let row_cost = row_bytes + row_bytes / PROPORTIONAL_RESERVE;
         let limit = storage.memory_limit.unwrap_or(u64::MAX);
-        let reserve = FIXED_RESERVE.min(limit / 2);
+        let wanted = FIXED_RESERVE + THREAD_RESERVE * rayon::current_num_threads() as u64;
+        let reserve = wanted.min(limit / 2);
         let capacity = (limit - reserve) / row_cost;
         let rows = shape.n().div_ceil(ranks) as u64;
 
         let least_rows = rows.min(BLOCKS_IN_FLIGHT);
         if capacity < least_rows {
             let needed = least_rows * row_cost;
-            return Err(Error::MemoryLimit { limit, needed: needed + needed.min(FIXED_RESERVE) });
+            return Err(Error::MemoryLimit { limit, needed: needed + needed.min(wanted) });
         }
         let (resident_rows, block_rows) = if rows <= capacity {
             (rows, 0)

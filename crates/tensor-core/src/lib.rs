@@ -52,6 +52,7 @@ mod shape;
 mod simd;
 mod source;
 mod spikes;
+mod strip;
 mod tensor;
 mod triangle;
 mod vectors;
@@ -67,9 +68,10 @@ use monomials::Monomials;
 pub use operator::Operator;
 pub use residual::Residual;
 pub use shape::{MAX_ORDER, MIN_ORDER, Shape};
-pub use simd::{Instructions, prefetch};
+pub use simd::Instructions;
 pub use source::{RowSource, Structure};
 pub use spikes::Spikes;
+pub use strip::Strip;
 pub use tensor::{Tensor, Timings};
 pub use vectors::{
     Vectors, add_scaled, dot, find_largest, largest_magnitude, norm, normalize, orthogonalize,

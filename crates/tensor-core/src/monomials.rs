@@ -31,30 +31,26 @@ pub(crate) struct Monomials<'a, T> {
     /// One table after another, each `pitch` long with its margins.
     tables: Vec<T>,
     pitch: usize,
+    first_vector: usize,
 }
 
 impl<'a, T: Element> Monomials<'a, T> {
-    /// The monomials of each of `vectors`.
-    pub(crate) fn new(columns: &'a Columns, vectors: &'a Vectors) -> Self {
+    /// The monomials of a `batch` of `vectors`.
+    pub(crate) fn new(columns: &'a Columns, vectors: &'a Vectors, batch: Range<usize>) -> Self {
         let n = columns.n();
         assert_eq!(vectors.dim(), n, "vectors of the wrong length");
         let tail = (2..columns.degree()).rfind(|&t| multisets(n, t) <= TABLE_LIMIT).unwrap_or(1);
         let pitch = multisets(n, tail) + 2 * MARGIN;
-        let mut tables = vec![T::zeroed(); vectors.count() * pitch];
+        let mut tables = vec![T::zeroed(); batch.len() * pitch];
         let fill = |(vector, table): (usize, &mut [T])| {
-            tabulate(&vectors[vector], tail, &mut table[MARGIN..pitch - MARGIN]);
+            tabulate(&vectors[batch.start + vector], tail, &mut table[MARGIN..pitch - MARGIN]);
         };
         if tables.len() > 4 * TABLE_LIMIT {
             tables.par_chunks_mut(pitch).enumerate().for_each(fill);
         } else {
             tables.chunks_mut(pitch).enumerate().for_each(fill);
         }
-        Self { columns, vectors, tail, tables, pitch }
-    }
-
-    /// The number of vectors.
-    pub(crate) fn count(&self) -> usize {
-        self.vectors.count()
+        Self { columns, vectors, tail, tables, pitch, first_vector: batch.start }
     }
 
     /// Fills `out` with the monomials of `vectors` from column `first` on; past the last column
@@ -82,7 +78,9 @@ impl<'a, T: Element> Monomials<'a, T> {
                     let u = &self.vectors[vector];
                     let factor = run.prefix.iter().map(|&j| u[j]).product();
                     let factor = T::splat(simd, T::from_f64(factor));
-                    let tails = vector * self.pitch + MARGIN + run.tails.start - skipped;
+                    let tails =
+                        (vector - self.first_vector) * self.pitch + MARGIN + run.tails.start
+                            - skipped;
                     let tails = &self.tables[tails..][..covered.len() * lanes];
                     // The run before left zeros in the lanes that it did not reach.
                     let earlier = if skipped == 0 { zero } else { out[turn] };
@@ -137,13 +135,14 @@ mod tests {
         type Output = ();
 
         fn with_simd<S: Simd>(self, simd: S) {
-            let rows =
-                [[1.0; 4], [2.0, -3.0, 5.0, 7.0], [-1.0, 4.0, 0.0, 3.0], [6.0, 1.0, 2.0, 9.0]];
-            let (vectors, lanes) = (Vectors::from_rows(4, rows), lanes::<f64, S>());
-            for degree in 1..=7 {
-                let columns = Columns::of_degree(4, degree);
-                let monomials = Monomials::<f64>::new(&columns, &vectors);
-                for first in 0..columns.count() {
+            let lanes = lanes::<f64, S>();
+            // The last two have a prefix of two and of three indices before their tails.
+            for (n, degree) in (1..=7).map(|degree| (4, degree)).chain([(30, 4), (92, 4)]) {
+                let vectors =
+                    Vectors::from_flat(n, (0..4 * n).map(|j| (j * j % 23) as f64 - 7.0).collect());
+                let columns = Columns::of_degree(n, degree);
+                let monomials = Monomials::<f64>::new(&columns, &vectors, 1..4);
+                for first in (0..columns.count()).rev().step_by(columns.count() / 500 + 1) {
                     let mut piece = [simd.splat_f64s(f64::NAN); 9];
                     monomials.fill(simd, 1..4, first, 2, &mut piece);
                     let places =

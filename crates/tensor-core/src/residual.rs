@@ -20,8 +20,8 @@ use crate::{
 const TASKS: usize = 64;
 /// The columns that are held at once.
 const CHUNK: usize = 512;
-/// How many rows ahead their chunks are prefetched.
-const AHEAD: usize = 2;
+/// How far ahead, in the chunks of the rows that follow, bytes are prefetched.
+const AHEAD_BYTES: usize = 8192;
 
 /// What is left of a tensor once some spikes are taken out.
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -52,7 +52,7 @@ impl Tensor<'_> {
         let mut values = vec![0.0; (count + 2) * n + 1];
         self.analyse(&mut values, |tensor, values| {
             let Tensor { columns, instructions, rows, .. } = tensor;
-            let monomials = Monomials::new(columns, &spikes.vectors);
+            let monomials = Monomials::new(columns, &spikes.vectors, 0..count);
             let pass = Pass { columns, spikes, monomials, instructions: *instructions };
             with_rows!(rows, rows => rows.visit(|block| pass.add_block(block, values)))
         })?;
@@ -110,7 +110,7 @@ impl<T: Element> WithSimd for Segment<'_, T> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Residual {
         let Self { pass: Pass { columns, spikes, monomials, instructions }, block, .. } = self;
-        let count = spikes.count();
+        let (count, ahead) = (spikes.count(), AHEAD_BYTES / (CHUNK * size_of::<T>()));
         let mut sums = Residual {
             variances: Vectors::zeros(block.rows().len(), count),
             gram_diagonal: vec![0.0; columns.n()],
@@ -147,7 +147,7 @@ impl<T: Element> WithSimd for Segment<'_, T> {
                 }
                 let piece = Piece {
                     entries: &block.row(row)[chunk.clone()],
-                    upcoming: &block.row((row + AHEAD).min(block.rows().end - 1))[chunk.clone()],
+                    upcoming: &block.row((row + ahead).min(block.rows().end - 1))[chunk.clone()],
                     factors: &factors,
                     folded,
                     kept,

@@ -92,7 +92,7 @@ impl<T: Element> WithSimd for Dot<'_, T> {
 
 /// Asks for `values` to be brought into the cache, where the hardware could not foresee their use.
 #[inline(always)]
-pub fn prefetch<T>(values: &[T]) {
+pub(crate) fn prefetch<T>(values: &[T]) {
     let Range { start, end } = values.as_ptr_range();
     let first = start.addr() / CACHE_LINE * CACHE_LINE;
     (first..end.addr()).step_by(CACHE_LINE).for_each(|line| prefetch_line(start.with_addr(line)));

@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Instant};
 use serde::Serialize;
 
 use crate::{
-    Columns, Communicator, Element, Error, Instructions, Layout, Monomials, Operator, Precision,
-    RowSource, Shape, Storage, Structure, Vectors, agree,
+    Columns, Communicator, Element, Error, Instructions, Layout, Operator, Precision, RowSource,
+    Shape, Storage, Structure, Vectors, agree,
     contraction::contract,
     rows::{Block, Rows},
     share,
@@ -232,10 +232,11 @@ impl Operator for Tensor<'_> {
     /// its bits do not depend on the ranks, the threads, the streaming or the other vectors.
     fn apply(&mut self, vectors: &Vectors, images: &mut Vectors) -> Result<(), Error> {
         let started = Instant::now();
+        assert_eq!(vectors.dim(), self.shape.n(), "vectors of the wrong length");
         images.reset(self.shape.n(), vectors.count());
         let outcome = with_rows!(&mut self.rows, rows => {
-            let monomials = Monomials::new(&self.columns, vectors);
-            rows.visit(|block| contract(self.instructions, block, &monomials, images))
+
+            rows.visit(|block| contract(self.instructions, block, (&self.columns, vectors), images))
         });
         self.timings.contraction += started.elapsed().as_secs_f64();
         self.timings.passes += 1;

@@ -176,7 +176,7 @@ proptest! {
 
     #[test]
     fn the_residual_is_that_of_the_cells(
-        full in tensors(), precision in precisions(), count in 0..3_usize, hollow: bool
+        full in tensors(), precision in precisions(), count in 0..3_usize, hollow: bool, set: usize
     ) {
         let n = full.shape.n();
         let repeats = |index: &[usize]| sorted(index).windows(2).any(|p| p[0] == p[1]);
@@ -188,7 +188,10 @@ proptest! {
             if is_missing(index) { 0.0 } else { x - fitted }
         });
 
-        let residual = full.load(precision).residual(&spikes).unwrap();
+        let mut tensor = full.load(precision);
+        let sets = Instructions::available();
+        tensor.use_instructions(sets[set % sets.len()]);
+        let residual = tensor.residual(&spikes).unwrap();
         if count == 0 {
             let repeated = full.map(|index, x| if repeats(index) { x } else { 0.0 }).gram();
             assert_close(&[residual.repeated], &[(0..n).map(|j| repeated[j][j]).sum()], precision);
@@ -208,15 +211,23 @@ proptest! {
 
 #[test]
 fn bits_depend_on_neither_threads_nor_the_other_starts() {
-    // Several segments, several tasks of rows, and enough work for threads.
-    let (full, vectors) = (Full::random(135, 3, 3), unit_vectors(3, 135, 37));
-    let on = |threads, vectors: &Vectors| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| images(&mut full.load(Precision::F64), vectors))
-    };
-    let together = on(3, &vectors);
-    assert_close(&together[36], &full.contract(&vectors[36]), Precision::F64);
-    assert_eq!(on(1, &Vectors::from_rows(135, [&vectors[36]]))[0], together[36]);
+    // Two segments, several bands of rows, and enough work for threads.
+    let (full, vectors) = (Full::random(183, 3, 3), unit_vectors(3, 183, 37));
+    let last = Vectors::from_rows(183, [&vectors[36]]);
+    for precision in [Precision::F64, Precision::F32] {
+        let mut tensor = full.load(precision);
+        let together = images(&mut tensor, &vectors);
+        assert_close(&together[36], &full.contract(&vectors[36]), precision);
+        for threads in [1, 3, 64] {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            let on_pool = || {
+                let mut tensor = full.load(precision);
+                (images(&mut tensor, &vectors), images(&mut tensor, &last))
+            };
+            let (all, alone) = pool.install(on_pool);
+            assert!(all == together && alone[0] == together[36], "{threads} threads");
+        }
+    }
 }
 
 #[test]

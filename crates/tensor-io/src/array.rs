@@ -1,4 +1,4 @@
-//! Any stretch of a stored array, as finite `f64`s.
+//! Any stretch of a stored array, as finite numbers.
 //!
 //! Files are read with `pread`, not mapped: mapped pages would count as the process's memory, and
 //! a file cut short during the run would end it with a signal.
@@ -6,7 +6,7 @@
 use std::{borrow::Cow, cell::RefCell, fs::File, io, os::unix::fs::FileExt};
 
 use bytemuck::cast_slice_mut;
-use tensor_core::{Error::NotFinite, Instructions, Shape};
+use tensor_core::{Element, Error::NotFinite, Instructions, Shape};
 
 use crate::{Cause, dtype::Dtype};
 
@@ -50,25 +50,28 @@ pub(crate) struct Array<'a> {
 
 impl Array<'_> {
     /// Reads the entries from place `first` on, and returns the largest magnitude among them.
-    pub(crate) fn read(&self, first: u64, out: &mut [f64]) -> Result<f64, Cause> {
+    /// `C` is `f64`, or the stored type itself.
+    pub(crate) fn read<C: Element>(&self, first: u64, out: &mut [C]) -> Result<f64, Cause> {
         let mut largest = 0.0;
         for (first, out) in (first..).step_by(CHUNK).zip(out.chunks_mut(CHUNK)) {
             let offset = self.start + first * self.dtype.bytes as u64;
-            if self.dtype.is_f64() {
+            if self.dtype.is::<C>() {
                 self.bytes.read(offset, cast_slice_mut(out))?;
             } else {
                 RAW.with_borrow_mut(|raw| {
                     let bytes = out.len() * self.dtype.bytes;
                     raw.resize(raw.len().max(bytes), 0);
                     let raw = &mut raw[..bytes];
-                    self.bytes.read(offset, raw).map(|()| self.dtype.convert(raw, out))
+                    self.bytes
+                        .read(offset, raw)
+                        .map(|()| self.dtype.convert(raw, cast_slice_mut(out)))
                 })?;
             }
             let peak = peak(out);
             if !peak.is_finite() {
-                let place = out.iter().take_while(|x| x.is_finite()).count();
+                let place = out.iter().take_while(|&&x| x.into().is_finite()).count();
                 let index = self.indices(first + place as u64);
-                return Err(NotFinite { index, value: out[place] }.into());
+                return Err(NotFinite { index, value: out[place].into() }.into());
             }
             largest = peak.max(largest);
         }
@@ -87,7 +90,7 @@ impl Array<'_> {
     pub(crate) fn get(&self, indices: &[usize]) -> Result<f64, Cause> {
         let step = |place, (&index, side): (&usize, &u64)| place * side + index as u64;
         let modes = indices.iter().zip(&self.sides);
-        let mut value = [0.0];
+        let mut value = [0.0_f64];
         self.read(
             if self.fortran { modes.rev().fold(0, step) } else { modes.fold(0, step) },
             &mut value,
@@ -117,13 +120,13 @@ pub(crate) fn cube(sides: &[u64]) -> Result<Shape, Cause> {
 }
 
 /// The largest magnitude. Compared as integers, infinity and NaN exceed every finite number.
-fn peak(values: &[f64]) -> f64 {
+fn peak<C: Element>(values: &[C]) -> f64 {
     Instructions::best().run(
         #[inline(always)]
         || {
             let mut peak = 0;
-            for value in values {
-                peak = peak.max(value.abs().to_bits() as i64);
+            for &value in values {
+                peak = peak.max(value.into().abs().to_bits() as i64);
             }
             f64::from_bits(peak as u64)
         },

@@ -1,7 +1,7 @@
 //! NumPy's real number types, and their conversion to `f64`.
 
 use half::f16;
-use tensor_core::{Instructions, Precision};
+use tensor_core::{Element, Instructions, Precision};
 
 use crate::Cause;
 
@@ -42,9 +42,9 @@ impl Dtype {
         Ok(Self { bytes, swapped, float, convert })
     }
 
-    /// Whether the stored bytes are `f64`s as they stand.
-    pub(crate) fn is_f64(self) -> bool {
-        self.float && self.bytes == size_of::<f64>() && !self.swapped
+    /// Whether the stored bytes are `T`s as they stand.
+    pub(crate) fn is<T: Element>(self) -> bool {
+        self.float && self.bytes == size_of::<T>() && !self.swapped
     }
 
     /// The storage that loses nothing of the data's own precision.

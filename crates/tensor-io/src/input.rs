@@ -160,20 +160,36 @@ impl<'a> Input<'a> {
         let folds = if self.symmetrized() { order } else { 1 };
         let reader = Reader::new(array, self.shape, scale / folds as f64);
         let slabs = Slabs::new(&reader, rows.clone());
-
+        // Any mode of a symmetric tensor will do.
+        let fortran = array.fortran && !self.presumes_symmetry();
         match folds {
-            // Any mode of a symmetric tensor will do.
-            1 if !array.fortran || self.presumes_symmetry() => slabs.first_mode(out)?,
-
-            1 if order > 3 => squares::last_mode(&reader, rows, out)?,
-            1 => tiles::last_mode(&reader, rows, out)?,
+            1 if array.dtype.is::<T>() => fold_once::<T, T>(&reader, fortran, rows, out)?,
+            1 => fold_once::<T, f64>(&reader, fortran, rows, out)?,
             2 | 3 => {
-                if order == 2 { slabs.first_mode(out) } else { slabs.first_two_modes(out) }?;
+                if order == 2 {
+                    slabs.first_mode::<T, f64>(out)
+                } else {
+                    slabs.first_two_modes(out)
+                }?;
                 tiles::add_last_mode(&reader, rows, out)?;
             }
             _ => slabs.all_modes(out)?,
         }
         Ok(reader.largest())
+    }
+}
+
+/// Fills `rows` with the folds that hold the array's first mode, reading its cells as `C`s.
+fn fold_once<T: Element, C: Element>(
+    reader: &Reader,
+    fortran: bool,
+    rows: Range<usize>,
+    out: &mut [T],
+) -> Result<(), Cause> {
+    match (fortran, reader.shape.order()) {
+        (false, _) => Slabs::new(reader, rows).first_mode::<T, C>(out),
+        (true, 2 | 3) => tiles::last_mode::<T, C>(reader, rows, out),
+        (true, _) => squares::last_mode::<T, C>(reader, rows, out),
     }
 }
 

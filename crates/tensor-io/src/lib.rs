@@ -34,7 +34,7 @@ mod symmetry;
 mod text;
 mod tiles;
 mod tns;
-mod transpose;
+
 mod vectors;
 mod write;
 

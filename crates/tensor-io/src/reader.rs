@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use tensor_core::{Shape, scale};
+use tensor_core::{Element, Shape};
 
 use crate::{
     Cause,
@@ -35,23 +35,23 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the cells from place `first` on.
-    pub(crate) fn read(&self, first: usize, out: &mut [f64]) -> Result<(), Cause> {
+    pub(crate) fn read<C: Element>(&self, first: usize, out: &mut [C]) -> Result<(), Cause> {
         let largest = self.array.read(first as u64, out)?;
         if largest > self.largest() {
             self.largest.fetch_max(largest.to_bits(), Relaxed);
         }
         if self.scale != 1.0 {
-            scale(out, self.scale);
+            out.iter_mut().for_each(|x| *x = C::from_f64((*x).into() * self.scale));
         }
         Ok(())
     }
 
     /// Reads the cells `part` of each line from line `first` on.
-    pub(crate) fn read_parts(
+    pub(crate) fn read_parts<C: Element>(
         &self,
         first: usize,
         part: &Range<usize>,
-        out: &mut [f64],
+        out: &mut [C],
     ) -> Result<(), Cause> {
         let (n, width) = (self.shape.n(), part.len());
         if width == n {
@@ -63,7 +63,7 @@ impl<'a> Reader<'a> {
         }
         let (batch, mut span) = (CHUNK.div_ceil(n), Vec::new());
         for (line, out) in (first..).step_by(batch).zip(out.chunks_mut(batch * width)) {
-            span.resize((out.len() / width - 1) * n + width, 0.0);
+            span.resize((out.len() / width - 1) * n + width, C::zeroed());
             self.read(line * n + part.start, &mut span)?;
             for (out, line) in out.chunks_mut(width).zip(span.chunks(n)) {
                 out.copy_from_slice(&line[..width]);

@@ -14,6 +14,8 @@ use crate::{Cause, reader::Reader};
 /// Buffers take this many bytes, and `1 / SPARE_SHARE` of the rows' size. More measured no faster.
 const SPARE_BYTES: usize = 6 << 20;
 const SPARE_SHARE: usize = 25;
+/// They may take this much more for one further slab, which keeps one further thread busy.
+const OVERDRAFT: usize = 24 << 20;
 /// Rows take their terms in bands, because neighbouring rows' terms share cache lines.
 const BAND: usize = 8;
 
@@ -34,15 +36,15 @@ impl<'a> Slabs<'a> {
     }
 
     /// The folds with the first stored mode held at the row's index.
-    pub(crate) fn first_mode<T: Element>(&self, out: &mut [T]) -> Result<(), Cause> {
-        self.each_row(out, |row, out| self.fold_slab(row, out))
+    pub(crate) fn first_mode<T: Element, C: Element>(&self, out: &mut [T]) -> Result<(), Cause> {
+        self.each_row(out, |row, out| self.fold_slab::<T, C>(row, out))
     }
 
     /// At order 3, the sum of the folds with the first and with the second mode held.
     pub(crate) fn first_two_modes<T: Element>(&self, out: &mut [T]) -> Result<(), Cause> {
         let n = self.n;
         self.each_row(out, |row, out| {
-            let (mut next, mut crosswise) = (0, vec![0.0; n]);
+            let (mut next, mut crosswise) = (0, vec![0.0_f64; n]);
             let read = |lines: &mut [f64]| {
                 self.reader.read((row * n + next) * n, lines)?;
                 for line in lines.chunks_mut(n) {
@@ -65,7 +67,7 @@ impl<'a> Slabs<'a> {
         let mut block = vec![0.0; count * length];
         for first in (0..n).step_by(count) {
             let slabs = block.par_chunks_mut(length).zip(first..n);
-            slabs.try_for_each(|(sums, slab)| self.fold_slab(slab, sums))?;
+            slabs.try_for_each(|(sums, slab)| self.fold_slab::<f64, f64>(slab, sums))?;
             let bands = out.par_chunks_mut(height * stride).enumerate();
             let terms = || vec![0.0; self.folding.count(self.degree - 1)];
             bands.for_each_init(terms, |terms, (band, out)| {
@@ -98,9 +100,9 @@ impl<'a> Slabs<'a> {
         rows.try_for_each(|(out, row)| fill(row, &mut out[..self.reader.shape.columns()]))
     }
 
-    fn fold_slab<T: Element>(&self, slab: usize, out: &mut [T]) -> Result<(), Cause> {
+    fn fold_slab<T: Element, C: Element>(&self, slab: usize, out: &mut [T]) -> Result<(), Cause> {
         let mut next = slab * self.n.pow(self.degree as u32);
-        let read = |cells: &mut [f64]| {
+        let read = |cells: &mut [C]| {
             next += cells.len();
             self.reader.read(next - cells.len(), cells)
         };
@@ -115,6 +117,6 @@ pub(crate) fn spare_bytes(row_bytes: usize) -> usize {
 
 /// How many of the `n` slabs to hold at once, at `bytes` each, beside rows of `row_bytes` in all.
 pub(crate) fn block_of_slabs(n: usize, bytes: usize, row_bytes: usize) -> usize {
-    let most = spare_bytes(row_bytes).div_ceil(bytes);
+    let most = ((spare_bytes(row_bytes) + bytes.min(OVERDRAFT)) / bytes).max(1);
     (most - most % rayon::current_num_threads().min(most)).min(n)
 }

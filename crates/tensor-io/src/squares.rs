@@ -8,12 +8,12 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use tensor_core::{Columns, Element, Folding, Instructions, prefetch, take_in};
+use tensor_core::{Columns, Element, Folding, Instructions, Strip, take_in};
 
-use crate::{Cause, reader::Reader, slabs::block_of_slabs, transpose::Strip};
+use crate::{Cause, reader::Reader, slabs::block_of_slabs};
 
 /// The entries of each row that one task turns over, at least: enough for the memory to stream.
-const STRIP: usize = 512;
+const STRIP: usize = 2048;
 
 /// One slab of the file, folded in all modes but its last.
 #[derive(Clone)]
@@ -21,12 +21,12 @@ struct Slab {
     lines: Vec<f64>,
     /// For each row, the lines that are added to it, and the square in which each is.
     places: Vec<Vec<(usize, usize)>>,
-    /// The lines from this one on begin with the slab's index or a later one, so no earlier slab has added to their columns.
+    /// The lines from this one on hold no index below the slab's, so they are their columns' first.
     fresh: usize,
 }
 
 /// Overwrites `rows` with their folds with the last mode held.
-pub(crate) fn last_mode<T: Element>(
+pub(crate) fn last_mode<T: Element, C: Element>(
     reader: &Reader,
     rows: Range<usize>,
     out: &mut [T],
@@ -38,7 +38,11 @@ pub(crate) fn last_mode<T: Element>(
     let (squares, mut last) = (shape.columns() / side, vec![T::zeroed(); side * side]);
 
     let lines = vec![0.0; folding.count(degree - 1) * side];
-    let count = block_of_slabs(n, size_of_val(&lines[..]), size_of_val(out));
+    let count = block_of_slabs(
+        n,
+        size_of_val(&lines[..]) + tuples.count() * size_of::<(usize, usize)>(),
+        size_of_val(out),
+    );
     let mut block = vec![Slab { lines, places: vec![Vec::new(); side], fresh: 0 }; count];
     for first in (0..n).step_by(count) {
         let block = &mut block[..count.min(n - first)];
@@ -49,7 +53,7 @@ pub(crate) fn last_mode<T: Element>(
                 slab.places[column % side].push((line, column / side));
             });
             let mut next = index * n.pow(degree as u32 - 1);
-            let read = |cells: &mut [f64]| {
+            let read = |cells: &mut [C]| {
                 next += cells.len() / side;
                 reader.read_parts(next - cells.len() / side, &rows, cells)
             };
@@ -84,18 +88,7 @@ fn turn_over<T: Element>(out: &mut [T], stride: usize, squares: usize, last: &[T
     let per_strip = STRIP.div_ceil(side);
     let ends = (0..squares).step_by(per_strip).map(|first| squares.min(first + per_strip) * side);
     let mut strips = Strip::cut(out, stride, ends.chain([stride]));
-    let overwrite = |entry: &mut T, sum| *entry = sum;
     let whole = strips.by_ref().take(squares.div_ceil(per_strip));
-    whole.par_bridge().for_each_init(Vec::new, |columns, mut strip| {
-        columns.resize(strip.0[0].len() * side, 0.0);
-        for (place, row) in strip.0.iter().enumerate() {
-            prefetch(strip.0[(place + 1).min(side - 1)]);
-            for (square, column) in columns.chunks_mut(side * side).zip(row.chunks(side)) {
-                square[place * side..].iter_mut().zip(column).for_each(|(out, &x)| *out = x.into());
-            }
-        }
-        strip.merge(0, columns, overwrite);
-    });
-    let last: Vec<f64> = last.iter().map(|&x| x.into()).collect();
-    strips.for_each(|mut strip| strip.merge(0, &last, overwrite));
+    whole.par_bridge().for_each_init(Vec::new, |scratch, mut strip| strip.turn_squares(scratch));
+    strips.for_each(|mut strip| strip.merge(0, last, |entry, sum| *entry = sum));
 }

@@ -129,7 +129,7 @@ pub(crate) fn permutation(order: usize, number: usize) -> Indices {
 /// About `wanted` scattered pairs of neighbouring cells that differ. One of each pair is thus not
 /// the background of sparse or 0/1 data, which any permutation would seem to preserve.
 fn sample(array: &Array, cells: u64, wanted: usize) -> Result<Vec<Cell>, Cause> {
-    let (mut sample, mut values) = (Vec::new(), Vec::new());
+    let (mut sample, mut values) = (Vec::new(), Vec::<f64>::new());
     for (length, visits, pairs) in
         [(CHUNKS[0], 2 * wanted as u64, 1), (CHUNKS[1], u64::MAX, wanted / 8)]
     {

@@ -7,28 +7,28 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use tensor_core::{Columns, Element, Instructions, add_scaled};
+use tensor_core::{Columns, Element, Instructions, Strip, take_in};
 
-use crate::{Cause, reader::Reader, slabs::spare_bytes, transpose::Strip};
+use crate::{Cause, reader::Reader, slabs::spare_bytes};
 
 /// The sums of a tile: 2 MB. Smaller tiles write the rows in shorter pieces, and measured slower.
 const SUMS: usize = 1 << 18;
 /// A tile of order 3 is this many times longer in its last index, along which the rows are written.
 const ASPECT: usize = 4;
 /// The columns of a matrix's tile, which has as many rows as there is room for.
-const MATRIX_COLUMNS: usize = 64;
+const MATRIX_COLUMNS: usize = 32;
 /// One entry in so many lies in each huge page.
 const HUGE_PAGE: usize = 1 << 18;
 
 /// Overwrites `rows` with their folds with the last mode held.
-pub(crate) fn last_mode<T: Element>(
+pub(crate) fn last_mode<T: Element, C: Element>(
     reader: &Reader,
     rows: Range<usize>,
     out: &mut [T],
 ) -> Result<(), Cause> {
     // Every tile reaches every row. Threads that first touched a page together would each clear it.
     out.par_chunks_mut(HUGE_PAGE).for_each(|page| page[0] = T::zeroed());
-    merge_last_mode(reader, rows, out, |entry, sum| *entry = sum)
+    merge_last_mode::<T, C>(reader, rows, out, |entry, sum| *entry = sum)
 }
 
 /// Adds those folds to `rows`.
@@ -37,10 +37,10 @@ pub(crate) fn add_last_mode<T: Element>(
     rows: Range<usize>,
     out: &mut [T],
 ) -> Result<(), Cause> {
-    merge_last_mode(reader, rows, out, |entry, sum| *entry += sum)
+    merge_last_mode::<T, f64>(reader, rows, out, |entry, sum| *entry += sum)
 }
 
-fn merge_last_mode<T: Element>(
+fn merge_last_mode<T: Element, C: Element>(
     reader: &Reader,
     rows: Range<usize>,
     out: &mut [T],
@@ -71,7 +71,7 @@ fn merge_last_mode<T: Element>(
         let tile = || Tile {
             reader,
             rows: &rows,
-            sums: vec![0.0; short * long * height],
+            sums: vec![C::zeroed(); short * long * height],
             lines: Vec::new(),
         };
         // The widest strips go first, so that the threads end together.
@@ -99,14 +99,14 @@ fn merge_last_mode<T: Element>(
 }
 
 /// The buffers of one thread.
-struct Tile<'a> {
+struct Tile<'a, C> {
     reader: &'a Reader<'a>,
     rows: &'a Range<usize>,
-    sums: Vec<f64>,
-    lines: Vec<f64>,
+    sums: Vec<C>,
+    lines: Vec<C>,
 }
 
-impl Tile<'_> {
+impl<C: Element> Tile<'_, C> {
     /// Sums the lines (j, l) and (l, j) into `sums[j][l]`, for j ≤ l.
     fn read(&mut self, firsts: &Range<usize>, lasts: &Range<usize>) -> Result<(), Cause> {
         let (n, height) = (self.reader.shape.n(), self.rows.len());
@@ -114,7 +114,7 @@ impl Tile<'_> {
         for (j, sums) in firsts.clone().zip(self.sums.chunks_mut(run)) {
             self.reader.read_parts(j * n + lasts.start, self.rows, sums)?;
         }
-        self.lines.resize(self.lines.len().max(firsts.len() * height), 0.0);
+        self.lines.resize(self.lines.len().max(firsts.len() * height), C::zeroed());
         for (place, l) in lasts.clone().enumerate() {
             let lines = &mut self.lines[..(firsts.end.min(l) - firsts.start) * height];
             self.reader.read_parts(l * n + firsts.start, self.rows, lines)?;
@@ -122,7 +122,7 @@ impl Tile<'_> {
                 #[inline(always)]
                 || {
                     for (sums, line) in self.sums.chunks_mut(run).zip(lines.chunks(height)) {
-                        add_scaled(&mut sums[place * height..], 1.0, line);
+                        take_in(&mut sums[place * height..], line, false);
                     }
                 },
             );

@@ -15,7 +15,7 @@ pub const BAD_INPUT: u8 = 2;
 const STOPPED: u8 = 75;
 
 /// The names of the libraries' settings, which their messages give in backticks, and our flags.
-const FLAGS: [(&str, &str); 19] = [
+const FLAGS: [(&str, &str); 24] = [
     ("array", "--array"),
     ("beta", "--beta"),
     ("engine", "--engine"),
@@ -24,16 +24,21 @@ const FLAGS: [(&str, &str); 19] = [
     ("init", "--init"),
     ("k", "--k"),
     ("max_iter", "--max-iter"),
+    ("max_rank", "--max-rank"),
     ("memory_limit", "--memory-limit"),
     ("n", "--n"),
+    ("noise_sd", "--noise-sd"),
     ("overlap", "--overlap"),
+    ("rank", "--rank"),
     ("scratch", "--scratch"),
     ("seed", "--seed"),
     ("signal", "--signal"),
+    ("start", "--init"),
     ("starts", "--starts"),
     ("sweep", "--sweep"),
     ("Symmetrize::Always", "--symmetrize"),
     ("tol", "--tol"),
+    ("tolerance", "--tol"),
     ("trials", "--trials"),
 ];
 

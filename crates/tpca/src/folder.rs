@@ -3,7 +3,7 @@
 use std::{
     fs,
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use atomic_write_file::AtomicWriteFile;
@@ -39,11 +39,15 @@ enum Author {
     Study,
 }
 
-/// Fails if the work would cost `folder` anything that the user has not given up.
-pub(crate) fn claim(folder: &Path, claim: Claim) -> Result<()> {
+/// Fails if the work would cost `folder` anything that the user has not given up. That is never a
+/// file among the command's own `arguments`, which it needs again to resume.
+pub(crate) fn claim(folder: &Path, claim: Claim, arguments: &[&str]) -> Result<()> {
     let holds = |name| folder.join(name).exists();
     let author = old_result(folder).map(|(author, _)| author);
     let obstacle = match claim {
+        Claim::Study { overwrite: true } if names_any(arguments, &result_files(folder)) => {
+            "a file that this command reads, and --overwrite would delete it: copy it elsewhere"
+        }
         Claim::Study { overwrite: true } => {
             return clear(folder, &[]).and_then(|()| delete(&folder.join(FIT_CHECKPOINT)));
         }
@@ -66,6 +70,9 @@ pub(crate) fn claim(folder: &Path, claim: Claim) -> Result<()> {
         Claim::Tensor if holds(FIT_CHECKPOINT) || author == Some(Author::Fit) => {
             "a fit: choose another folder"
         }
+        _ if holds(RESULT) && author.is_none() => {
+            "a result.json that is not one of ours: choose another folder, or move that file"
+        }
         _ => return Ok(()),
     };
     Err(Error::bad_input(format_args!("--out {} holds {obstacle}", folder.display())))
@@ -74,11 +81,25 @@ pub(crate) fn claim(folder: &Path, claim: Claim) -> Result<()> {
 /// Deletes the result in `folder` and the files that it lists, but for those `spared`, so that none
 /// passes for a new one.
 pub(crate) fn clear(folder: &Path, spared: &[&str]) -> Result<()> {
+    let is_spared =
+        |path: &PathBuf| spared.iter().any(|name| *name != RESULT && path.ends_with(name));
+    result_files(folder).iter().filter(|path| !is_spared(path)).try_for_each(|path| delete(path))
+}
+
+/// The result in `folder`, and then the files that it lists.
+fn result_files(folder: &Path) -> Vec<PathBuf> {
     let result = old_result(folder).map(|(_, result)| result).unwrap_or_default();
     let listed = result["files"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let names = [RESULT].into_iter().chain(listed.filter(|name| !spared.contains(name)));
-    let mut paths = names.filter_map(|name| Some(folder.join(Path::new(name).file_name()?)));
-    paths.try_for_each(|path| delete(&path))
+    let names = [RESULT].into_iter().chain(listed);
+    names.filter_map(|name| Some(folder.join(Path::new(name).file_name()?))).collect()
+}
+
+/// Whether any of `arguments`, or its value after `=`, is one of `files`.
+fn names_any(arguments: &[&str], files: &[PathBuf]) -> bool {
+    let files: Vec<_> = files.iter().flat_map(fs::canonicalize).collect();
+    let values =
+        arguments.iter().flat_map(|text| [*text, text.split_once('=').unzip().1.unwrap_or(text)]);
+    values.flat_map(fs::canonicalize).any(|path| files.contains(&path))
 }
 
 /// Makes `folder` and tries a file in it.

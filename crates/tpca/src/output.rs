@@ -63,7 +63,9 @@ impl Output {
 
     /// Makes the [`claim`](folder::claim) on `--out`, if this rank keeps files.
     pub(crate) fn claim(&self, claim: Claim) -> Result<()> {
-        self.folder.as_ref().map_or(Ok(()), |path| folder::claim(path, claim))
+        let arguments = self.heading["arguments"].as_array().into_iter().flatten();
+        let arguments: Vec<_> = arguments.filter_map(Value::as_str).collect();
+        self.folder.as_ref().map_or(Ok(()), |path| folder::claim(path, claim, &arguments))
     }
 
     /// Writes a file of `--out`, which appears when the command [finishes](Self::finish).

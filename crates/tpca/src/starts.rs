@@ -13,7 +13,7 @@ use crate::{
     text::{number, plural},
 };
 
-/// Beyond this, the starts and their monomials would rival a tensor in size.
+/// Beyond this, the runs would rival a tensor in size.
 pub(crate) const MAX_STARTS: u64 = 10_000;
 
 #[derive(Clone, PartialEq, Serialize)]
@@ -55,9 +55,9 @@ pub(crate) fn read_starts(path: &Path, n: Option<usize>, asked: Option<usize>) -
 /// The vectors in the file of `flag`, each of which must have a direction.
 pub(crate) fn read_nonzero(flag: &str, path: &Path, n: Option<usize>) -> Result<Vectors> {
     let vectors = tensor_io::read_vectors(path, n)?;
-    match vectors.iter().position(|vector| norm(vector) == 0.0) {
+    match vectors.iter().position(|vector| norm(vector) == 0.0 || norm(vector).is_infinite()) {
         Some(zero) => Err(Error::bad_input(format_args!(
-            "{flag} {}: vector {} of {} is zero, and so has no direction",
+            "{flag} {}: vector {} of {} is zero or overflows, and so has no direction",
             path.display(),
             zero + 1,
             vectors.count()

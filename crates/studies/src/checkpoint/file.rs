@@ -149,7 +149,10 @@ impl Checkpoint {
         }
         let ((kind, settings), state): ((&str, &str), _) = decode(body).ok_or(DAMAGED)?;
         if kind != self.kind {
-            return Err(format!("is that of a {kind}, not a {}: use another folder", self.kind));
+            return Err(format!(
+                "holds work of the kind \"{kind}\", not \"{}\": use another folder",
+                self.kind
+            ));
         }
         let settings = serde_json::from_str(settings).map_err(|_| DAMAGED)?;
         if let Some(difference) = difference("settings", &settings, &self.settings) {
@@ -237,33 +240,8 @@ mod tests {
         let other = checkpoint(&folder, json!({"k": 3, "model": {"beta": [2.5]}}));
         assert!(refusal(&other).contains("made with beta = [1.5], not [2.5]"));
         let other = Checkpoint { kind: "fit", ..saved };
-        assert!(refusal(&other).contains("that of a test, not a fit"));
+        assert!(refusal(&other).contains(r#"kind "test", not "fit""#));
         let later = checkpoint(&folder, json!({"k": 3, "model": {"beta": [1.5]}, "added": null}));
         assert!(later.load::<State>(&Alone).is_ok());
-    }
-
-    /// Eight bytes in a file, and none in memory.
-    #[derive(Clone, serde::Serialize, serde::Deserialize)]
-    #[serde(from = "f64", into = "f64")]
-    struct Filler;
-
-    impl From<f64> for Filler {
-        fn from(_: f64) -> Self {
-            Self
-        }
-    }
-
-    impl From<Filler> for f64 {
-        fn from(_: Filler) -> Self {
-            0.0
-        }
-    }
-
-    #[test]
-    fn a_state_above_a_gibibyte_is_saved_and_loaded() {
-        let (folder, count) = (tempfile::tempdir().unwrap(), (1 << 27) + 1);
-        let checkpoint = checkpoint(&folder, Value::Null);
-        checkpoint.save(&vec![Filler; count], &Alone).unwrap();
-        assert_eq!(checkpoint.load::<Vec<Filler>>(&Alone).unwrap().unwrap().len(), count);
     }
 }

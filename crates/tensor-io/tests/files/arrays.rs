@@ -19,8 +19,10 @@ pub(crate) fn npz(method: CompressionMethod, members: &[(&str, &[u8])]) -> Vec<u
 
 #[test]
 fn every_order_folds_in_both_memory_orders_plain_and_symmetrised() {
-    // The larger ones take several tiles, and the matrix skips its gaps.
-    for (n, k) in [(2, 2), (2051, 2), (19, 3), (70, 3), (23, 4), (9, 5), (5, 6), (4, 7), (3, 8)] {
+    // The larger ones take several tiles or blocks of slabs, and the matrix skips its gaps.
+    for (n, k) in
+        [(2, 2), (2051, 2), (19, 3), (130, 3), (23, 4), (45, 4), (9, 5), (5, 6), (4, 7), (3, 8)]
+    {
         let cube = Cube::new(n, k, uniform);
         let mean = cube.symmetrized();
         for content in [cube.npy(false), cube.npy(true)] {
@@ -49,6 +51,23 @@ fn an_outer_product_is_symmetrised_to_its_closed_form() {
                 * cell().map(|&i| b[i] / a[i]).sum::<f64>()
                 / 4.0;
             assert!((entry / mean - tensor_core::orderings(&tuple) as f64).abs() < 1e-12);
+        }
+    }
+}
+
+#[test]
+fn single_precision_folds_in_both_memory_orders() {
+    for (n, k) in [(301, 2), (67, 3), (19, 4), (7, 5)] {
+        // Sums of these are exact in any order.
+        let cube = Cube::new(n, k, |indices| (1000.0 * uniform(indices)).round());
+        let reversed = cube.map(|i| cube.get(&i.iter().rev().copied().collect::<Vec<_>>()));
+        for (fortran, stored) in [(false, &cube), (true, &reversed)] {
+            let cells: Vec<u8> =
+                stored.cells.iter().flat_map(|&x| (x as f32).to_le_bytes()).collect();
+            let input = open(".npy", npy("<f4", fortran, &vec![n; k], &cells), Symmetrize::Never);
+            let mut rows = vec![0.0_f32; n * cube.shape.stride()];
+            input.unwrap().fill(0..n, 1.0, &mut rows).unwrap();
+            assert!(rows.into_iter().map(f64::from).eq(cube.folded()), "order {k}, {fortran}");
         }
     }
 }

@@ -128,7 +128,7 @@ fn rows(input: &Input, rows: Range<usize>) -> Result<Vec<f64>, tensor_core::Erro
     Ok(out)
 }
 
-/// The input folds as `cube` does, and to the same bits in pieces on one thread.
+/// The input folds as `cube` does, and to the same bits in pieces on one thread, and whole on 64.
 #[track_caller]
 fn assert_folds_as(input: &Input, cube: &Cube) {
     let n = cube.shape.n();
@@ -137,7 +137,9 @@ fn assert_folds_as(input: &Input, cube: &Cube) {
     for (found, expected) in whole.iter().zip(cube.folded()) {
         assert!((found - expected).abs() <= 1e-12 * (1.0 + expected.abs()), "{found} {expected}");
     }
-    let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    let [one_thread, many] = [1, 64]
+        .map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
+    assert!(many.install(|| rows(input, 0..n).unwrap()) == whole);
     let pieces = [0..1, 1..1, 1..n - 1, n - 1..n];
     assert!(
         one_thread.install(|| pieces.map(|piece| rows(input, piece).unwrap())).concat() == whole

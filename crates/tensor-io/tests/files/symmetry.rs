@@ -16,9 +16,10 @@ fn assert_symmetry(cube: &Cube, expected: Symmetry, copies: usize) {
         let input = open(suffix, &content, Symmetrize::Auto).unwrap();
         assert_eq!((input.symmetry(), input.structure().copies), (expected, copies), "{suffix}");
         assert_eq!(input.structure().symmetric, averages || expected == Symmetry::Full);
-        if averages {
-            assert_folds_as(&input, &cube.symmetrized());
-        }
+        assert_folds_as(
+            &input,
+            &if averages { cube.symmetrized() } else { cube.map(|i| cube.get(i)) },
+        );
         assert_folds_as(&open(suffix, &content, Symmetrize::Never).unwrap(), cube);
     }
 }
@@ -84,7 +85,7 @@ fn rounding_does_not_hide_symmetry_and_faint_noise_is_not_rounding() {
 #[test]
 fn a_tensor_finds_the_one_cell_that_the_sample_missed() {
     let load = |cube: &Cube, precision| {
-        let input = open(".npy", cube.npy(false), Symmetrize::Auto).unwrap();
+        let input = open(".npy", cube.npy(cube.shape.order() % 2 == 1), Symmetrize::Auto).unwrap();
         assert_eq!(input.symmetry(), Symmetry::Full);
         Tensor::load(input, &Storage { precision, ..Storage::default() }, &Alone).unwrap()
     };
@@ -101,5 +102,15 @@ fn a_tensor_finds_the_one_cell_that_the_sample_missed() {
         let change = mended.entries(&place).unwrap()[0]
             - load(&sound, Precision::F64).entries(&place).unwrap()[0];
         assert!((change - 1e-4 / k as f64).abs() < 1e-12, "order {k}");
+    }
+}
+
+#[test]
+fn the_rounding_of_a_power_is_no_asymmetry() {
+    for (k, seed) in [6, 7, 8].into_iter().flat_map(|k| (0..100).map(move |seed| (k, seed))) {
+        let entry = |i: &[usize]| sorted(i).iter().map(|&j| uniform(&[seed, j]) - 0.5).product();
+        let cube = Cube::new(3, k, entry);
+        let input = Input::from_slice(&cube.cells, cube.shape, Symmetrize::Auto).unwrap();
+        assert!(!Tensor::load(input, &Storage::default(), &Alone).unwrap().mended(), "{k} {seed}");
     }
 }

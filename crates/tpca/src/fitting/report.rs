@@ -190,10 +190,11 @@ fn ending(request: &Request, outcome: &Outcome) -> String {
         Stopped::Rank => return "Search: stopped at the rank asked for".to_owned(),
         Stopped::Steps => return "Search: one round, as --tol 0 asks".to_owned(),
         Stopped::MaxRank => {
-            return format!(
-                "Search: stopped at --max-rank {}; there may be more spikes",
-                request.options.max_rank
-            );
+            let (flag, most) = match request.options.rank {
+                Some(rank) if rank > request.options.max_rank => ("--rank", rank),
+                _ => ("--max-rank", request.options.max_rank),
+            };
+            return format!("Search: stopped at {flag} {most}; there may be more spikes");
         }
         Stopped::NoiseFloor if outcome.noise.floor.is_infinite() => {
             return "Search: stopped, as the tensor is too small to tell a further spike from noise".to_owned();

@@ -12,7 +12,6 @@ use studies::{
     Plan, Runner,
     checkpoint::{Checkpoint, Schedule},
 };
-use tensor_core::Fault;
 
 use crate::{
     context::Context,
@@ -162,12 +161,7 @@ impl<'a> Session<'a> {
     /// Collective: takes up the work in `folder`, or else claims that for a fresh start.
     fn begin(&self, folder: &Path, runner: &mut Runner) -> Result<()> {
         let (context, overwrite) = (self.context, self.saving.overwrite);
-        let resumed = match context.flags.resume.then(|| runner.resume()) {
-            // A job that is requeued keeps both flags: it replaces other work, but never its own.
-            Some(Err(refusal)) if overwrite && refusal.is_bad_input() => false,
-            outcome => outcome.unwrap_or(Ok(false))?,
-        };
-        if resumed {
+        if context.flags.resume && runner.resume()? {
             context.progress.note(&format!("going on from the checkpoint in {}", folder.display()));
         } else if !overwrite && runner.has_finished_before() {
             context.progress.note(&format!("this work is already done in {}", folder.display()));

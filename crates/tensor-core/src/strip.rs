@@ -1,0 +1,130 @@
+//! Writing values that are held column by column into the rows.
+
+use std::{array::from_fn, mem::replace};
+
+use bytemuck::cast_slice;
+use pulp::{Simd, WithSimd};
+
+use crate::{
+    Element, Instructions,
+    element::{lanes, load},
+    shape::ROW_ALIGNMENT,
+    simd::prefetch,
+};
+
+/// The columns that one shuffle turns.
+const GROUP: usize = 4;
+/// How many rows ahead their cache lines are asked for: the rows are far apart, so the hardware
+/// cannot foresee them.
+const AHEAD: usize = 16;
+
+/// The same stretch of columns in each of some rows.
+#[derive(Debug)]
+pub struct Strip<'a, T>(Vec<&'a mut [T]>);
+
+impl<'a, T: Element> Strip<'a, T> {
+    /// Cuts the rows in `out` into strips that reach up to each of the rising `ends`.
+    pub fn cut(
+        out: &'a mut [T],
+        stride: usize,
+        ends: impl Iterator<Item = usize>,
+    ) -> impl Iterator<Item = Self> {
+        let (mut rest, mut start) = (out.chunks_mut(stride).collect::<Vec<_>>(), 0);
+        ends.map(move |end| {
+            let width = end - replace(&mut start, end);
+            Self(rest.iter_mut().map(|row| row.split_off_mut(..width).expect("a column")).collect())
+        })
+    }
+
+    /// Calls `merge` with the entries from column `first` on, and the values of `columns`, which
+    /// are as long as there are rows.
+    pub fn merge<C: Element>(&mut self, first: usize, columns: &[C], merge: impl Fn(&mut T, T)) {
+        Instructions::best().dispatch(Merging { rows: &mut self.0, first, columns, merge });
+    }
+
+    /// Transposes each square of a strip that is a whole number of them wide.
+    pub fn turn_squares(&mut self, scratch: &mut Vec<T>) {
+        let side = self.0.len();
+        for first in (0..self.0[0].len()).step_by(side) {
+            scratch.clear();
+            for row in &self.0 {
+                let (this, next) = row[first..].split_at(side);
+                prefetch(&next[..side.min(next.len())]);
+                scratch.extend_from_slice(this);
+            }
+            self.merge(first, scratch, |entry, value| *entry = value);
+        }
+    }
+}
+
+struct Merging<'a, 'b, T, C, M> {
+    rows: &'a mut [&'b mut [T]],
+    first: usize,
+    columns: &'a [C],
+    merge: M,
+}
+
+impl<T: Element, C: Element, M: Fn(&mut T, T)> WithSimd for Merging<'_, '_, T, C, M> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { rows, first, columns, merge } = self;
+        let (height, lanes) = (rows.len(), lanes::<C, S>());
+        let width = columns.len() / height;
+        // Interleaving takes the lanes in an order of its own, which their numbers show.
+        let numbers: [C; ROW_ALIGNMENT] = from_fn(|lane| C::from_f64(lane as f64));
+        let order = C::interleave(simd, [load::<C, S>(&numbers); GROUP]);
+        let order: &[[C; GROUP]] = cast_slice(&order);
+
+        for top in (0..height).step_by(lanes) {
+            for row in rows.iter().skip(top + AHEAD).take(lanes) {
+                prefetch(&row[first..][..width]);
+            }
+            let band = &mut rows[top..height.min(top + lanes)];
+            let turned = if band.len() == lanes { width - width % GROUP } else { 0 };
+            for column in (0..turned).step_by(GROUP) {
+                let register = |i: usize| load::<C, S>(&columns[(column + i) * height + top..]);
+                let registers = C::interleave(simd, from_fn(register));
+                for (values, lane) in cast_slice::<_, [C; GROUP]>(&registers).iter().zip(order) {
+                    let entries = &mut band[lane[0].into() as usize][first + column..][..GROUP];
+                    for (entry, &value) in entries.iter_mut().zip(values) {
+                        merge(entry, T::from_f64(value.into()));
+                    }
+                }
+            }
+            for (row, entries) in (top..).zip(band) {
+                for (entry, column) in entries[first + turned..].iter_mut().zip(turned..width) {
+                    merge(entry, T::from_f64(columns[column * height + row].into()));
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_transposes<C: Element>(instructions: Instructions, height: usize, width: usize) {
+        let columns: Vec<C> = (0..height * width).map(|x| C::from_f64(x as f64)).collect();
+        let mut out = vec![0.5; height * (width + 1)];
+        let mut rows: Vec<_> = out.chunks_mut(width + 1).collect();
+        let merge = |entry: &mut f64, value| *entry += value;
+        instructions.dispatch(Merging { rows: &mut rows, first: 1, columns: &columns, merge });
+        for (row, entries) in rows.iter().enumerate() {
+            let added = (0..width).map(|column| (column * height + row) as f64);
+            assert!(entries.iter().map(|x| x - 0.5).eq([0.0].into_iter().chain(added)));
+        }
+    }
+
+    #[test]
+    fn every_instruction_set_puts_each_value_in_its_row_and_column() {
+        for instructions in Instructions::available() {
+            for (height, width) in [(1, 0), (3, 9), (16, 4), (37, 11)] {
+                assert_transposes::<f64>(instructions, height, width);
+                assert_transposes::<f32>(instructions, height, width);
+            }
+        }
+    }
+}
