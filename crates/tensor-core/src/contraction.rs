@@ -23,6 +23,8 @@ const SEGMENT: usize = 8192;
 const MAX_SEGMENTS: usize = 64;
 /// With this many tasks for each thread, it no longer matters that they divide evenly.
 const PLENTY: usize = 16;
+/// A task of this many entries is long enough to be cut for the sake of balance.
+const LARGE_TASK: usize = 1 << 21;
 /// Below this many multiplications, waking a second thread takes longer than the work.
 pub(crate) const PARALLEL_WORK: usize = 1 << 20;
 /// Loading an entry from beyond L2 takes as long as this many multiplications.
@@ -72,7 +74,8 @@ pub(crate) fn contract<T: Element>(
             })
         };
         let sums: Vec<_> = if parallel {
-            tasks.par_iter().map(run).collect()
+            // Left to itself, rayon hands out runs of tasks that no idle thread can take from.
+            tasks.par_iter().with_max_len(1).map(run).collect()
         } else {
             tasks.iter().map(run).collect()
         };
@@ -96,6 +99,8 @@ fn tasks<T: Element>(block: Block<'_, T>, vectors: Range<usize>, threads: usize)
     // Rows are cut only as far as they must be: each cut forms the monomials once more.
     let mut bands = (block.rows().len() * vectors.len()).div_ceil(groups.len() * TASK_SUMS);
     let per_band = segments.len() * groups.len();
+    // A thread that is held up then leaves little undone.
+    bands = bands.max((PLENTY * threads / per_band).min(block.entries() / per_band / LARGE_TASK));
     while !(bands * per_band).is_multiple_of(threads) && bands * per_band < PLENTY * threads {
         bands += 1;
     }

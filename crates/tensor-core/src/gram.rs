@@ -75,7 +75,8 @@ impl Gram {
         rows.visit(|block| {
             let rows_per_task = PARALLEL_WORK.div_ceil(4 * block.stride());
             for batch in pieces(block.rows(), BATCH) {
-                let terms = batch.into_par_iter().with_min_len(rows_per_task);
+                let terms =
+                    batch.into_par_iter().with_min_len(rows_per_task).with_max_len(rows_per_task);
                 let terms: Vec<_> = terms
                     .map_init(Aligned::default, |scratch, row| {
                         self.term(block.row(row), &x, scratch)

@@ -77,7 +77,12 @@ impl Pass<'_> {
         let segments: Vec<_> = pieces(0..block.stride(), width).collect();
         let per_task = PARALLEL_WORK.div_ceil(4 * width * block.rows().len());
         let sum = |columns| self.instructions.dispatch(Segment { pass: self, block, columns });
-        let parts: Vec<_> = segments.into_par_iter().with_min_len(per_task).map(sum).collect();
+        let parts: Vec<_> = segments
+            .into_par_iter()
+            .with_min_len(per_task)
+            .with_max_len(per_task)
+            .map(sum)
+            .collect();
 
         let n = self.columns.n();
         let (variances, rest) = values.split_at_mut(self.spikes.count() * n);

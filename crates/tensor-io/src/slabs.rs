@@ -68,7 +68,7 @@ impl<'a> Slabs<'a> {
         for first in (0..n).step_by(count) {
             let slabs = block.par_chunks_mut(length).zip(first..n);
             slabs.try_for_each(|(sums, slab)| self.fold_slab::<f64, f64>(slab, sums))?;
-            let bands = out.par_chunks_mut(height * stride).enumerate();
+            let bands = out.par_chunks_mut(height * stride).with_max_len(1).enumerate();
             let terms = || vec![0.0; self.folding.count(self.degree - 1)];
             bands.for_each_init(terms, |terms, (band, out)| {
                 if first == 0 {
@@ -97,7 +97,8 @@ impl<'a> Slabs<'a> {
         fill: impl Fn(usize, &mut [T]) -> Result<(), Cause> + Sync,
     ) -> Result<(), Cause> {
         let rows = out.par_chunks_mut(self.reader.shape.stride()).zip(self.rows.clone());
-        rows.try_for_each(|(out, row)| fill(row, &mut out[..self.reader.shape.columns()]))
+        rows.with_max_len(1)
+            .try_for_each(|(out, row)| fill(row, &mut out[..self.reader.shape.columns()]))
     }
 
     fn fold_slab<T: Element, C: Element>(&self, slab: usize, out: &mut [T]) -> Result<(), Cause> {

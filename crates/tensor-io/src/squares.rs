@@ -16,7 +16,6 @@ use crate::{Cause, reader::Reader, slabs::block_of_slabs};
 const STRIP: usize = 2048;
 
 /// One slab of the file, folded in all modes but its last.
-#[derive(Clone)]
 struct Slab {
     lines: Vec<f64>,
     /// For each row, the lines that are added to it, and the square in which each is.
@@ -37,13 +36,14 @@ pub(crate) fn last_mode<T: Element, C: Element>(
     // The columns after the last whole square have no room for theirs.
     let (squares, mut last) = (shape.columns() / side, vec![T::zeroed(); side * side]);
 
-    let lines = vec![0.0; folding.count(degree - 1) * side];
-    let count = block_of_slabs(
-        n,
-        size_of_val(&lines[..]) + tuples.count() * size_of::<(usize, usize)>(),
-        size_of_val(out),
-    );
-    let mut block = vec![Slab { lines, places: vec![Vec::new(); side], fresh: 0 }; count];
+    let line_bytes = side * size_of::<f64>() + size_of::<(usize, usize)>();
+    let count = block_of_slabs(n, tuples.count() * line_bytes, size_of_val(out));
+    let slab = |_| Slab {
+        lines: vec![0.0; tuples.count() * side],
+        places: vec![Vec::new(); side],
+        fresh: 0,
+    };
+    let mut block: Vec<_> = (0..count).map(slab).collect();
     for first in (0..n).step_by(count) {
         let block = &mut block[..count.min(n - first)];
         block.par_iter_mut().zip(first..n).try_for_each(|(slab, index)| {
@@ -60,7 +60,7 @@ pub(crate) fn last_mode<T: Element, C: Element>(
             folding.fold(degree - 1, side, read, &mut slab.lines)
         })?;
         let parts = out.par_chunks_mut(stride).zip(last.par_chunks_mut(side));
-        parts.enumerate().for_each(|(row, (out, last))| {
+        parts.with_max_len(1).enumerate().for_each(|(row, (out, last))| {
             Instructions::best().run(
                 #[inline(always)]
                 || {
