@@ -4,13 +4,16 @@
 //! sub-array j is added to the tuples that hold one more j. Those lie mostly side by side, and
 //! every level is smaller than the one below it, so the cost per cell does not grow with d.
 
+use std::array::from_fn;
+
+use bytemuck::cast_slice;
+
 use crate::{
     Element, Instructions,
     insertion::{Scattered, Stretch, Tuples},
+    lines::Lines,
 };
 
-/// What is read at once: it stays in the second-level cache beside the sums.
-const CHUNK_BYTES: usize = 128 << 10;
 /// The most sub-arrays that are taken in together, so that the tuples below them all are written
 /// in whole cache lines.
 const BAND: usize = 8;
@@ -46,7 +49,7 @@ impl Folding {
         out: &mut [T],
     ) -> Result<(), E> {
         let n = self.tuples.n();
-        let mut lines = Lines::new(n * width, n.pow(degree as u32 - 1), read);
+        let mut lines = Lines::new(n * width, n.pow(degree as u32 - 1), BAND, read);
         if degree == 1 {
             let line = lines.next(1)?;
             self.instructions.run(
@@ -114,7 +117,6 @@ impl Folding {
         while !shorts.is_empty() {
             let count = match shorts.len() / length {
                 _ if width > 1 => self.take_wide(degree, index, width, shorts, out),
-
                 BAND.. => self.take_band::<T, C, BAND>(degree, index, shorts, out),
                 4.. => self.take_band::<T, C, 4>(degree, index, shorts, out),
                 _ => self.take_band::<T, C, 1>(degree, index, shorts, out),
@@ -133,19 +135,20 @@ impl Folding {
         short: &[C],
         long: &mut [T],
     ) -> usize {
-        self.tuples.stretches(
-            degree,
-            index,
-            #[inline(always)]
-            move |s| {
-                let cells = short[s.scattered.short * width..].chunks_exact(width);
-                for (place, terms) in s.scattered.places().zip(cells) {
-                    take_in(&mut long[place * width..], terms, false);
-                }
-                let terms = &short[s.short * width..][..s.length * width];
-                take_in(&mut long[s.long * width..], terms, s.after == degree - 1);
-            },
-        );
+        for s in self.tuples.stretches(degree, index) {
+            let cells = short[s.scattered.short * width..].chunks_exact(width);
+            for (place, terms) in s.scattered.places().zip(cells) {
+                take_in(&mut long[place * width..], terms, false);
+            }
+            let terms = &short[s.short * width..][..s.length * width];
+            let (sums, first) = (&mut long[s.long * width..][..terms.len()], s.after == degree - 1);
+            if first && size_of::<T>() == size_of::<C>() {
+                // A long copy need not fetch what it overwrites.
+                sums.copy_from_slice(cast_slice(terms));
+            } else {
+                take_in(sums, terms, first);
+            }
+        }
         1
     }
 
@@ -161,31 +164,19 @@ impl Folding {
     ) -> usize {
         let length = self.count(degree - 1);
         for (passed, short) in shorts.chunks(length).take(COUNT).enumerate() {
-            let long = &mut *long;
-            self.tuples.stretches(
-                degree,
-                first + passed,
-                #[inline(always)]
-                move |s| {
-                    let long = &mut *long;
-                    if passed == 0 {
-                        let terms: [&[C]; COUNT] = std::array::from_fn(|i| {
-                            &shorts[i * length + s.scattered.short..][..s.scattered.length]
-                        });
-                        for (tuple, place) in (0..s.scattered.length).zip(s.scattered.places()) {
-                            let terms: [C; COUNT] = std::array::from_fn(|i| terms[i][tuple]);
-                            take_in(&mut long[place..], &terms, false);
-                        }
-                    } else {
-                        scatter(s.scattered.last(passed), short, long);
+            for s in self.tuples.stretches(degree, first + passed) {
+                let Scattered { short: start, length: count, .. } = s.scattered;
+                if passed == 0 {
+                    let terms: [&[C]; COUNT] = from_fn(|i| &shorts[i * length + start..][..count]);
+                    for (tuple, place) in (0..count).zip(s.scattered.places()) {
+                        let terms: [C; COUNT] = from_fn(|i| terms[i][tuple]);
+                        take_in(&mut long[place..], &terms, false);
                     }
-                    take_in(
-                        &mut long[s.long..],
-                        &short[s.short..][..s.length],
-                        s.after == degree - 1,
-                    );
-                },
-            );
+                } else {
+                    scatter(s.scattered.last(passed), short, long);
+                }
+                take_in(&mut long[s.long..], &short[s.short..][..s.length], s.after == degree - 1);
+            }
         }
         COUNT
     }
@@ -193,60 +184,35 @@ impl Folding {
     /// Adds each entry of `short` to the entry of `long` whose tuple, of length `degree`, holds
     /// `index` once more.
     pub fn insert<T: Element>(&self, degree: usize, index: usize, short: &[f64], long: &mut [T]) {
-        self.stretches(
-            degree,
-            index,
-            #[inline(always)]
-            move |s| {
-                scatter(s.scattered, short, long);
-                take_in(&mut long[s.long..], &short[s.short..][..s.length], false);
-            },
-        );
+        for s in self.tuples.stretches(degree, index) {
+            scatter(s.scattered, short, long);
+            take_in(&mut long[s.long..], &short[s.short..][..s.length], false);
+        }
     }
 
-    /// Calls `visit` with each place of `short`, and the place of `long` that
-    /// [`insert`](Self::insert) adds it to.
-    pub fn insertions(&self, degree: usize, index: usize, mut visit: impl FnMut(usize, usize)) {
-        self.tuples.stretches(degree, index, |s| {
-            let places = s.scattered.places().chain(s.long..s.long + s.length);
-            (s.scattered.short..).zip(places).for_each(|(short, long)| visit(short, long));
-        });
+    /// For each entry of `short` in turn, the place of `long` that [`insert`](Self::insert) adds
+    /// it to.
+    pub fn insertions(&self, degree: usize, index: usize) -> impl Iterator<Item = usize> {
+        let stretches = self.tuples.stretches(degree, index);
+        stretches.flat_map(|s| s.scattered.places().chain(s.long..s.long + s.length))
     }
 
     /// The way back from [`insert`](Self::insert): copies those entries of `long` into `short`.
     pub fn extract(&self, degree: usize, index: usize, long: &[f64], short: &mut [f64]) {
-        self.stretches(
-            degree,
-            index,
-            #[inline(always)]
-            move |s| gather(&s, long, short),
-        );
+        self.tuples.stretches(degree, index).for_each(|s| gather(&s, long, short));
     }
 
     /// As [`extract`](Self::extract), with each entry multiplied by how often its long tuple holds
     /// `index`.
     pub fn extract_counted(&self, degree: usize, index: usize, long: &[f64], short: &mut [f64]) {
-        self.stretches(
-            degree,
-            index,
-            #[inline(always)]
-            move |s| {
-                gather(&s, long, short);
-                // Tuples that repeat the index come first, and the more often the earlier.
-                for others in 0..s.after {
-                    let again = &long[s.long..][..self.tuples.count(index, others)];
-                    take_in(&mut short[s.short..], again, false);
-                }
-            },
-        );
-    }
-
-    #[inline(always)]
-    fn stretches(&self, degree: usize, index: usize, visit: impl FnMut(Stretch)) {
-        self.instructions.run(
-            #[inline(always)]
-            move || self.tuples.stretches(degree, index, visit),
-        );
+        for s in self.tuples.stretches(degree, index) {
+            gather(&s, long, short);
+            // Tuples that repeat the index come first, and the more often the earlier.
+            for others in 0..s.after {
+                let again = &long[s.long..][..self.tuples.count(index, others)];
+                take_in(&mut short[s.short..], again, false);
+            }
+        }
     }
 }
 
@@ -274,37 +240,6 @@ fn gather(s: &Stretch, long: &[f64], short: &mut [f64]) {
         *entry = long[place];
     }
     short[s.short..][..s.length].copy_from_slice(&long[s.long..][..s.length]);
-}
-
-/// Hands out the lines of an array that is read in chunks.
-struct Lines<C, R> {
-    read: R,
-    length: usize,
-    unread: usize,
-    chunk: Vec<C>,
-    next: usize,
-}
-
-impl<C: Element, E, R: FnMut(&mut [C]) -> Result<(), E>> Lines<C, R> {
-    fn new(length: usize, count: usize, read: R) -> Self {
-        let fitting = CHUNK_BYTES / size_of::<C>() / length;
-        let lines = if fitting > BAND / 4 { fitting.next_multiple_of(BAND) } else { fitting };
-        let chunk = vec![C::zeroed(); lines.clamp(1, count) * length];
-        Self { read, length, unread: count * length, next: chunk.len(), chunk }
-    }
-
-    /// At least one line, and at `most` so many.
-    #[inline]
-    fn next(&mut self, most: usize) -> Result<&[C], E> {
-        if self.next == self.chunk.len() {
-            self.chunk.truncate(self.unread);
-            (self.read)(&mut self.chunk)?;
-            (self.unread, self.next) = (self.unread - self.chunk.len(), 0);
-        }
-        let start = self.next;
-        self.next = self.chunk.len().min(start + most * self.length);
-        Ok(&self.chunk[start..self.next])
-    }
 }
 
 #[cfg(test)]

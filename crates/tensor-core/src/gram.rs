@@ -12,8 +12,8 @@ use rayon::prelude::*;
 
 use crate::{
     Columns, Element, Error, Instructions, Tensor, add_scaled,
-    columns::multisets,
     contraction::{PARALLEL_WORK, pieces},
+    insertion::Tuples,
     rows::Rows,
     simd::Aligned,
     tensor::with_rows,
@@ -40,8 +40,7 @@ struct Gram {
     n: usize,
     degree: usize,
     instructions: Instructions,
-    /// `counts[d][j]` counts the sorted tuples of length d over `j..n`.
-    counts: Vec<Vec<usize>>,
+    tuples: Tuples,
     /// For each coefficient of the derivative: 1 / (d² × the cells that it sums).
     weights: Vec<f64>,
 }
@@ -56,13 +55,13 @@ struct Terms<'a, T> {
 
 impl Gram {
     fn new(n: usize, degree: usize, instructions: Instructions) -> Self {
-        let counts = (0..degree).map(|d| (0..n).map(|j| multisets(n - j, d)).collect()).collect();
-        let mut weights = vec![1.0; multisets(n, degree - 1)];
+        let tuples = Tuples::new(n, degree);
+        let mut weights = vec![1.0; tuples.count(0, degree - 1)];
         if degree > 1 {
             Columns::of_degree(n, degree - 1).fill_orderings(0, &mut weights);
         }
         weights.iter_mut().for_each(|cells| *cells = (*cells * (degree * degree) as f64).recip());
-        Self { n, degree, instructions, counts, weights }
+        Self { n, degree, instructions, tuples, weights }
     }
 
     fn add_rows<T: Element>(
@@ -163,8 +162,8 @@ impl Gram {
         let (degree, mut left, mut with_j) = (terms.degree - 1, terms.coefficients, 0..0);
         (terms.first..self.n).map(move |first| {
             let coefficients;
-            (coefficients, left) = left.split_at(self.counts[degree][first]);
-            with_j = with_j.end..with_j.end + self.counts[degree - 1][first];
+            (coefficients, left) = left.split_at(self.tuples.count(first, degree));
+            with_j = with_j.end..with_j.end + self.tuples.count(first, degree - 1);
             (Terms { degree, first, coefficients }, with_j.clone())
         })
     }

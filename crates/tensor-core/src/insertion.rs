@@ -83,41 +83,62 @@ impl Tuples {
         self.counts[degree * self.n + least]
     }
 
-    /// Visits all tuples of length `degree - 1` in order, with the places that `index` sends them to.
+    /// All tuples of length `degree - 1` in order, with the places that `index` sends them to.
     #[inline(always)]
-    pub(crate) fn stretches(&self, degree: usize, index: usize, mut visit: impl FnMut(Stretch)) {
-        // Not a recursion, which could not be compiled into its caller's instructions.
-        let mut prefix = Prefix { least: 0, short: 0, long: 0 };
-        let (mut outer, mut after) = ([prefix; MAX_ORDER], degree - 1);
-        loop {
-            let Prefix { least, short, long } = prefix;
-            if degree > 2 && after > 1 && least < index {
-                outer[after] = Prefix {
-                    least: least + 1,
-                    short: short + self.count(least, after - 1),
-                    long: long + self.count(least, after),
-                };
-                after -= 1;
-                continue;
-            }
-            let apart = if after == 1 { index - least } else { 0 };
-            visit(Stretch {
-                scattered: Scattered {
-                    short,
-                    length: apart,
-                    long: long + apart,
-                    gap: self.n - 1 - least,
-                },
-                short: short + apart,
-                long: long + self.count(least, after + 1) - self.count(index, after + 1),
-                length: self.count(index, after),
-                after,
-            });
-            after += 1;
-            if after == degree {
-                return;
-            }
-            prefix = outer[after];
+    pub(crate) fn stretches(&self, degree: usize, index: usize) -> Stretches<'_> {
+        let prefix = Prefix { least: 0, short: 0, long: 0 };
+        Stretches {
+            tuples: self,
+            degree,
+            index,
+            prefixes: [prefix; MAX_ORDER + 1],
+            after: degree - 1,
         }
+    }
+}
+
+/// A walk over the prefixes below `index`. A recursion could not be compiled into its caller's SIMD
+/// instructions.
+pub(crate) struct Stretches<'a> {
+    tuples: &'a Tuples,
+    degree: usize,
+    index: usize,
+    /// For each number of indices that follow, the prefix to go on from.
+    prefixes: [Prefix; MAX_ORDER + 1],
+    after: usize,
+}
+
+impl Iterator for Stretches<'_> {
+    type Item = Stretch;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Stretch> {
+        let &mut Self { tuples, degree, index, mut after, .. } = self;
+        if after == degree {
+            return None;
+        }
+        let Prefix { least, short, long } = self.prefixes[after];
+        while degree > 2 && after > 1 && least < index {
+            self.prefixes[after] = Prefix {
+                least: least + 1,
+                short: short + tuples.count(least, after - 1),
+                long: long + tuples.count(least, after),
+            };
+            after -= 1;
+        }
+        self.after = after + 1;
+        let apart = if after == 1 { index - least } else { 0 };
+        Some(Stretch {
+            scattered: Scattered {
+                short,
+                length: apart,
+                long: long + apart,
+                gap: tuples.n - 1 - least,
+            },
+            short: short + apart,
+            long: long + tuples.count(least, after + 1) - tuples.count(index, after + 1),
+            length: tuples.count(index, after),
+            after,
+        })
     }
 }

@@ -35,7 +35,6 @@ pub(crate) fn last_mode<T: Element, C: Element>(
     let (folding, tuples) = (Folding::new(n, degree), Columns::of_degree(n, degree - 1));
     // The columns after the last whole square have no room for theirs.
     let (squares, mut last) = (shape.columns() / side, vec![T::zeroed(); side * side]);
-
     let line_bytes = side * size_of::<f64>() + size_of::<(usize, usize)>();
     let count = block_of_slabs(n, tuples.count() * line_bytes, size_of_val(out));
     let slab = |_| Slab {
@@ -49,7 +48,7 @@ pub(crate) fn last_mode<T: Element, C: Element>(
         block.par_iter_mut().zip(first..n).try_for_each(|(slab, index)| {
             slab.fresh = tuples.position(&vec![index; degree - 1]);
             slab.places.iter_mut().for_each(Vec::clear);
-            folding.insertions(degree, index, |line, column| {
+            folding.insertions(degree, index).enumerate().for_each(|(line, column)| {
                 slab.places[column % side].push((line, column / side));
             });
             let mut next = index * n.pow(degree as u32 - 1);
