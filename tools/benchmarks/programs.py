@@ -16,9 +16,9 @@ from typing import Any
 SHRINK = 50
 # A timing is the best of this many, unless they would together take longer than PATIENCE seconds.
 REPEATS = 3
-PATIENCE = 30
+PATIENCE = 20
 # Where memory sets the pace, the two sides of a ratio take so many turns.
-TURNS = 5
+TURNS = 3
 # A child's peak memory starts from its parent's, so a small process stands between.
 PEAK_MEMORY = """
 import resource, subprocess, sys

@@ -13,7 +13,7 @@ SIDES = {"f64": {3: 577, 4: 117, 5: 45}, "f32": {3: 727, 4: 139, 5: 52}}
 ONE_START = {3: 2.5, 4: 7, 5: 15}
 MANY_STARTS = {3: 3, 4: 7}
 # Enough steps are taken to read about this many bytes, but no more than MOST_STEPS.
-WORK = 2e10
+WORK = 1e10
 MOST_STEPS = 20_000
 
 
@@ -28,7 +28,7 @@ def step(
     steps = min(max(int(WORK / folded_bytes(n, k, dtype) / max(starts / 8, 1)), 5), MOST_STEPS)
     model = f"simulate --n {n} --k {k} --precision {dtype}"
     method = f"--init random --starts {starts} --tol 0 --max-iter {bench.count(steps)}"
-    return per_step(bench.tpca(f"{model} {method}", ranks))
+    return min(map(per_step, bench.repeated(f"{model} {method}", ranks)))
 
 
 def one_start(bench: Bench, n: int, k: int, dtype: str) -> Iterator[Row]:

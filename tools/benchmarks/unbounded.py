@@ -17,7 +17,7 @@ def streaming(bench: Bench) -> Iterator[Row]:
 
     def streamed_pass(command: str) -> float:
         method = f"--init random --starts 1 --tol 0 --max-iter 8 --memory-limit {limit}"
-        run = bench.tpca(f"{command} {method}")
+        run = min(bench.repeated(f"{command} {method}"), key=per_step)
         # The few rows that stay in memory are charged as if they were streamed too.
         return float(per_step(run) * n / run.result["storage"]["streamed_rows"])
 

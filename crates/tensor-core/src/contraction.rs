@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use crate::{
     Columns, Element, Instructions, Monomials, Vectors,
     kernel::{CHUNK_BYTES, Product, TILE_ROWS, TILE_VECTORS},
+    ranges::cut,
     rows::Block,
-    share,
 };
 
 /// The most vectors of one task, and its most rows times vectors: their sums then fit in L2.
@@ -29,28 +29,6 @@ const LARGE_TASK: usize = 1 << 21;
 pub(crate) const PARALLEL_WORK: usize = 1 << 20;
 /// Loading an entry from beyond L2 takes as long as this many multiplications.
 const LOAD_COST: usize = 3;
-
-/// Cuts a range into pieces of at most `size`.
-pub(crate) fn pieces(
-    range: Range<usize>,
-    size: usize,
-) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
-    range.clone().step_by(size).map(move |start| start..range.end.min(start + size))
-}
-
-/// Cuts a range into `count` pieces of nearly one size, each of whole `unit`s but the last.
-fn cut(
-    range: Range<usize>,
-    count: usize,
-    unit: usize,
-) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
-    let units = range.len().div_ceil(unit);
-    let count = count.min(units);
-    (0..count).map(move |piece| {
-        let Range { start, end } = share(units, piece, count);
-        range.start + start * unit..range.end.min(range.start + end * unit)
-    })
-}
 
 /// Adds `Σ_m block[i][m] · w_m(u_b)` to `images[b][i]`, for each row i of the block.
 pub(crate) fn contract<T: Element>(

@@ -11,12 +11,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::{
-    Columns, Element, Error, Instructions, Tensor, add_scaled,
-    contraction::{PARALLEL_WORK, pieces},
-    insertion::Tuples,
-    rows::Rows,
-    simd::Aligned,
-    tensor::with_rows,
+    Columns, Element, Error, Instructions, Tensor, add_scaled, contraction::PARALLEL_WORK,
+    insertion::Tuples, ranges::pieces, rows::Rows, simd::Aligned, tensor::with_rows,
     triangle::SymmetricProduct,
 };
 

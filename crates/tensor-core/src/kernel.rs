@@ -12,6 +12,7 @@ use pulp::{Simd, WithSimd};
 use crate::{
     Element, Monomials,
     element::lanes,
+    ranges::pieces,
     rows::Block,
     simd::{Aligned, CACHE_LINE, prefetch_line},
 };
@@ -72,15 +73,17 @@ impl<T: Element> Product<'_, T> {
         let chunk = CHUNK_BYTES / size_of::<T>();
         let panel_width = (PANEL_BYTES / (count * size_of::<T>())).next_multiple_of(chunk);
         let sweeps = count.div_ceil(tile_vectors);
-        let pace = Pace::new(sweeps, size_of::<T::Lanes<S>>());
+        let pace =
+            if sweeps == 1 { Pace::NONE } else { Pace::new(sweeps, size_of::<T::Lanes<S>>()) };
 
         for first in columns.clone().step_by(panel_width) {
             let width = panel_width.min(columns.end - first);
             let panel = panel.take(count * width / lanes);
-            for (first, part) in
-                (first..).step_by(chunk).zip(panel.chunks_mut(count * chunk / lanes))
+            // Several sweeps read a chunk's monomials one after another.
+            let part = if sweeps == 1 { width } else { chunk };
+            for (first, out) in (first..).step_by(part).zip(panel.chunks_mut(count * part / lanes))
             {
-                monomials.fill(simd, vectors.clone(), first, tile_vectors, part);
+                monomials.fill(simd, vectors.clone(), first, tile_vectors, out);
             }
             for (tile, sums) in lane_sums.chunks_exact_mut(tile_sums).enumerate() {
                 // A short tile repeats the last row; those sums are never read.
@@ -88,11 +91,21 @@ impl<T: Element> Product<'_, T> {
                 for (row, place) in rows.iter_mut().zip(tile * ROWS..) {
                     *row = &block.row(block.rows().start + place.min(height - 1))[first..][..width];
                 }
+                if count == 1 {
+                    // The commonest step waits for memory, and so for anything between its chunks.
+                    for (w, columns) in panel.chunks(chunk / lanes).zip(pieces(0..width, chunk)) {
+                        Tile::new(rows, columns, 0, Pace::NONE).sweep::<S, 1>(
+                            simd,
+                            w.as_chunks().0,
+                            sums,
+                        );
+                    }
+                    continue;
+                }
                 for start in (0..width).step_by(chunk) {
                     let end = width.min(start + chunk);
                     let next = if end < width { chunk } else { ROWS * block.stride() - start };
-                    let mut tile = Tile { rows, ahead: next * size_of::<T>(), pace };
-                    tile.rows.iter_mut().for_each(|row| *row = &row[start..end]);
+                    let mut tile = Tile::new(rows, start..end, next, pace);
                     let groups =
                         panel[count * start / lanes..].chunks(tile_vectors * (end - start) / lanes);
                     for (w, sums) in groups.zip(sums.chunks_mut(ROWS * tile_vectors * lanes)) {
@@ -128,11 +141,12 @@ struct Pace {
 }
 
 impl Pace {
+    /// In a single sweep the loads alone keep the memory busy, and prefetching measured slower.
+    const NONE: Self = Self { bytes: 0, mask: usize::MAX };
+
     fn new(sweeps: usize, register_bytes: usize) -> Self {
         let bytes = register_bytes.div_ceil(sweeps);
-        // In a single sweep the loads alone keep the memory busy, and prefetching measured slower.
-        let mask = if sweeps == 1 { usize::MAX } else { (1 << (CACHE_LINE / bytes).ilog2()) - 1 };
-        Self { bytes, mask }
+        Self { bytes, mask: (1 << (CACHE_LINE / bytes).ilog2()) - 1 }
     }
 }
 
@@ -144,7 +158,14 @@ struct Tile<'a, T, const ROWS: usize> {
     pace: Pace,
 }
 
-impl<T: Element, const ROWS: usize> Tile<'_, T, ROWS> {
+impl<'a, T: Element, const ROWS: usize> Tile<'a, T, ROWS> {
+    /// These `columns` of `rows`, whose `next` chunk is so many entries on.
+    #[inline(always)]
+    fn new(mut rows: [&'a [T]; ROWS], columns: Range<usize>, next: usize, pace: Pace) -> Self {
+        rows.iter_mut().for_each(|row| *row = &row[columns.clone()]);
+        Self { rows, ahead: next * size_of::<T>(), pace }
+    }
+
     /// Adds its products with `monomials` to `lane_sums`, which is laid out as `[vector][row][lane]`.
     #[inline(always)]
     #[expect(unsafe_code, reason = "bounds checks in the loop cost a third of its speed")]

@@ -47,6 +47,7 @@ mod lines;
 mod memory;
 mod monomials;
 mod operator;
+mod ranges;
 mod residual;
 mod rows;
 mod shape;

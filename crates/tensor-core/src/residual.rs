@@ -8,8 +8,9 @@ use rayon::prelude::*;
 
 use crate::{
     Columns, Element, Error, Instructions, Monomials, Run, Spikes, Tensor, Vectors, add_scaled,
-    contraction::{PARALLEL_WORK, pieces},
+    contraction::PARALLEL_WORK,
     factorial,
+    ranges::pieces,
     rows::Block,
     shape::ROW_ALIGNMENT,
     simd::{Aligned, CACHE_LINE, prefetch_line},

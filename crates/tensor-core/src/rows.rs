@@ -6,8 +6,8 @@ use bytemuck::cast_slice;
 
 use crate::{
     Element, Error, Layout, RowSource,
-    contraction::pieces,
     memory::{Pages, ScratchFile},
+    ranges::pieces,
 };
 
 /// Regenerated rows are still in the last cache when they are used, in blocks of this size.
