@@ -43,6 +43,7 @@ mod gram;
 mod insertion;
 mod kernel;
 mod layout;
+mod leftover;
 mod lines;
 mod memory;
 mod monomials;

@@ -1,8 +1,8 @@
 //! One pass over R = X - Σ β u^⊗k, which is formed a chunk at a time and never kept.
 
-use std::{array::from_fn, ops::Range};
+use std::ops::Range;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice_mut;
 use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
@@ -10,19 +10,19 @@ use crate::{
     Columns, Element, Error, Instructions, Monomials, Run, Spikes, Tensor, Vectors, add_scaled,
     contraction::PARALLEL_WORK,
     factorial,
-    ranges::pieces,
+    leftover::{Leftover, ROWS},
+    ranges::{cut, pieces},
     rows::Block,
-    shape::ROW_ALIGNMENT,
-    simd::{Aligned, CACHE_LINE, prefetch_line},
+    simd::Aligned,
     tensor::with_rows,
 };
 
 /// Enough tasks for any node's threads, and few enough that their results take little memory.
 const TASKS: usize = 64;
-/// The columns that are held at once.
+/// Tasks and panels are whole numbers of this many columns.
 const CHUNK: usize = 512;
-/// How far ahead, in the chunks of the rows that follow, bytes are prefetched.
-const AHEAD_BYTES: usize = 8192;
+/// The monomials and sums that are held at once: a part of L2.
+const PANEL_VALUES: usize = 1 << 15;
 
 /// What is left of a tensor once some spikes are taken out.
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -54,8 +54,8 @@ impl Tensor<'_> {
         self.analyse(&mut values, |tensor, values| {
             let Tensor { columns, instructions, rows, .. } = tensor;
             let monomials = Monomials::new(columns, &spikes.vectors, 0..count);
-            let pass = Pass { columns, spikes, monomials, instructions: *instructions };
-            with_rows!(rows, rows => rows.visit(|block| pass.add_block(block, values)))
+            let pass = Pass { columns, spikes, monomials };
+            with_rows!(rows, rows => rows.visit(|block| pass.add_block(*instructions, block, values)))
         })?;
         let repeated = values.pop().unwrap_or_default();
         let peaks = values.split_off((count + 1) * n);
@@ -68,16 +68,20 @@ struct Pass<'a> {
     columns: &'a Columns,
     spikes: &'a Spikes,
     monomials: Monomials<'a, f64>,
-    instructions: Instructions,
 }
 
 impl Pass<'_> {
     /// Adds to the variances, the diagonal, the peaks and the repeated cells' energy in `values`.
-    fn add_block<T: Element>(&self, block: Block<'_, T>, values: &mut [f64]) {
+    fn add_block<T: Element>(
+        &self,
+        instructions: Instructions,
+        block: Block<'_, T>,
+        values: &mut [f64],
+    ) {
         let width = (block.stride() / TASKS + 1).next_multiple_of(CHUNK);
         let segments: Vec<_> = pieces(0..block.stride(), width).collect();
         let per_task = PARALLEL_WORK.div_ceil(4 * width * block.rows().len());
-        let sum = |columns| self.instructions.dispatch(Segment { pass: self, block, columns });
+        let sum = |columns| instructions.dispatch(Segment { pass: self, block, columns });
         let parts: Vec<_> = segments
             .into_par_iter()
             .with_min_len(per_task)
@@ -115,52 +119,59 @@ impl<T: Element> WithSimd for Segment<'_, T> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Residual {
-        let Self { pass: Pass { columns, spikes, monomials, instructions }, block, .. } = self;
-        let (count, ahead) = (spikes.count(), AHEAD_BYTES / (CHUNK * size_of::<T>()));
+        let Self { pass: Pass { columns, spikes, monomials }, block, .. } = self;
+        let (count, height) = (spikes.count(), block.rows().len());
         let mut sums = Residual {
-            variances: Vectors::zeros(block.rows().len(), count),
+            variances: Vectors::zeros(height, count),
             gram_diagonal: vec![0.0; columns.n()],
-            peaks: vec![0.0; block.rows().len()],
+            peaks: vec![0.0; height],
             repeated: 0.0,
         };
+        let buffers = 2 * count + 2 + if spikes.hollow { ROWS } else { 0 };
+        let panels = (buffers * self.columns.len()).div_ceil(PANEL_VALUES);
         let mut scratch = Aligned::default();
-        let (folded, rest) = scratch.take((2 * count + 4) * CHUNK).split_at_mut(count * CHUNK);
-        let (squared, rest) = rest.split_at_mut(count * CHUNK);
-        let [cells, kept, squares, column_sums] = rest.as_chunks_mut::<CHUNK>().0 else {
-            unreachable!()
-        };
-        let mut factors = vec![0.0; count];
-        kept.fill(1.0);
-        for chunk in pieces(self.columns, CHUNK) {
+        let (mut factors, mut variances) =
+            (vec![[0.0; ROWS]; count], vec![[simd.splat_f64s(0.0); ROWS]; count]);
+        for chunk in cut(self.columns, panels, CHUNK) {
+            let width = chunk.len();
+            let (folded, rest) = scratch.take(buffers * width).split_at_mut(count * width);
+            let (squared, rest) = rest.split_at_mut(count * width);
+            let (cells, rest) = rest.split_at_mut(width);
+            let (column_sums, kept) = rest.split_at_mut(width);
             column_sums.fill(0.0);
+            kept.fill(1.0);
             columns.fill_orderings(chunk.start, cells);
             monomials.fill(simd, 0..count, chunk.start, 1, cast_slice_mut(folded));
-            for (folded, squared) in folded.chunks_mut(CHUNK).zip(squared.chunks_mut(CHUNK)) {
+            for (folded, squared) in folded.chunks_mut(width).zip(squared.chunks_mut(width)) {
                 for ((w, square), cells) in folded.iter_mut().zip(squared).zip(&*cells) {
                     (*w, *square) = (*w * cells, *w * *w);
                 }
             }
             let runs: Vec<Run> = columns.runs(chunk.clone()).collect();
 
-            for (place, row) in block.rows().enumerate() {
-                factors
-                    .iter_mut()
-                    .zip(spikes.iter())
-                    .for_each(|(f, (beta, u))| *f = -beta * u[row]);
-                if spikes.hollow {
-                    kept.fill(1.0);
-                    repeats(Some(row), &runs).for_each(|columns| kept[columns].fill(0.0));
+            // A short tile is filled up with rows that hold nothing.
+            let zeros = vec![T::zeroed(); width];
+            for tile in pieces(block.rows(), ROWS) {
+                let mut rows = [&zeros[..]; ROWS];
+                factors.fill([0.0; ROWS]);
+                variances.fill([simd.splat_f64s(0.0); ROWS]);
+                for (r, row) in tile.clone().enumerate() {
+                    rows[r] = &block.row(row)[chunk.clone()];
+                    factors
+                        .iter_mut()
+                        .zip(spikes.iter())
+                        .for_each(|(f, (beta, u))| f[r] = -beta * u[row]);
                 }
-                let piece = Piece {
-                    entries: &block.row(row)[chunk.clone()],
-                    upcoming: &block.row((row + ahead).min(block.rows().end - 1))[chunk.clone()],
-                    factors: &factors,
-                    folded,
-                    kept,
-                };
-                sums.peaks[place] = piece.square(simd, squares, column_sums).max(sums.peaks[place]);
-                for (variances, squared) in sums.variances.iter_mut().zip(squared.chunks(CHUNK)) {
-                    variances[place] += instructions.dot(&squares[..chunk.len()], squared);
+                mark_repeats(kept, tile.clone(), &runs, 0.0);
+                let ahead = ROWS * block.stride();
+                let leftover = Leftover { rows, ahead, factors: &factors, folded, squared, kept };
+                let peaks = leftover.square(simd, column_sums, &mut variances);
+                mark_repeats(kept, tile.clone(), &runs, 1.0);
+                for (r, place) in tile.map(|row| row - block.rows().start).enumerate() {
+                    sums.peaks[place] = sums.peaks[place].max(peaks[r]);
+                    for (all, variances) in sums.variances.iter_mut().zip(&variances) {
+                        all[place] += simd.reduce_sum_f64s(variances[r]);
+                    }
                 }
             }
 
@@ -182,50 +193,6 @@ impl<T: Element> WithSimd for Segment<'_, T> {
     }
 }
 
-/// A chunk of one row, and what the spikes put there.
-struct Piece<'a, T> {
-    entries: &'a [T],
-    upcoming: &'a [T],
-    /// -β u_i for each spike.
-    factors: &'a [f64],
-    /// The fold of u^⊗(k-1), in a chunk for each spike.
-    folded: &'a [f64],
-    /// 0 for the entries that are missing, and otherwise 1.
-    kept: &'a [f64],
-}
-
-impl<T: Element> Piece<'_, T> {
-    /// Writes the `squares` of what is left, adds them to `sums`, and returns the largest.
-    #[inline(always)]
-    fn square<S: Simd>(&self, simd: S, squares: &mut [f64], sums: &mut [f64]) -> f64 {
-        let mut peak = simd.splat_f64s(0.0);
-        let groups = self.entries.as_chunks::<ROW_ALIGNMENT>().0.iter();
-        for (number, entries) in groups.enumerate() {
-            let group = number * ROW_ALIGNMENT..(number + 1) * ROW_ALIGNMENT;
-            self.upcoming[group.clone()]
-                .iter()
-                .step_by(CACHE_LINE / size_of::<T>())
-                .for_each(|x| prefetch_line(x));
-            let mut left: [f64; ROW_ALIGNMENT] = from_fn(|i| entries[i].into());
-            let left: &mut [S::f64s] = cast_slice_mut(&mut left);
-            for (&factor, folded) in self.factors.iter().zip(self.folded.chunks_exact(CHUNK)) {
-                for (left, &w) in left.iter_mut().zip(cast_slice(&folded[group.clone()])) {
-                    *left = simd.mul_add_e_f64s(simd.splat_f64s(factor), w, *left);
-                }
-            }
-            let kept: &[S::f64s] = cast_slice(&self.kept[group.clone()]);
-            let squares: &mut [S::f64s] = cast_slice_mut(&mut squares[group.clone()]);
-            let sums: &mut [S::f64s] = cast_slice_mut(&mut sums[group]);
-            for (i, &left) in left.iter().enumerate() {
-                squares[i] = simd.mul_f64s(simd.mul_f64s(left, kept[i]), left);
-                sums[i] = simd.add_f64s(sums[i], squares[i]);
-                peak = simd.max_f64s(peak, squares[i]);
-            }
-        }
-        simd.reduce_max_f64s(peak)
-    }
-}
-
 /// The energy of the cells with a repeated index in the columns of `runs`, whose `energies` over all
 /// the rows of `block` are given.
 fn repeated_energy<T: Element>(block: Block<'_, T>, runs: &[Run], energies: &[f64]) -> f64 {
@@ -241,6 +208,13 @@ fn repeated_energy<T: Element>(block: Block<'_, T>, runs: &[Run], energies: &[f6
         energy += squares / factorial(prefix.len() + 1) as f64;
     }
     energy
+}
+
+/// Writes `mark` at the cells with a repeated index, in a tile's `marks` if it has any.
+fn mark_repeats(marks: &mut [f64], tile: Range<usize>, runs: &[Run], mark: f64) {
+    for (row, marks) in tile.zip(marks.chunks_mut((marks.len() / ROWS).max(1))) {
+        repeats(Some(row), runs).for_each(|columns| marks[columns].fill(mark));
+    }
 }
 
 /// The columns of `runs`, counted from their first, whose tuples repeat an index or hold `row`.

@@ -231,6 +231,24 @@ fn bits_depend_on_neither_threads_nor_the_other_starts() {
 }
 
 #[test]
+fn spikes_of_no_strength_change_no_residual() {
+    // With so many spikes, rows this long are taken in several panels.
+    let (full, vectors) = (Full::random(257, 3, 5), unit_vectors(5, 257, 20));
+    let mut tensor = full.load(Precision::F64);
+    for hollow in [false, true] {
+        let [few, many] = [2, 20].map(|count| {
+            let mut strengths = normals(5, 2);
+            strengths.resize(count, 0.0);
+            let vectors = Vectors::from_rows(257, vectors.iter().take(count));
+            tensor.residual(&Spikes { strengths, vectors, hollow }).unwrap()
+        });
+        assert_eq!(many.peaks, few.peaks);
+        assert_close(&many.gram_diagonal, &few.gram_diagonal, Precision::F64);
+        assert_close(&many.variances[1], &few.variances[1], Precision::F64);
+    }
+}
+
+#[test]
 fn streamed_rows_give_the_bits_of_resident_ones() {
     let (full, vectors) = (Full::random(23, 3, 4), unit_vectors(4, 23, 5));
     let results = |mut tensor: Tensor| {

@@ -1,0 +1,105 @@
+//! The SIMD kernel of the residual: the squares of what some spikes leave in a few rows.
+
+use std::array::from_fn;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use pulp::Simd;
+
+use crate::{
+    Element,
+    shape::ROW_ALIGNMENT,
+    simd::{CACHE_LINE, prefetch_line},
+};
+
+/// The rows that share one pass over the spikes' monomials and the columns' sums.
+pub(crate) const ROWS: usize = 4;
+
+/// The columns that are taken at once. A row is a whole number of them.
+type Group<T> = [T; ROW_ALIGNMENT];
+
+/// The same columns of a few rows, and what the spikes put there.
+pub(crate) struct Leftover<'a, T> {
+    pub(crate) rows: [&'a [T]; ROWS],
+    /// The entries from each of these rows to the one that will take its place.
+    pub(crate) ahead: usize,
+    /// For each spike, -β u_i in each row.
+    pub(crate) factors: &'a [[f64; ROWS]],
+    /// For one spike after another: the fold of u^⊗(k-1), and the squares of its monomials.
+    pub(crate) folded: &'a [f64],
+    pub(crate) squared: &'a [f64],
+    /// For one row after another: 0 for the entries that are missing, and otherwise 1. It is empty
+    /// if none is.
+    pub(crate) kept: &'a [f64],
+}
+
+impl<T: Element> Leftover<'_, T> {
+    /// Adds the squares to the `sums` of their columns and, weighted, to each spike's `variances`.
+    /// Returns the largest in each row.
+    #[inline(always)]
+    pub(crate) fn square<S: Simd>(
+        &self,
+        simd: S,
+        sums: &mut [f64],
+        variances: &mut [[S::f64s; ROWS]],
+    ) -> [f64; ROWS] {
+        let sums: &mut [Group<f64>] = sums.as_chunks_mut().0;
+        let groups = sums.len();
+        let rows: [&[Group<T>]; ROWS] = from_fn(|r| &self.rows[r].as_chunks().0[..groups]);
+        let [folded, squared, kept]: [&[Group<f64>]; 3] =
+            [self.folded, self.squared, self.kept].map(|values| values.as_chunks().0);
+        let mut peaks = [simd.splat_f64s(0.0); ROWS];
+        for (group, sums) in sums.iter_mut().enumerate() {
+            let mut left = [[0.0; ROW_ALIGNMENT]; ROWS];
+            for (left, row) in left.iter_mut().zip(rows) {
+                for entry in row[group].iter().step_by(CACHE_LINE / size_of::<T>()) {
+                    prefetch_line(std::ptr::from_ref(entry).wrapping_add(self.ahead));
+                }
+                *left = from_fn(|i| row[group][i].into());
+            }
+            for (spike, factors) in self.factors.iter().enumerate() {
+                for (left, &factor) in left.iter_mut().zip(factors) {
+                    for (left, &w) in pairs::<S>(left, &folded[spike * groups + group]) {
+                        *left = simd.mul_add_e_f64s(simd.splat_f64s(factor), w, *left);
+                    }
+                }
+            }
+            if !kept.is_empty() {
+                for (r, left) in left.iter_mut().enumerate() {
+                    for (left, &kept) in pairs::<S>(left, &kept[r * groups + group]) {
+                        *left = simd.mul_f64s(*left, kept);
+                    }
+                }
+            }
+            let mut total = *sums;
+            for (left, peak) in left.iter_mut().zip(&mut peaks) {
+                let totals: &mut [S::f64s] = cast_slice_mut(&mut total);
+                for (left, total) in cast_slice_mut(left).iter_mut().zip(totals) {
+                    *left = simd.mul_f64s(*left, *left);
+                    (*total, *peak) = (simd.add_f64s(*total, *left), simd.max_f64s(*peak, *left));
+                }
+            }
+            *sums = total;
+            for (spike, variances) in variances.iter_mut().enumerate() {
+                let weights = squared[spike * groups + group];
+                for (squares, variance) in left.iter_mut().zip(variances) {
+                    for (square, &w) in pairs::<S>(squares, &weights) {
+                        *variance = simd.mul_add_e_f64s(*square, w, *variance);
+                    }
+                }
+            }
+        }
+        from_fn(
+            #[inline(always)]
+            |r| simd.reduce_max_f64s(peaks[r]),
+        )
+    }
+}
+
+/// The registers of two groups, side by side.
+#[inline(always)]
+fn pairs<'a, S: Simd>(
+    a: &'a mut Group<f64>,
+    b: &'a Group<f64>,
+) -> impl Iterator<Item = (&'a mut S::f64s, &'a S::f64s)> {
+    cast_slice_mut(a).iter_mut().zip(cast_slice(b))
+}
