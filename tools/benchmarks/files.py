@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from functools import partial
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -20,10 +20,15 @@ def generate(bench: Bench, n: int, k: int, flags: str = "", name: str = "x.npy")
     bench.tpca(f"generate {name} --truth v.npy --n {n} --k {k} {flags}")
 
 
-def reverse_modes(bench: Bench) -> None:
-    """Writes the bytes of x.npy again, as a Fortran-order f.npy."""
-    np.save(bench.folder / "f.npy", np.load(bench.folder / "x.npy", mmap_mode="r").T)
-    os.sync()
+@contextmanager
+def fortran_order(bench: Bench) -> Iterator[None]:
+    """Marks x.npy as Fortran order. A copy would lie otherwise in the page cache, and that alone
+    can double the time of reading it."""
+    with open(bench.folder / "x.npy", "r+b", buffering=0) as file:
+        place = file.readline().index(b"False")
+        os.pwrite(file.fileno(), b"True ", place)
+        yield
+        os.pwrite(file.fileno(), b"False", place)
 
 
 def finding(run: Outcome, spikes: int) -> float:
@@ -102,42 +107,44 @@ def loading(bench: Bench) -> Iterator[Row]:
     def load(command: str) -> float:
         return float(min(run.result["timings"]["loading"] for run in bench.repeated(command)))
 
+    def load_fortran(command: str) -> float:
+        with fortran_order(bench):
+            return load(command)
+
     def orders(work: str, command: str) -> Row:
-        fortran, plain = bench.in_turns(*(partial(load, command.format(x)) for x in "fx"))
+        fortran, plain = bench.in_turns(lambda: load_fortran(command), lambda: load(command))
         return no_slower(f"{work}: Fortran order", fortran, plain, 1.5)
 
-    as_it_is = "eig {}.npy " + ONE_STEP
+    plain = f"eig x.npy {ONE_STEP}"
     sizes = [(9001, 2), (467, 3), (97, 4), (39, 5), (21, 6)]
     for side, k, dtype in [*((n, k, "f64") for n, k in sizes), (467, 3, "f32")]:
         n = bench.side(side, k)
         generate(bench, n, k, f"--precision {dtype}")
-        reverse_modes(bench)
-        work, plain = f"k={k}, n={n}, {dtype}", as_it_is.format("x")
-        yield orders(work, as_it_is)
+        work = f"k={k}, n={n}, {dtype}"
+        yield orders(work, plain)
         yield no_slower(f"{work}: `--symmetrize`", load(f"{plain} --symmetrize"), load(plain), None)
     n = bench.side(9001, 2)
     for noise in ("iid", "symmetric"):
         generate(bench, n, 2, f"--noise {noise}")
-        reverse_modes(bench)
-        yield orders(f"k=2, n={n}, {noise} noise, as `fit` reads it", "fit {}.npy --init v.npy")
+        yield orders(f"k=2, n={n}, {noise} noise, as `fit` reads it", "fit x.npy --init v.npy")
 
 
 def memory(bench: Bench) -> Iterator[Row]:
     """Peak memory per rank, against 1.1 times its share of the folded tensor plus 100 MB"""
 
-    def peak(n: int, k: int, line: str, ranks: int = 0) -> Row:
+    def peak(n: int, k: int, line: str, ranks: int = 0, note: str = "") -> Row:
         held = folded_bytes(n, k) / n * -(-n // max(ranks, 1))
-        work = f"k={k}, n={n}: `{line}`" + (f" on {ranks} ranks" if ranks else "")
+        work = f"k={k}, n={n}{note}: `{line}`" + (f" on {ranks} ranks" if ranks else "")
         return within(work, bench.peak_memory(line, ranks), 1.1 * held + 100e6)
 
     for side, k in [(467, 3), (97, 4), (10, 8)]:
         n = bench.side(side, k)
         yield peak(n, k, f"generate x.npy --n {n} --k {k}", ranks=3)
-        reverse_modes(bench)
         yield peak(n, k, "fit x.npy")
-        yield peak(n, k, "fit f.npy")
         yield peak(n, k, "fit x.npy --symmetrize")
-        yield peak(n, k, "fit f.npy --symmetrize", ranks=3)
+        with fortran_order(bench):
+            yield peak(n, k, "fit x.npy", note=", Fortran order")
+            yield peak(n, k, "fit x.npy --symmetrize", ranks=3, note=", Fortran order")
     n, rng = bench.side(347, 3), np.random.default_rng(1)
     tensors.save(bench.folder / "x.npz", tensors.bernoulli(rng, n).cells)
     yield peak(n, 3, "fit x.npz")
