@@ -2,7 +2,7 @@
 
 use std::{array::from_fn, mem::replace};
 
-use bytemuck::cast_slice;
+use bytemuck::{Zeroable, cast_slice};
 use pulp::{Simd, WithSimd};
 
 use crate::{
@@ -14,6 +14,8 @@ use crate::{
 
 /// The columns that one shuffle turns.
 const GROUP: usize = 4;
+/// The groups that a row takes at once: at least a cache line.
+const GROUPS: usize = 4;
 /// How many rows ahead their cache lines are asked for: the rows are far apart, so the hardware
 /// cannot foresee them.
 const AHEAD: usize = 16;
@@ -71,27 +73,18 @@ impl<T: Element, C: Element, M: Fn(&mut T, T)> WithSimd for Merging<'_, '_, T, C
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { rows, first, columns, merge } = self;
         let (height, lanes) = (rows.len(), lanes::<C, S>());
-        let width = columns.len() / height;
-        // Interleaving takes the lanes in an order of its own, which their numbers show.
-        let numbers: [C; ROW_ALIGNMENT] = from_fn(|lane| C::from_f64(lane as f64));
-        let order = C::interleave(simd, [load::<C, S>(&numbers); GROUP]);
-        let order: &[[C; GROUP]] = cast_slice(&order);
-
+        let (width, shuffle) = (columns.len() / height, Shuffle::new::<C>(simd, height));
         for top in (0..height).step_by(lanes) {
             for row in rows.iter().skip(top + AHEAD).take(lanes) {
                 prefetch(&row[first..][..width]);
             }
-            let band = &mut rows[top..height.min(top + lanes)];
-            let turned = if band.len() == lanes { width - width % GROUP } else { 0 };
-            for column in (0..turned).step_by(GROUP) {
-                let register = |i: usize| load::<C, S>(&columns[(column + i) * height + top..]);
-                let registers = C::interleave(simd, from_fn(register));
-                for (values, lane) in cast_slice::<_, [C; GROUP]>(&registers).iter().zip(order) {
-                    let entries = &mut band[lane[0].into() as usize][first + column..][..GROUP];
-                    for (entry, &value) in entries.iter_mut().zip(values) {
-                        merge(entry, T::from_f64(value.into()));
-                    }
-                }
+            let (band, mut turned) = (&mut rows[top..height.min(top + lanes)], 0);
+            while band.len() == lanes && width - turned >= GROUP {
+                let (first, columns) = (first + turned, &columns[turned * height + top..]);
+                turned += match (width - turned) / GROUP {
+                    GROUPS.. => shuffle.turn::<T, C, GROUPS>(band, first, columns, &merge),
+                    _ => shuffle.turn::<T, C, 1>(band, first, columns, &merge),
+                };
             }
             for (row, entries) in (top..).zip(band) {
                 for (entry, column) in entries[first + turned..].iter_mut().zip(turned..width) {
@@ -99,6 +92,53 @@ impl<T: Element, C: Element, M: Fn(&mut T, T)> WithSimd for Merging<'_, '_, T, C
                 }
             }
         }
+    }
+}
+
+/// Turns columns of one `height` into a band of rows, one for each lane.
+struct Shuffle<S> {
+    simd: S,
+    height: usize,
+    /// The order in which interleaving takes the lanes.
+    order: [usize; ROW_ALIGNMENT],
+}
+
+impl<S: Simd> Shuffle<S> {
+    #[inline(always)]
+    fn new<C: Element>(simd: S, height: usize) -> Self {
+        let numbers: [C; ROW_ALIGNMENT] = from_fn(|lane| C::from_f64(lane as f64));
+        let shuffled = C::interleave(simd, [load::<C, S>(&numbers); GROUP]);
+        let mut order = [0; ROW_ALIGNMENT];
+        for (lane, numbers) in order.iter_mut().zip(cast_slice::<_, [C; GROUP]>(&shuffled)) {
+            *lane = numbers[0].into() as usize;
+        }
+        Self { simd, height, order }
+    }
+
+    /// Merges `COUNT` groups of `columns` into `band` from column `first` on, and returns their width.
+    #[inline(always)]
+    fn turn<T: Element, C: Element, const COUNT: usize>(
+        &self,
+        band: &mut [&mut [T]],
+        first: usize,
+        columns: &[C],
+        merge: impl Fn(&mut T, T),
+    ) -> usize {
+        let mut groups = [[Zeroable::zeroed(); GROUP]; COUNT];
+        for (group, registers) in groups.iter_mut().enumerate() {
+            let register = |i: usize| load::<C, S>(&columns[(group * GROUP + i) * self.height..]);
+            *registers = C::interleave(self.simd, from_fn(register));
+        }
+        for (slot, &lane) in self.order[..lanes::<C, S>()].iter().enumerate() {
+            let entries = band[lane][first..][..COUNT * GROUP].as_chunks_mut::<GROUP>().0;
+            for (entries, registers) in entries.iter_mut().zip(&groups) {
+                let values: [C; GROUP] = cast_slice(registers)[slot];
+                for (entry, value) in entries.iter_mut().zip(values) {
+                    merge(entry, T::from_f64(value.into()));
+                }
+            }
+        }
+        COUNT * GROUP
     }
 }
 
@@ -121,7 +161,7 @@ mod tests {
     #[test]
     fn every_instruction_set_puts_each_value_in_its_row_and_column() {
         for instructions in Instructions::available() {
-            for (height, width) in [(1, 0), (3, 9), (16, 4), (37, 11)] {
+            for (height, width) in [(1, 0), (3, 9), (16, 4), (37, 11), (19, 39)] {
                 assert_transposes::<f64>(instructions, height, width);
                 assert_transposes::<f32>(instructions, height, width);
             }

@@ -5,7 +5,7 @@
 
 use std::{borrow::Cow, cell::RefCell, fs::File, io, os::unix::fs::FileExt};
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
 use tensor_core::{Element, Error::NotFinite, Instructions, Shape};
 
 use crate::{Cause, dtype::Dtype};
@@ -124,11 +124,13 @@ fn peak<C: Element>(values: &[C]) -> f64 {
     Instructions::best().run(
         #[inline(always)]
         || {
-            let mut peak = 0;
-            for &value in values {
-                peak = peak.max(value.into().abs().to_bits() as i64);
+            if size_of::<C>() == size_of::<f32>() {
+                let bits = cast_slice(values).iter().map(|x: &f32| x.abs().to_bits());
+                f32::from_bits(bits.fold(0, u32::max)).into()
+            } else {
+                let bits = cast_slice(values).iter().map(|x: &f64| x.abs().to_bits() as i64);
+                f64::from_bits(bits.fold(0, i64::max) as u64)
             }
-            f64::from_bits(peak as u64)
         },
     )
 }

@@ -159,37 +159,40 @@ impl<'a> Input<'a> {
         let order = self.shape.order();
         let folds = if self.symmetrized() { order } else { 1 };
         let reader = Reader::new(array, self.shape, scale / folds as f64);
-        let slabs = Slabs::new(&reader, rows.clone());
         // Any mode of a symmetric tensor will do.
         let fortran = array.fortran && !self.presumes_symmetry();
-        match folds {
-            1 if array.dtype.is::<T>() => fold_once::<T, T>(&reader, fortran, rows, out)?,
-            1 => fold_once::<T, f64>(&reader, fortran, rows, out)?,
-            2 | 3 => {
-                if order == 2 {
-                    slabs.first_mode::<T, f64>(out)
-                } else {
-                    slabs.first_two_modes(out)
-                }?;
-                tiles::add_last_mode(&reader, rows, out)?;
-            }
-            _ => slabs.all_modes(out)?,
+        if array.dtype.is::<T>() {
+            fold::<T, T>(&reader, folds, fortran, rows, out)?;
+        } else {
+            fold::<T, f64>(&reader, folds, fortran, rows, out)?;
         }
         Ok(reader.largest())
     }
 }
 
-/// Fills `rows` with the folds that hold the array's first mode, reading its cells as `C`s.
-fn fold_once<T: Element, C: Element>(
+/// Fills `rows` with the sum of so many `folds`, reading the cells as `C`s. A single one holds the
+/// array's first mode.
+fn fold<T: Element, C: Element>(
     reader: &Reader,
+    folds: usize,
     fortran: bool,
     rows: Range<usize>,
     out: &mut [T],
 ) -> Result<(), Cause> {
-    match (fortran, reader.shape.order()) {
-        (false, _) => Slabs::new(reader, rows).first_mode::<T, C>(out),
-        (true, 2 | 3) => tiles::last_mode::<T, C>(reader, rows, out),
-        (true, _) => squares::last_mode::<T, C>(reader, rows, out),
+    let slabs = Slabs::new(reader, rows.clone());
+    match (folds, reader.shape.order()) {
+        (1, _) if !fortran => slabs.first_mode::<T, C>(out),
+        (1, 2 | 3) => tiles::last_mode::<T, C>(reader, rows, out),
+        (1, _) => squares::last_mode::<T, C>(reader, rows, out),
+        (2, _) => {
+            slabs.first_mode::<T, C>(out)?;
+            tiles::add_last_mode::<T, C>(reader, rows, out)
+        }
+        (3, _) => {
+            slabs.first_two_modes::<T, C>(out)?;
+            tiles::add_last_mode::<T, C>(reader, rows, out)
+        }
+        _ => slabs.all_modes(out),
     }
 }
 

@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use tensor_core::{Element, Shape};
+use tensor_core::{Element, Instructions, Shape};
 
 use crate::{
     Cause,
@@ -41,7 +41,11 @@ impl<'a> Reader<'a> {
             self.largest.fetch_max(largest.to_bits(), Relaxed);
         }
         if self.scale != 1.0 {
-            out.iter_mut().for_each(|x| *x = C::from_f64((*x).into() * self.scale));
+            let scale = self.scale;
+            Instructions::best().run(
+                #[inline(always)]
+                move || out.iter_mut().for_each(|x| *x = C::from_f64((*x).into() * scale)),
+            );
         }
         Ok(())
     }

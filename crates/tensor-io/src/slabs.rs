@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use tensor_core::{Element, Folding, add_scaled};
+use tensor_core::{Element, Folding, Instructions, take_in};
 
 use crate::{Cause, reader::Reader};
 
@@ -41,15 +41,21 @@ impl<'a> Slabs<'a> {
     }
 
     /// At order 3, the sum of the folds with the first and with the second mode held.
-    pub(crate) fn first_two_modes<T: Element>(&self, out: &mut [T]) -> Result<(), Cause> {
+    pub(crate) fn first_two_modes<T: Element, C: Element>(
+        &self,
+        out: &mut [T],
+    ) -> Result<(), Cause> {
         let n = self.n;
         self.each_row(out, |row, out| {
-            let (mut next, mut crosswise) = (0, vec![0.0_f64; n]);
-            let read = |lines: &mut [f64]| {
+            let (mut next, mut crosswise) = (0, vec![C::zeroed(); n]);
+            let read = |lines: &mut [C]| {
                 self.reader.read((row * n + next) * n, lines)?;
                 for line in lines.chunks_mut(n) {
                     self.reader.read((next * n + row) * n, &mut crosswise)?;
-                    add_scaled(line, 1.0, &crosswise);
+                    Instructions::best().run(
+                        #[inline(always)]
+                        || take_in(line, &crosswise, false),
+                    );
                     next += 1;
                 }
                 Ok(())

@@ -32,12 +32,12 @@ pub(crate) fn last_mode<T: Element, C: Element>(
 }
 
 /// Adds those folds to `rows`.
-pub(crate) fn add_last_mode<T: Element>(
+pub(crate) fn add_last_mode<T: Element, C: Element>(
     reader: &Reader,
     rows: Range<usize>,
     out: &mut [T],
 ) -> Result<(), Cause> {
-    merge_last_mode::<T, f64>(reader, rows, out, |entry, sum| *entry += sum)
+    merge_last_mode::<T, C>(reader, rows, out, |entry, sum| *entry += sum)
 }
 
 fn merge_last_mode<T: Element, C: Element>(
