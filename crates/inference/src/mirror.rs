@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use spiked_model::{Key, Purpose};
-use tensor_core::{Columns, Error, Indices, Spikes, Tensor, orderings};
+use tensor_core::{Columns, Error, Spikes, Tensor, orderings};
 
 /// Pairs of cells for each coordinate. A correlation that so many cannot show moves an estimate by
 /// a small part of its standard error.
@@ -31,12 +31,14 @@ impl Mirrors {
     pub(crate) fn sample(tensor: &mut Tensor<'_>) -> Result<Self, Error> {
         let (n, order) = (tensor.shape().n(), tensor.shape().order());
         let mut random = Key::new(0).stream(Purpose::Start, 0);
-        let draw = |_| {
-            let mut indices: Indices = (0..order).map(|_| random.random_range(0..n)).collect();
-            indices[2..].sort_unstable();
-            (indices[0] < indices[1]).then(|| indices.iter().fold(0, |cell, i| cell * n + i))
-        };
-        let mut cells: Vec<usize> = (0..2 * PAIRS_PER_COORDINATE * n).filter_map(draw).collect();
+        let (mut cells, mut pair) = (Vec::new(), vec![0; order]);
+        for _ in 0..2 * PAIRS_PER_COORDINATE * n {
+            pair.fill_with(|| random.random_range(0..n));
+            if pair[0] < pair[1] {
+                pair[2..].sort_unstable();
+                cells.push(pair.iter().fold(0, |cell, i| cell * n + i));
+            }
+        }
         cells.sort_unstable();
         cells.dedup();
         let mut indices = vec![0; cells.len() * order];
@@ -45,14 +47,16 @@ impl Mirrors {
         }
 
         let columns = Columns::new(tensor.shape());
-        let entry = |pair: &[usize], first: usize| {
-            let mut rest: Indices = pair[1..].iter().copied().collect();
-            rest[0] = pair[1 - first];
-            rest.sort_unstable();
-            ((pair[first], columns.position(&rest)), orderings(&rest) as f64)
-        };
-        let (places, cells): (Vec<_>, Vec<_>) =
-            indices.chunks(order).flat_map(|pair| [entry(pair, 0), entry(pair, 1)]).unzip();
+        let (mut places, mut cells, rest) = (Vec::new(), Vec::new(), &mut pair[1..]);
+        for pair in indices.chunks(order) {
+            for (row, other) in [(pair[0], pair[1]), (pair[1], pair[0])] {
+                rest.copy_from_slice(&pair[1..]);
+                rest[0] = other;
+                rest.sort_unstable();
+                places.push((row, columns.position(rest)));
+                cells.push(orderings(rest) as f64);
+            }
+        }
         let means =
             tensor.entries(&places)?.iter().zip(&cells).map(|(sum, cells)| sum / cells).collect();
         let weights = cells.into_iter().map(f64::sqrt).collect();
