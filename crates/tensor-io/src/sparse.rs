@@ -25,6 +25,7 @@ const RARE: u64 = 19;
 #[derive(Debug)]
 pub(crate) struct Sparse {
     entries: Buckets,
+    largest: f64,
     pub(crate) shape: Shape,
     pub(crate) finding: Finding,
 }
@@ -53,7 +54,7 @@ struct Survey {
 
 impl Sparse {
     pub(crate) fn new(listing: Listing, symmetrize: Symmetrize) -> Result<Self, Cause> {
-        let Listing { mut entries, count, sides, has_header, .. } = listing;
+        let Listing { mut entries, count, sides, has_header, largest, .. } = listing;
         let (order, n) = (sides.len(), sides.iter().copied().max().unwrap_or(0) as usize);
         let shape = Shape::new(n, order)?;
         let mut survey = Survey::default();
@@ -94,7 +95,7 @@ impl Sparse {
         if is_ragged && finding.symmetry != Symmetry::ListedOnce {
             return Err(Cause::Reach { reach: sides, n });
         }
-        Ok(Self { entries, shape, finding })
+        Ok(Self { entries, largest, shape, finding })
     }
 
     /// Fills `rows`, and returns the largest magnitude listed.
@@ -110,9 +111,7 @@ impl Sparse {
         // A symmetrised cell is shared out among its modes, each of which takes a turn as the first.
         let turns = if symmetrize { self.shape.order() } else { 1 };
         let height = rows.len().div_ceil(rayon::current_num_threads());
-        let mut largest = 0.0;
         self.entries.visit(|entries| {
-            largest = entries.iter().fold(largest, |largest, entry| entry.value.abs().max(largest));
             out.par_chunks_mut(height * stride).enumerate().for_each(|(band, out)| {
                 let first = rows.start + band * height;
                 let (rows, mut terms) = (first..first + out.len() / stride, Vec::new());
@@ -126,7 +125,7 @@ impl Sparse {
                 }
             });
         })?;
-        Ok(largest)
+        Ok(self.largest)
     }
 
     /// Appends what `entry` adds to `rows`, with its place in them.

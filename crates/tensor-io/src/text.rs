@@ -1,6 +1,9 @@
 //! Lines of numbers, as people and spreadsheets save them.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::{
+    io::{self, BufRead, BufReader, Read},
+    mem::swap,
+};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rayon::prelude::*;
@@ -9,9 +12,8 @@ use crate::{Cause, LineProblem};
 
 /// A field is quoted in a message up to this many characters.
 const QUOTED: usize = 40;
-/// Threads parse pieces of about this many bytes, in batches of [`BATCH`].
+/// Threads parse pieces of about this many bytes.
 const PIECE: u64 = 1 << 15;
-const BATCH: usize = 16;
 /// What spreadsheets write for a failed formula. These begin no comment.
 const FAILED_CELLS: [&str; 7] =
     ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"];
@@ -46,9 +48,9 @@ pub(crate) fn visit_lines(
     let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
     let mut reader = BufReader::new(decoder);
     let (mut number, mut in_header) = (0, true);
-    let mut visit_piece = |(kinds, values): Piece| {
+    let mut visit_piece = |Piece { kinds, values, .. }: &mut Piece| {
         let mut rest = &values[..];
-        for kind in kinds {
+        for kind in kinds.drain(..) {
             number += 1;
             match kind {
                 Kind::Blank => {}
@@ -63,45 +65,51 @@ pub(crate) fn visit_lines(
         }
         Ok(())
     };
-    let mut batch = parse_batch(&mut reader)?;
-    while !batch.is_empty() {
-        let visit_batch = || batch.into_iter().try_for_each(&mut visit_piece);
-        let (visited, next) = rayon::join(visit_batch, || parse_batch(&mut reader));
+    let [mut batch, mut next] = [(); 2].map(|()| Batch::default());
+    parse_batch(&mut reader, &mut batch)?;
+    while !batch[0].bytes.is_empty() {
+        let visit_batch = || batch.iter_mut().try_for_each(&mut visit_piece);
+        let (visited, parsed) = rayon::join(visit_batch, || parse_batch(&mut reader, &mut next));
         visited?;
-        batch = next?;
+        parsed?;
+        swap(&mut batch, &mut next);
     }
     if in_header { Err(Cause::Empty) } else { Ok(()) }
 }
 
-/// Some lines, and all their numbers.
-type Piece = (Vec<Kind>, Vec<f64>);
+/// Some lines, and all their numbers. Its buffers are used again: fresh pages cost as much as parsing.
+#[derive(Default)]
+struct Piece {
+    bytes: Vec<u8>,
+    kinds: Vec<Kind>,
+    values: Vec<f64>,
+}
 
-fn parse_batch(reader: &mut impl BufRead) -> io::Result<Vec<Piece>> {
-    let mut pieces = vec![Vec::new(); BATCH];
-    for bytes in &mut pieces {
+type Batch = [Piece; 16];
+
+fn parse_batch(reader: &mut impl BufRead, batch: &mut Batch) -> io::Result<()> {
+    for Piece { bytes, .. } in batch.iter_mut() {
+        bytes.clear();
         reader.take(PIECE).read_to_end(bytes)?;
         finish_line(reader, bytes)?;
     }
-    Ok(pieces
-        .par_iter()
-        .filter(|bytes| !bytes.is_empty())
-        .map(|bytes| parse_piece(bytes))
-        .collect())
+    batch.par_iter_mut().for_each(parse_piece);
+    Ok(())
 }
 
-fn parse_piece(mut bytes: &[u8]) -> Piece {
-    let (mut kinds, mut values) =
-        (Vec::with_capacity(bytes.len() / 8), Vec::with_capacity(bytes.len() / 2));
+fn parse_piece(Piece { bytes, kinds, values }: &mut Piece) {
+    let mut bytes = &bytes[..];
+    values.clear();
     while !bytes.is_empty() {
         let before = values.len();
-        let plain = parse_plain(bytes, &mut values);
+        let plain = parse_plain(bytes, values);
         let length =
             plain + bytes[plain..].iter().take_while(|byte| !b"\r\n".contains(byte)).count();
         kinds.push(match values.len() - before {
             count if plain == length && count > 0 => Kind::Numbers { count, has_comma: false },
             _ => {
                 values.truncate(before);
-                parse_line(&String::from_utf8_lossy(&bytes[..length]), &mut values)
+                parse_line(&String::from_utf8_lossy(&bytes[..length]), values)
             }
         });
         bytes = match &bytes[length..] {
@@ -109,7 +117,6 @@ fn parse_piece(mut bytes: &[u8]) -> Piece {
             [] => &[],
         };
     }
-    (kinds, values)
 }
 
 /// Appends the leading numbers of `bytes`, while single blanks part them, and returns their length.
@@ -232,7 +239,8 @@ mod tests {
             for indent in 0..6 {
                 let text = " ".repeat(indent) + &format!("12{end}{end}").repeat(150_000) + "x";
                 let mut rest = text.as_bytes();
-                assert!(parse_batch(&mut rest).unwrap().len() == BATCH && !rest.is_empty());
+                parse_batch(&mut rest, &mut Batch::default()).unwrap();
+                assert!(!rest.is_empty() && rest.len() < text.len());
                 let message = read(text.as_bytes()).unwrap_err().to_string();
                 assert!(message.starts_with("line 300001:"), "{end:?}: {message}");
             }

@@ -25,7 +25,8 @@ pub(crate) struct Listing {
     pub(crate) has_header: bool,
     /// Whether the numbers of every line are whole and rise, the value among them.
     rising: bool,
-    largest: f64,
+    /// The largest magnitude of a value.
+    pub(crate) largest: f64,
 }
 
 pub(crate) fn read(file: BufReader<File>, scratch: &Path) -> Result<Listing, Cause> {
@@ -86,7 +87,7 @@ impl Listing {
         let value = line.values[indices.len()];
         self.count += 1;
         self.rising = self.rising && line.values.is_sorted_by(|a, b| a < b) && value.fract() == 0.0;
-        self.largest = self.largest.max(value);
+        self.largest = self.largest.max(value.abs());
         self.entries.push(Entry::new(&indices, line.number, value))
     }
 
