@@ -98,14 +98,14 @@ pub(crate) fn prefetch<T>(values: &[T]) {
     (first..end.addr()).step_by(CACHE_LINE).for_each(|line| prefetch_line(start.with_addr(line)));
 }
 
-/// Asks for the cache line at `address` to be brought into L2. Any address will do.
+/// Asks for the cache line at `address` to be brought into L1. Any address will do.
 #[inline(always)]
 #[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
 pub(crate) fn prefetch_line<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch neither reads nor faults.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;

@@ -17,6 +17,8 @@ const SUMS: usize = 1 << 18;
 const ASPECT: usize = 4;
 /// The columns of a matrix's tile, which has as many rows as there is room for.
 const MATRIX_COLUMNS: usize = 32;
+/// The most tiles in a matrix's strip. Threads that write side by side prefetch each other's lines.
+const MATRIX_TILES: usize = 16;
 /// One entry in so many lies in each huge page.
 const HUGE_PAGE: usize = 1 << 18;
 
@@ -50,14 +52,18 @@ fn merge_last_mode<T: Element, C: Element>(
     let threads = rayon::current_num_threads();
     let sums = (spare_bytes(size_of_val(out)) / size_of::<f64>() / threads).max(SUMS / 4);
     let height = rows.len().div_ceil(rows.len().div_ceil(sums / MATRIX_COLUMNS));
-    // The extents of a tile in the first and the last index of its columns.
+    // The extents of a strip in the first index of its columns, and of a tile in the last.
     let (short, long) = match (shape.order(), sums.min(SUMS) / height) {
-        (2, _) => (MATRIX_COLUMNS, 1),
+        (2, _) => {
+            let tiles = n.div_ceil(4 * threads * MATRIX_COLUMNS).min(MATRIX_TILES);
+            (tiles * MATRIX_COLUMNS, MATRIX_COLUMNS)
+        }
         (_, volume) => {
             let short = (volume / ASPECT).isqrt().clamp(1, n.div_ceil(4 * threads));
             (short, (volume / short).clamp(short, n))
         }
     };
+    let volume = if shape.order() == 2 { long } else { short * long };
     let columns = Columns::new(shape);
     let start = |index| columns.position(&[index; 2][..shape.order() - 1]);
 
@@ -71,7 +77,7 @@ fn merge_last_mode<T: Element, C: Element>(
         let tile = || Tile {
             reader,
             rows: &rows,
-            sums: vec![C::zeroed(); short * long * height],
+            sums: vec![C::zeroed(); volume * height],
             lines: Vec::new(),
         };
         // The widest strips go first, so that the threads end together.
@@ -79,9 +85,11 @@ fn merge_last_mode<T: Element, C: Element>(
         strips.try_for_each_init(tile, |tile, (mut strip, index)| {
             let firsts = index..n.min(index + short);
             if shape.order() == 2 {
-                let sums = &mut tile.sums[..firsts.len() * rows.len()];
-                reader.read_parts(index, &rows, sums)?;
-                strip.merge(0, sums, &merge);
+                for from in firsts.clone().step_by(long) {
+                    let sums = &mut tile.sums[..long.min(firsts.end - from) * rows.len()];
+                    reader.read_parts(from, &rows, sums)?;
+                    strip.merge(from - index, sums, &merge);
+                }
                 return Ok(());
             }
             (index..n).step_by(long).try_for_each(|from| {

@@ -64,10 +64,16 @@ fn single_precision_folds_in_both_memory_orders() {
         for (fortran, stored) in [(false, &cube), (true, &reversed)] {
             let cells: Vec<u8> =
                 stored.cells.iter().flat_map(|&x| (x as f32).to_le_bytes()).collect();
-            let input = open(".npy", npy("<f4", fortran, &vec![n; k], &cells), Symmetrize::Never);
-            let mut rows = vec![0.0_f32; n * cube.shape.stride()];
-            input.unwrap().fill(0..n, 1.0, &mut rows).unwrap();
-            assert!(rows.into_iter().map(f64::from).eq(cube.folded()), "order {k}, {fortran}");
+            let [plain, mean] = [Symmetrize::Never, Symmetrize::Always].map(|symmetrize| {
+                let input = open(".npy", npy("<f4", fortran, &vec![n; k], &cells), symmetrize);
+                let mut rows = vec![0.0_f32; n * cube.shape.stride()];
+                input.unwrap().fill(0..n, 1.0, &mut rows).unwrap();
+                rows.into_iter().map(f64::from)
+            });
+            assert!(plain.eq(cube.folded()), "order {k}, {fortran}");
+            let rounding = 1000.0 * tensor_core::factorial(k) as f64 * Precision::F32.epsilon();
+            let mut pairs = mean.zip(cube.symmetrized().folded());
+            assert!(pairs.all(|(a, b)| (a - b).abs() < rounding), "order {k}, {fortran}");
         }
     }
 }
