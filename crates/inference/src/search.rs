@@ -8,6 +8,7 @@
 //! that look like spikes are then kept provisionally, until the floor has fallen below them all.
 
 mod candidates;
+mod lone;
 mod policy;
 
 use power_iter::{Deflated, Iteration, Refinement, Run, Spectrum, Stop, Unfolding, diagonalize};
@@ -118,9 +119,9 @@ impl Search {
         observe: impl FnMut(usize, &Run),
     ) -> Result<(), Error> {
         self.stage = match std::mem::replace(&mut self.stage, Stage::Surveying) {
-            Stage::Surveying => self.survey(tensor)?,
+            Stage::Surveying => self.survey(tensor, observe)?,
             Stage::Unfolding(unfolding) => self.unfold(tensor, unfolding)?,
-            Stage::Running(iteration) => self.run(tensor, iteration, observe)?,
+            Stage::Running(iteration) => self.run(tensor, iteration, None, observe)?,
             Stage::Refining(terms, refinement) => self.refine(tensor, terms, refinement)?,
             Stage::Judging(terms) => self.judge(tensor, terms)?,
             done @ Stage::Done(_) => done,
@@ -146,10 +147,18 @@ impl Search {
         Stage::Done(stopped)
     }
 
-    fn survey(&mut self, tensor: &mut Tensor<'_>) -> Result<Stage, Error> {
+    fn survey(
+        &mut self,
+        tensor: &mut Tensor<'_>,
+        observe: impl FnMut(usize, &Run),
+    ) -> Result<Stage, Error> {
         self.options.check(tensor.shape().n())?;
+        let lone = self.lone_iteration();
+        let starts = lone.iter().map(|iteration| &iteration.runs()[0].vector[..]);
+        let mut images = Vectors::from_rows(self.noise.n, starts);
         if self.needs_residual() {
-            self.found.residual = tensor.residual(&self.found.spikes)?;
+            (self.found.residual, images) =
+                tensor.residual_and_images(&self.found.spikes, &images)?;
             self.energy = self.found.residual.energy();
         }
         if self.is_wary()
@@ -163,7 +172,10 @@ impl Search {
             self.mirrors = Mirrors::sample(tensor)?;
         }
         self.noise = self.noise_beside(&self.found.spikes);
-        Ok(self.begin_round(tensor))
+        match lone {
+            Some(iteration) => self.run(tensor, iteration, Some(images), observe),
+            None => Ok(self.begin_round(tensor)),
+        }
     }
 
     /// The noise in what `spikes` leave.
@@ -219,10 +231,12 @@ impl Search {
         Stage::Running(Iteration::new(self.settings(&self.found), &starts))
     }
 
+    /// One step of `iteration`, whose `images` may be at hand.
     fn run(
         &mut self,
         tensor: &mut Tensor<'_>,
         mut iteration: Iteration,
+        images: Option<Vectors>,
         mut observe: impl FnMut(usize, &Run),
     ) -> Result<Stage, Error> {
         let floor = self.pooled_floor();
@@ -239,13 +253,18 @@ impl Search {
                 is_high(run) && is_new(run) && run.iterations < lead + patience
             }
         };
-        iteration.step(
-            &mut Deflated { operator: tensor, spikes: &self.found.spikes },
-            |index, run| {
-                observe(self.runs.len() + index, run);
-                may_go_on(run)
-            },
-        )?;
+        let observe = |index, run: &Run| {
+            observe(self.runs.len() + index, run);
+            may_go_on(run)
+        };
+        let (foreseen, foreseen_images) = self.foresee(tensor, &iteration)?.unzip();
+        match images.or(foreseen_images) {
+            Some(images) => iteration.step_with(images, observe),
+            None => {
+                let mut deflated = Deflated { operator: tensor, spikes: &self.found.spikes };
+                iteration.step(&mut deflated, observe)?;
+            }
+        }
         if !iteration.is_finished() {
             return Ok(Stage::Running(iteration));
         }
@@ -263,8 +282,14 @@ impl Search {
         }
         let mut terms = self.found.clone();
         terms.provisional = candidates.iter().all(|run| self.is_sharp(run));
+        let left = foreseen.and_then(|foreseen| foreseen.of(candidates[0]));
         candidates.into_iter().for_each(|run| terms.push(run));
-        Ok(self.begin_refining(terms))
+        Ok(match (self.begin_refining(terms), left) {
+            (Stage::Judging(terms), Some(residual)) => {
+                self.weigh(tensor, Terms { residual, ..terms })
+            }
+            (stage, _) => stage,
+        })
     }
 
     fn begin_refining(&self, terms: Terms) -> Stage {
@@ -334,6 +359,11 @@ impl Search {
         if self.needs_residual() {
             terms.residual = tensor.residual(&terms.spikes)?;
         }
+        Ok(self.weigh(tensor, terms))
+    }
+
+    /// Keeps `terms` if all stand above what they leave, and otherwise drops the weakest.
+    fn weigh(&mut self, tensor: &Tensor<'_>, mut terms: Terms) -> Stage {
         let ghosts = if terms.count() > 1 && terms.method == Method::Joint {
             self.ghost_floor(&terms)
         } else {
@@ -348,15 +378,11 @@ impl Search {
             }
             Some(term) => {
                 terms.remove(term);
-                return Ok(self.begin_refining(terms));
+                return self.begin_refining(terms);
             }
         }
         (self.found, self.noise, self.unfolded) = (terms, noise, None);
-        Ok(if self.tolerance() == 0.0 {
-            Stage::Done(Stopped::Steps)
-        } else {
-            self.begin_round(tensor)
-        })
+        if self.tolerance() == 0.0 { Stage::Done(Stopped::Steps) } else { self.begin_round(tensor) }
     }
 
     /// The term furthest below its floor, if any is.

@@ -84,15 +84,26 @@ impl Iteration {
     pub fn step(
         &mut self,
         operator: &mut (impl Operator + ?Sized),
-        mut observe: impl FnMut(usize, &Run) -> bool,
+        observe: impl FnMut(usize, &Run) -> bool,
     ) -> Result<(), Error> {
-        let Settings { max_iterations, tolerance, resolution, .. } = self.settings;
         let mut active = self.runs.iter().filter(|run| run.stop.is_none()).peekable();
         let Some(first) = active.peek() else { return Ok(()) };
         self.vectors.reset(first.vector.len(), 0);
         active.for_each(|run| self.vectors.push(&run.vector));
         operator.apply(&self.vectors, &mut self.images)?;
+        self.take_images(observe);
+        Ok(())
+    }
 
+    /// A [`step`](Self::step) whose `images` are at hand: one for each run that has not stopped.
+    pub fn step_with(&mut self, images: Vectors, observe: impl FnMut(usize, &Run) -> bool) {
+        self.images = images;
+        self.take_images(observe);
+    }
+
+    #[inline]
+    fn take_images(&mut self, mut observe: impl FnMut(usize, &Run) -> bool) {
+        let Settings { max_iterations, tolerance, resolution, .. } = self.settings;
         let active = self.runs.iter_mut().enumerate().filter(|(_, run)| run.stop.is_none());
         for ((index, run), image) in active.zip(self.images.iter()) {
             let length = run.measure(image);
@@ -110,6 +121,5 @@ impl Iteration {
                 Some(_) => {}
             }
         }
-        Ok(())
     }
 }

@@ -24,29 +24,31 @@ pub(crate) struct Leftover<'a, T> {
     pub(crate) ahead: usize,
     /// For each spike, -β u_i in each row.
     pub(crate) factors: &'a [[f64; ROWS]],
-    /// For one spike after another: the fold of u^⊗(k-1), and the squares of its monomials.
+    /// For one spike after another, the fold of u^⊗(k-1).
     pub(crate) folded: &'a [f64],
-    pub(crate) squared: &'a [f64],
+    /// The squares of each spike's monomials, and then the monomials of each vector to be applied.
+    pub(crate) weights: &'a [f64],
     /// For one row after another: 0 for the entries that are missing, and otherwise 1. It is empty
     /// if none is.
     pub(crate) kept: &'a [f64],
 }
 
 impl<T: Element> Leftover<'_, T> {
-    /// Adds the squares to the `sums` of their columns and, weighted, to each spike's `variances`.
-    /// Returns the largest in each row.
+    /// Adds the squares to the `sums` of their columns, and returns the largest in each row.
+    /// `weighted` takes the squares for each spike, and then the entries themselves for each vector.
     #[inline(always)]
     pub(crate) fn square<S: Simd>(
         &self,
         simd: S,
         sums: &mut [f64],
-        variances: &mut [[S::f64s; ROWS]],
+        weighted: &mut [[S::f64s; ROWS]],
     ) -> [f64; ROWS] {
         let sums: &mut [Group<f64>] = sums.as_chunks_mut().0;
         let groups = sums.len();
         let rows: [&[Group<T>]; ROWS] = from_fn(|r| &self.rows[r].as_chunks().0[..groups]);
-        let [folded, squared, kept]: [&[Group<f64>]; 3] =
-            [self.folded, self.squared, self.kept].map(|values| values.as_chunks().0);
+        let [folded, weights, kept]: [&[Group<f64>]; 3] =
+            [self.folded, self.weights, self.kept].map(|values| values.as_chunks().0);
+        let (variances, images) = weighted.split_at_mut(self.factors.len());
         let mut peaks = [simd.splat_f64s(0.0); ROWS];
         for (group, sums) in sums.iter_mut().enumerate() {
             let mut left = [[0.0; ROW_ALIGNMENT]; ROWS];
@@ -55,6 +57,9 @@ impl<T: Element> Leftover<'_, T> {
                     prefetch_line(std::ptr::from_ref(entry).wrapping_add(self.ahead));
                 }
                 *left = from_fn(|i| row[group][i].into());
+            }
+            for (vector, images) in (variances.len()..).zip(&mut *images) {
+                add_weighted(simd, images, &mut left, weights[vector * groups + group]);
             }
             for (spike, factors) in self.factors.iter().enumerate() {
                 for (left, &factor) in left.iter_mut().zip(factors) {
@@ -80,18 +85,28 @@ impl<T: Element> Leftover<'_, T> {
             }
             *sums = total;
             for (spike, variances) in variances.iter_mut().enumerate() {
-                let weights = squared[spike * groups + group];
-                for (squares, variance) in left.iter_mut().zip(variances) {
-                    for (square, &w) in pairs::<S>(squares, &weights) {
-                        *variance = simd.mul_add_e_f64s(*square, w, *variance);
-                    }
-                }
+                add_weighted(simd, variances, &mut left, weights[spike * groups + group]);
             }
         }
         from_fn(
             #[inline(always)]
             |r| simd.reduce_max_f64s(peaks[r]),
         )
+    }
+}
+
+/// Adds each row's `values`, times the `weights` of their columns, to its one of the `sums`.
+#[inline(always)]
+fn add_weighted<S: Simd>(
+    simd: S,
+    sums: &mut [S::f64s; ROWS],
+    values: &mut [Group<f64>; ROWS],
+    weights: Group<f64>,
+) {
+    for (values, sum) in values.iter_mut().zip(sums) {
+        for (value, &w) in pairs::<S>(values, &weights) {
+            *sum = simd.mul_add_e_f64s(*value, w, *sum);
+        }
     }
 }
 

@@ -48,30 +48,47 @@ impl Residual {
 impl Tensor<'_> {
     /// Measures what `spikes` leave of the tensor.
     pub fn residual(&mut self, spikes: &Spikes) -> Result<Residual, Error> {
-        let (n, count) = (self.shape().n(), spikes.count());
+        Ok(self.residual_and_images(spikes, &Vectors::new(self.shape().n()))?.0)
+    }
+
+    /// The [`residual`](Self::residual), and in the same pass the images of `vectors` under the whole
+    /// tensor. Those agree with [`apply`](crate::Operator::apply) to rounding.
+    pub fn residual_and_images(
+        &mut self,
+        spikes: &Spikes,
+        vectors: &Vectors,
+    ) -> Result<(Residual, Vectors), Error> {
+        let n = self.shape().n();
+        assert_eq!(vectors.dim(), n, "vectors of the wrong length");
+        let all = Vectors::from_rows(n, spikes.vectors.iter().chain(vectors.iter()));
+        let weighted = all.count();
         // One sum over the ranks carries all the results.
-        let mut values = vec![0.0; (count + 2) * n + 1];
+        let mut values = vec![0.0; (weighted + 2) * n + 1];
         self.analyse(&mut values, |tensor, values| {
             let Tensor { columns, instructions, rows, .. } = tensor;
-            let monomials = Monomials::new(columns, &spikes.vectors, 0..count);
-            let pass = Pass { columns, spikes, monomials };
+            let monomials = Monomials::new(columns, &all, 0..weighted);
+            let pass = Pass { columns, spikes, monomials, weighted };
             with_rows!(rows, rows => rows.visit(|block| pass.add_block(*instructions, block, values)))
         })?;
         let repeated = values.pop().unwrap_or_default();
-        let peaks = values.split_off((count + 1) * n);
-        let gram_diagonal = values.split_off(count * n);
-        Ok(Residual { variances: Vectors::from_flat(n, values), gram_diagonal, peaks, repeated })
+        let peaks = values.split_off((weighted + 1) * n);
+        let gram_diagonal = values.split_off(weighted * n);
+        let images = Vectors::from_flat(n, values.split_off(spikes.count() * n));
+        let variances = Vectors::from_flat(n, values);
+        Ok((Residual { variances, gram_diagonal, peaks, repeated }, images))
     }
 }
 
 struct Pass<'a> {
     columns: &'a Columns,
     spikes: &'a Spikes,
+    /// Those of the spikes and then of the vectors, and how many these are together.
     monomials: Monomials<'a, f64>,
+    weighted: usize,
 }
 
 impl Pass<'_> {
-    /// Adds to the variances, the diagonal, the peaks and the repeated cells' energy in `values`.
+    /// Adds to the variances, images, diagonal, peaks and repeated cells' energy in `values`.
     fn add_block<T: Element>(
         &self,
         instructions: Instructions,
@@ -90,7 +107,7 @@ impl Pass<'_> {
             .collect();
 
         let n = self.columns.n();
-        let (variances, rest) = values.split_at_mut(self.spikes.count() * n);
+        let (variances, rest) = values.split_at_mut(self.weighted * n);
         let (diagonal, rest) = rest.split_at_mut(n);
         let (peaks, repeated) = rest.split_at_mut(n);
         for part in parts {
@@ -107,7 +124,7 @@ impl Pass<'_> {
 }
 
 /// Some columns of a block. In its output, the variances and the squared peaks are those of the
-/// block's rows alone.
+/// block's rows alone, and the images follow the variances.
 struct Segment<'a, T> {
     pass: &'a Pass<'a>,
     block: Block<'a, T>,
@@ -119,32 +136,32 @@ impl<T: Element> WithSimd for Segment<'_, T> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Residual {
-        let Self { pass: Pass { columns, spikes, monomials }, block, .. } = self;
+        let Self { pass: Pass { columns, spikes, monomials, weighted }, block, .. } = self;
         let (count, height) = (spikes.count(), block.rows().len());
         let mut sums = Residual {
-            variances: Vectors::zeros(height, count),
+            variances: Vectors::zeros(height, *weighted),
             gram_diagonal: vec![0.0; columns.n()],
             peaks: vec![0.0; height],
             repeated: 0.0,
         };
-        let buffers = 2 * count + 2 + if spikes.hollow { ROWS } else { 0 };
+        let buffers = count + weighted + 2 + if spikes.hollow { ROWS } else { 0 };
         let panels = (buffers * self.columns.len()).div_ceil(PANEL_VALUES);
         let mut scratch = Aligned::default();
         let (mut factors, mut variances) =
-            (vec![[0.0; ROWS]; count], vec![[simd.splat_f64s(0.0); ROWS]; count]);
+            (vec![[0.0; ROWS]; count], vec![[simd.splat_f64s(0.0); ROWS]; *weighted]);
         for chunk in cut(self.columns, panels, CHUNK) {
             let width = chunk.len();
             let (folded, rest) = scratch.take(buffers * width).split_at_mut(count * width);
-            let (squared, rest) = rest.split_at_mut(count * width);
+            let (weights, rest) = rest.split_at_mut(weighted * width);
             let (cells, rest) = rest.split_at_mut(width);
             let (column_sums, kept) = rest.split_at_mut(width);
             column_sums.fill(0.0);
             kept.fill(1.0);
             columns.fill_orderings(chunk.start, cells);
-            monomials.fill(simd, 0..count, chunk.start, 1, cast_slice_mut(folded));
-            for (folded, squared) in folded.chunks_mut(width).zip(squared.chunks_mut(width)) {
-                for ((w, square), cells) in folded.iter_mut().zip(squared).zip(&*cells) {
-                    (*w, *square) = (*w * cells, *w * *w);
+            monomials.fill(simd, 0..*weighted, chunk.start, 1, cast_slice_mut(weights));
+            for (folded, weights) in folded.chunks_mut(width).zip(weights.chunks_mut(width)) {
+                for ((sum, w), cells) in folded.iter_mut().zip(weights).zip(&*cells) {
+                    (*sum, *w) = (*w * cells, *w * *w);
                 }
             }
             let runs: Vec<Run> = columns.runs(chunk.clone()).collect();
@@ -164,7 +181,7 @@ impl<T: Element> WithSimd for Segment<'_, T> {
                 }
                 mark_repeats(kept, tile.clone(), &runs, 0.0);
                 let ahead = ROWS * block.stride();
-                let leftover = Leftover { rows, ahead, factors: &factors, folded, squared, kept };
+                let leftover = Leftover { rows, ahead, factors: &factors, folded, weights, kept };
                 let peaks = leftover.square(simd, column_sums, &mut variances);
                 mark_repeats(kept, tile.clone(), &runs, 1.0);
                 for (r, place) in tile.map(|row| row - block.rows().start).enumerate() {

@@ -176,7 +176,8 @@ proptest! {
 
     #[test]
     fn the_residual_is_that_of_the_cells(
-        full in tensors(), precision in precisions(), count in 0..3_usize, hollow: bool, set: usize
+        full in tensors(), precision in precisions(), count in 0..3_usize, applied in 0..3_usize,
+        hollow: bool, set: usize
     ) {
         let n = full.shape.n();
         let repeats = |index: &[usize]| sorted(index).windows(2).any(|p| p[0] == p[1]);
@@ -191,7 +192,12 @@ proptest! {
         let mut tensor = full.load(precision);
         let sets = Instructions::available();
         tensor.use_instructions(sets[set % sets.len()]);
-        let residual = tensor.residual(&spikes).unwrap();
+        let vectors = unit_vectors(3, n, applied);
+        let (residual, images) = tensor.residual_and_images(&spikes, &vectors).unwrap();
+        prop_assert_eq!(images.count(), vectors.count());
+        for (u, image) in vectors.iter().zip(images.iter()) {
+            assert_close(image, &full.contract(u), precision);
+        }
         if count == 0 {
             let repeated = full.map(|index, x| if repeats(index) { x } else { 0.0 }).gram();
             assert_close(&[residual.repeated], &[(0..n).map(|j| repeated[j][j]).sum()], precision);

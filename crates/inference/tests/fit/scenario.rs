@@ -162,14 +162,18 @@ impl Scenario {
     }
 }
 
+pub(crate) fn load(cells: &[f64], n: usize, order: usize) -> Result<Tensor<'_>, Error> {
+    let input = Input::from_slice(cells, Shape::new(n, order)?, Symmetrize::Auto).unwrap();
+    Tensor::load(input, &Storage::default(), &Alone)
+}
+
 pub(crate) fn try_fit(
     cells: &[f64],
     n: usize,
     order: usize,
     options: Options,
 ) -> Result<Fit, Error> {
-    let input = Input::from_slice(cells, Shape::new(n, order)?, Symmetrize::Auto).unwrap();
-    fit(&mut Tensor::load(input, &Storage::default(), &Alone)?, options)
+    fit(&mut load(cells, n, order)?, options)
 }
 
 pub(crate) fn fit_cells(cells: &[f64], n: usize, order: usize, options: Options) -> Fit {
