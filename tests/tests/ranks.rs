@@ -46,6 +46,17 @@ fn streamed_rows_give_the_same_bits_and_leave_no_scratch() {
     assert_eq!(folder.list(""), ["x.npy"]);
 }
 
+#[test]
+fn steps_that_measure_the_noise_give_the_same_bits_on_any_ranks() {
+    let folder = Folder::new();
+    folder.tpca("generate x.npy --truth v.npy --n 131 --beta 10").ok();
+    let command = "fit x.npy --rank 1 --init v.npy --scratch .";
+    let expected = iterate(&folder.tpca(command).json());
+    let streamed = folder.dist(3, &format!("{command} --memory-limit 2M")).json();
+    assert_eq!(iterate(&streamed), expected);
+    assert_same_spikes(&folder, command, 1);
+}
+
 /// Runs a command alone and on 1, 3 and 64 ranks, and compares its `count` spikes to 1e-6.
 fn assert_same_spikes(folder: &Folder, command: &str, count: usize) {
     let spikes = |result: Value| -> Vec<f64> {
