@@ -65,7 +65,7 @@ pub(crate) fn visit_lines(
         }
         Ok(())
     };
-    let [mut batch, mut next] = [(); 2].map(|()| Batch::default());
+    let (mut batch, mut next) = (Batch::default(), Batch::default());
     parse_batch(&mut reader, &mut batch)?;
     while !batch[0].bytes.is_empty() {
         let visit_batch = || batch.iter_mut().try_for_each(&mut visit_piece);
@@ -77,7 +77,7 @@ pub(crate) fn visit_lines(
     if in_header { Err(Cause::Empty) } else { Ok(()) }
 }
 
-/// Some lines, and all their numbers. Its buffers are used again: fresh pages cost as much as parsing.
+/// Some lines, and all their numbers. Its buffers are used again, which saves page faults.
 #[derive(Default)]
 struct Piece {
     bytes: Vec<u8>,
@@ -238,9 +238,9 @@ mod tests {
             // Each indent puts the end of the first piece at another place in a line.
             for indent in 0..6 {
                 let text = " ".repeat(indent) + &format!("12{end}{end}").repeat(150_000) + "x";
-                let mut rest = text.as_bytes();
-                parse_batch(&mut rest, &mut Batch::default()).unwrap();
-                assert!(!rest.is_empty() && rest.len() < text.len());
+                let (mut rest, mut batch) = (text.as_bytes(), Batch::default());
+                parse_batch(&mut rest, &mut batch).unwrap();
+                assert!(batch.iter().all(|piece| !piece.kinds.is_empty()) && !rest.is_empty());
                 let message = read(text.as_bytes()).unwrap_err().to_string();
                 assert!(message.starts_with("line 300001:"), "{end:?}: {message}");
             }
