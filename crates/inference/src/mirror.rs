@@ -47,14 +47,14 @@ impl Mirrors {
         }
 
         let columns = Columns::new(tensor.shape());
-        let (mut places, mut cells, rest) = (Vec::new(), Vec::new(), &mut pair[1..]);
+        let (mut places, mut cells, mut rest) = (Vec::new(), Vec::new(), vec![0; order - 1]);
         for pair in indices.chunks(order) {
             for (row, other) in [(pair[0], pair[1]), (pair[1], pair[0])] {
                 rest.copy_from_slice(&pair[1..]);
                 rest[0] = other;
                 rest.sort_unstable();
-                places.push((row, columns.position(rest)));
-                cells.push(orderings(rest) as f64);
+                places.push((row, columns.position(&rest)));
+                cells.push(orderings(&rest) as f64);
             }
         }
         let means =

@@ -147,7 +147,7 @@ impl<T: Element> WithSimd for Segment<'_, T> {
         let buffers = count + weighted + 2 + if spikes.hollow { ROWS } else { 0 };
         let panels = (buffers * self.columns.len()).div_ceil(PANEL_VALUES);
         let mut scratch = Aligned::default();
-        let (mut factors, mut variances) =
+        let (mut factors, mut lane_sums) =
             (vec![[0.0; ROWS]; count], vec![[simd.splat_f64s(0.0); ROWS]; *weighted]);
         for chunk in cut(self.columns, panels, CHUNK) {
             let width = chunk.len();
@@ -171,7 +171,7 @@ impl<T: Element> WithSimd for Segment<'_, T> {
             for tile in pieces(block.rows(), ROWS) {
                 let mut rows = [&zeros[..]; ROWS];
                 factors.fill([0.0; ROWS]);
-                variances.fill([simd.splat_f64s(0.0); ROWS]);
+                lane_sums.fill([simd.splat_f64s(0.0); ROWS]);
                 for (r, row) in tile.clone().enumerate() {
                     rows[r] = &block.row(row)[chunk.clone()];
                     factors
@@ -182,12 +182,12 @@ impl<T: Element> WithSimd for Segment<'_, T> {
                 mark_repeats(kept, tile.clone(), &runs, 0.0);
                 let ahead = ROWS * block.stride();
                 let leftover = Leftover { rows, ahead, factors: &factors, folded, weights, kept };
-                let peaks = leftover.square(simd, column_sums, &mut variances);
+                let peaks = leftover.square(simd, column_sums, &mut lane_sums);
                 mark_repeats(kept, tile.clone(), &runs, 1.0);
                 for (r, place) in tile.map(|row| row - block.rows().start).enumerate() {
                     sums.peaks[place] = sums.peaks[place].max(peaks[r]);
-                    for (all, variances) in sums.variances.iter_mut().zip(&variances) {
-                        all[place] += simd.reduce_sum_f64s(variances[r]);
+                    for (all, lane_sums) in sums.variances.iter_mut().zip(&lane_sums) {
+                        all[place] += simd.reduce_sum_f64s(lane_sums[r]);
                     }
                 }
             }

@@ -46,7 +46,8 @@ impl Instructions {
         self.0.dispatch(Dot(a, b))
     }
 
-    pub(crate) fn add_scaled<T: Element>(self, y: &mut [T], factor: T, x: &[T]) {
+    /// [`add_scaled`], compiled for this set.
+    pub fn add_scaled<T: Element>(self, y: &mut [T], factor: T, x: &[T]) {
         self.run(
             #[inline(always)]
             || add_scaled(y, factor, x),

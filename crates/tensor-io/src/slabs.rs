@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use tensor_core::{Element, Folding, Instructions, take_in};
+use tensor_core::{Element, Folding, Instructions};
 
 use crate::{Cause, reader::Reader};
 
@@ -52,10 +52,7 @@ impl<'a> Slabs<'a> {
                 self.reader.read((row * n + next) * n, lines)?;
                 for line in lines.chunks_mut(n) {
                     self.reader.read((next * n + row) * n, &mut crosswise)?;
-                    Instructions::best().run(
-                        #[inline(always)]
-                        || take_in(line, &crosswise, false),
-                    );
+                    Instructions::best().add_scaled(line, C::from_f64(1.0), &crosswise);
                     next += 1;
                 }
                 Ok(())

@@ -52,18 +52,19 @@ fn merge_last_mode<T: Element, C: Element>(
     let threads = rayon::current_num_threads();
     let sums = (spare_bytes(size_of_val(out)) / size_of::<f64>() / threads).max(SUMS / 4);
     let height = rows.len().div_ceil(rows.len().div_ceil(sums / MATRIX_COLUMNS));
-    // The extents of a strip in the first index of its columns, and of a tile in the last.
-    let (short, long) = match (shape.order(), sums.min(SUMS) / height) {
+    // The extents of a strip in the first index of its columns and of a tile in the last, and the
+    // columns of a tile.
+    let (short, long, width) = match (shape.order(), sums.min(SUMS) / height) {
         (2, _) => {
             let tiles = n.div_ceil(4 * threads * MATRIX_COLUMNS).min(MATRIX_TILES);
-            (tiles * MATRIX_COLUMNS, MATRIX_COLUMNS)
+            (tiles * MATRIX_COLUMNS, MATRIX_COLUMNS, MATRIX_COLUMNS)
         }
         (_, volume) => {
             let short = (volume / ASPECT).isqrt().clamp(1, n.div_ceil(4 * threads));
-            (short, (volume / short).clamp(short, n))
+            let long = (volume / short).clamp(short, n);
+            (short, long, short * long)
         }
     };
-    let volume = if shape.order() == 2 { long } else { short * long };
     let columns = Columns::new(shape);
     let start = |index| columns.position(&[index; 2][..shape.order() - 1]);
 
@@ -77,7 +78,7 @@ fn merge_last_mode<T: Element, C: Element>(
         let tile = || Tile {
             reader,
             rows: &rows,
-            sums: vec![C::zeroed(); volume * height],
+            sums: vec![C::zeroed(); width * height],
             lines: Vec::new(),
         };
         // The widest strips go first, so that the threads end together.
