@@ -47,7 +47,7 @@ fn streamed_rows_give_the_same_bits_and_leave_no_scratch() {
 }
 
 #[test]
-fn steps_that_measure_the_noise_give_the_same_bits_on_any_ranks() {
+fn a_fit_from_a_given_start_has_the_same_bits_on_any_ranks() {
     let folder = Folder::new();
     folder.tpca("generate x.npy --truth v.npy --n 131 --beta 10").ok();
     let command = "fit x.npy --rank 1 --init v.npy --scratch .";

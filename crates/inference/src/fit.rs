@@ -5,7 +5,7 @@ use std::{cell::LazyCell, ops::Deref};
 use itertools::Itertools;
 use power_iter::{Run, choose_sign};
 use serde::Serialize;
-use tensor_core::{Error, Tensor};
+use tensor_core::{Error, Missing, Tensor};
 
 use crate::{
     Calibration, Component, Estimate, NoiseMoments, Options, Search, Start, Stopped,
@@ -96,7 +96,7 @@ impl Search {
             components,
             runs,
             noise_sd: self.unit * self.noise.entry_sd(self.found.pooled_variance(&self.noise)),
-            hypergraph: self.found.spikes.hollow,
+            hypergraph: self.found.spikes.missing == Missing::Repeated,
             floor: self.unit * self.pooled_floor(),
             could_miss: self.could_miss().map(|strength| self.unit * strength),
             stopped: if more { Stopped::Rank } else { stopped },

@@ -6,8 +6,7 @@
 use itertools::Itertools;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
-use spiked_model::{Key, Purpose};
-use tensor_core::{Columns, Error, Spikes, Tensor, orderings};
+use tensor_core::{Data, Error, Indices, Key, Purpose, Spikes, orderings};
 
 /// Pairs of cells for each coordinate. A correlation that so many cannot show moves an estimate by
 /// a small part of its standard error.
@@ -27,39 +26,28 @@ pub(crate) struct Mirrors {
 }
 
 impl Mirrors {
-    /// Collective: reads the sample from `tensor`.
-    pub(crate) fn sample(tensor: &mut Tensor<'_>) -> Result<Self, Error> {
-        let (n, order) = (tensor.shape().n(), tensor.shape().order());
+    /// Collective: reads the sample from `data`.
+    pub(crate) fn sample(data: &mut dyn Data) -> Result<Self, Error> {
+        let (n, order) = (data.info().shape.n(), data.order());
         let mut random = Key::new(0).stream(Purpose::Start, 0);
-        let (mut cells, mut pair) = (Vec::new(), vec![0; order]);
-        for _ in 0..2 * PAIRS_PER_COORDINATE * n {
-            pair.fill_with(|| random.random_range(0..n));
-            if pair[0] < pair[1] {
-                pair[2..].sort_unstable();
-                cells.push(pair.iter().fold(0, |cell, i| cell * n + i));
-            }
-        }
-        cells.sort_unstable();
-        cells.dedup();
-        let mut indices = vec![0; cells.len() * order];
-        for (pair, mut cell) in indices.chunks_mut(order).zip(cells) {
-            pair.iter_mut().rev().for_each(|index| (*index, cell) = (cell % n, cell / n));
-        }
+        let draw = |_| {
+            let mut pair: Indices = (0..order).map(|_| random.random_range(0..n)).collect();
+            pair[2..].sort_unstable();
+            (pair[0] < pair[1]).then_some(pair)
+        };
+        let pairs = (0..2 * PAIRS_PER_COORDINATE * n).filter_map(draw);
+        let indices: Vec<usize> = pairs.sorted_unstable().dedup().flatten().collect();
 
-        let columns = Columns::new(tensor.shape());
-        let (mut places, mut cells, mut rest) = (Vec::new(), Vec::new(), vec![0; order - 1]);
+        let (mut both, mut weights) = (Vec::new(), Vec::new());
         for pair in indices.chunks(order) {
-            for (row, other) in [(pair[0], pair[1]), (pair[1], pair[0])] {
-                rest.copy_from_slice(&pair[1..]);
-                rest[0] = other;
+            for (first, second) in [(pair[0], pair[1]), (pair[1], pair[0])] {
+                let mut rest: Indices = pair[2..].iter().copied().chain([second]).collect();
                 rest.sort_unstable();
-                places.push((row, columns.position(&rest)));
-                cells.push(orderings(&rest) as f64);
+                weights.push((orderings(&rest) as f64).sqrt());
+                both.extend([first].into_iter().chain(rest));
             }
         }
-        let means =
-            tensor.entries(&places)?.iter().zip(&cells).map(|(sum, cells)| sum / cells).collect();
-        let weights = cells.into_iter().map(f64::sqrt).collect();
+        let means = data.cells(&both)?;
         Ok(Self { indices, means, weights })
     }
 
@@ -70,7 +58,7 @@ impl Mirrors {
             self.indices.chunks(order).zip(self.means.chunks(2)).zip(self.weights.chunks(2))
         {
             // A missing cell is 0 on both sides, whatever the spikes would put there.
-            if spikes.hollow && indices.iter().tuple_combinations().any(|(i, j)| i == j) {
+            if spikes.missing.contains(indices) {
                 continue;
             }
             let term =

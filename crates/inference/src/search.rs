@@ -8,13 +8,13 @@
 //! that look like spikes are then kept provisionally, until the floor has fallen below them all.
 
 mod candidates;
-mod lone;
 mod policy;
 
 use power_iter::{Deflated, Iteration, Refinement, Run, Spectrum, Stop, Unfolding, diagonalize};
 use serde::{Deserialize, Serialize};
-use spiked_model::{Key, Purpose};
-use tensor_core::{Error, Precision, Spikes, Structure, Tensor, Vectors};
+use tensor_core::{
+    Data, Error, Key, Missing, Precision, Purpose, Spikes, Structure, Tensor, Vectors,
+};
 
 use self::candidates::related;
 use crate::{
@@ -119,9 +119,9 @@ impl Search {
         observe: impl FnMut(usize, &Run),
     ) -> Result<(), Error> {
         self.stage = match std::mem::replace(&mut self.stage, Stage::Surveying) {
-            Stage::Surveying => self.survey(tensor, observe)?,
+            Stage::Surveying => self.survey(tensor)?,
             Stage::Unfolding(unfolding) => self.unfold(tensor, unfolding)?,
-            Stage::Running(iteration) => self.run(tensor, iteration, None, observe)?,
+            Stage::Running(iteration) => self.run(tensor, iteration, observe)?,
             Stage::Refining(terms, refinement) => self.refine(tensor, terms, refinement)?,
             Stage::Judging(terms) => self.judge(tensor, terms)?,
             done @ Stage::Done(_) => done,
@@ -147,24 +147,16 @@ impl Search {
         Stage::Done(stopped)
     }
 
-    fn survey(
-        &mut self,
-        tensor: &mut Tensor<'_>,
-        observe: impl FnMut(usize, &Run),
-    ) -> Result<Stage, Error> {
+    fn survey(&mut self, tensor: &mut Tensor<'_>) -> Result<Stage, Error> {
         self.options.check(tensor.shape().n())?;
-        let lone = self.lone_iteration();
-        let starts = lone.iter().map(|iteration| &iteration.runs()[0].vector[..]);
-        let mut images = Vectors::from_rows(self.noise.n, starts);
         if self.needs_residual() {
-            (self.found.residual, images) =
-                tensor.residual_and_images(&self.found.spikes, &images)?;
+            self.found.residual = tensor.residual(&self.found.spikes, Missing::None)?;
             self.energy = self.found.residual.energy();
         }
         if self.is_wary()
             && self.found.residual.repeated < HOLLOW * self.noise.repeated_share() * self.energy
         {
-            self.found.spikes.hollow = true;
+            self.found.spikes.missing = Missing::Repeated;
             self.noise =
                 NoiseModel::new(tensor.shape(), self.noise.structure, true, self.options.noise_sd);
         }
@@ -172,10 +164,7 @@ impl Search {
             self.mirrors = Mirrors::sample(tensor)?;
         }
         self.noise = self.noise_beside(&self.found.spikes);
-        match lone {
-            Some(iteration) => self.run(tensor, iteration, Some(images), observe),
-            None => Ok(self.begin_round(tensor)),
-        }
+        Ok(self.begin_round(tensor))
     }
 
     /// The noise in what `spikes` leave.
@@ -196,7 +185,14 @@ impl Search {
         let guess = self.random_vectors(Purpose::Unfolding, 1);
         let symmetric =
             self.noise.structure.symmetric || self.noise.is_symmetric() && self.noise.order > 2;
-        Stage::Unfolding(Unfolding::new(tensor.shape(), symmetric, spikes, residual, &guess[0]))
+        Stage::Unfolding(Unfolding::new(
+            tensor.shape(),
+            symmetric,
+            spikes,
+            spikes.missing,
+            residual,
+            &guess[0],
+        ))
     }
 
     fn unfold(
@@ -204,7 +200,7 @@ impl Search {
         tensor: &mut Tensor<'_>,
         mut unfolding: Unfolding,
     ) -> Result<Stage, Error> {
-        unfolding.step(tensor, &self.found.spikes)?;
+        unfolding.step(tensor, &self.found.spikes, self.found.spikes.missing)?;
         if !unfolding.is_finished() {
             return Ok(Stage::Unfolding(unfolding));
         }
@@ -231,12 +227,11 @@ impl Search {
         Stage::Running(Iteration::new(self.settings(&self.found), &starts))
     }
 
-    /// One step of `iteration`, whose `images` may be at hand.
+    /// One step of `iteration`.
     fn run(
         &mut self,
         tensor: &mut Tensor<'_>,
         mut iteration: Iteration,
-        images: Option<Vectors>,
         mut observe: impl FnMut(usize, &Run),
     ) -> Result<Stage, Error> {
         let floor = self.pooled_floor();
@@ -257,14 +252,9 @@ impl Search {
             observe(self.runs.len() + index, run);
             may_go_on(run)
         };
-        let (foreseen, foreseen_images) = self.foresee(tensor, &iteration)?.unzip();
-        match images.or(foreseen_images) {
-            Some(images) => iteration.step_with(images, observe),
-            None => {
-                let mut deflated = Deflated { operator: tensor, spikes: &self.found.spikes };
-                iteration.step(&mut deflated, observe)?;
-            }
-        }
+        let spikes = &self.found.spikes;
+        iteration
+            .step(&mut Deflated { operator: tensor, spikes, missing: spikes.missing }, observe)?;
         if !iteration.is_finished() {
             return Ok(Stage::Running(iteration));
         }
@@ -282,20 +272,16 @@ impl Search {
         }
         let mut terms = self.found.clone();
         terms.provisional = candidates.iter().all(|run| self.is_sharp(run));
-        let left = foreseen.and_then(|foreseen| foreseen.of(candidates[0]));
         candidates.into_iter().for_each(|run| terms.push(run));
-        Ok(match (self.begin_refining(terms), left) {
-            (Stage::Judging(terms), Some(residual)) => {
-                self.weigh(tensor, Terms { residual, ..terms })
-            }
-            (stage, _) => stage,
-        })
+        Ok(self.begin_refining(terms))
     }
 
     fn begin_refining(&self, terms: Terms) -> Stage {
         // A first spike is a limit of the tensor itself, unless cells are missing or it has just
         // lost a companion.
-        let is_limit = terms.count() == 1 && !terms.spikes.hollow && terms.method == Method::Single;
+        let is_limit = terms.count() == 1
+            && terms.spikes.missing == Missing::None
+            && terms.method == Method::Single;
         if terms.count() <= self.confirmed.as_ref().map_or(self.found(), |(found, _)| found.count())
         {
             Stage::Done(Stopped::NoiseFloor)
@@ -313,7 +299,7 @@ impl Search {
         unrefined: Terms,
         mut refinement: Box<Refinement>,
     ) -> Result<Stage, Error> {
-        refinement.step(tensor)?;
+        refinement.step(tensor, unrefined.spikes.missing)?;
         let (spikes, errors) = (refinement.spikes().clone(), refinement.residuals().to_vec());
         let mut terms = Terms {
             spikes,
@@ -357,7 +343,7 @@ impl Search {
 
     fn judge(&mut self, tensor: &mut Tensor<'_>, mut terms: Terms) -> Result<Stage, Error> {
         if self.needs_residual() {
-            terms.residual = tensor.residual(&terms.spikes)?;
+            terms.residual = tensor.residual(&terms.spikes, terms.spikes.missing)?;
         }
         Ok(self.weigh(tensor, terms))
     }

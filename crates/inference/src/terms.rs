@@ -1,9 +1,9 @@
 //! The spikes found so far, and what they leave of the tensor.
 
 use itertools::Itertools;
-use power_iter::{Run, observed_share};
+use power_iter::Run;
 use serde::{Deserialize, Serialize};
-use tensor_core::{Residual, Spikes, dot, factorial};
+use tensor_core::{Missing, Residual, Spikes, dot, factorial};
 
 use crate::{
     NoiseMoments,
@@ -64,7 +64,7 @@ impl Terms {
 
     /// The share of a spike that the data can show: 1, unless cells are missing.
     pub(crate) fn observed(&self, term: usize, order: usize) -> f64 {
-        if self.spikes.hollow { observed_share(&self.spikes.vectors[term], order) } else { 1.0 }
+        self.spikes.missing.observed_share(&self.spikes.vectors[term], order)
     }
 
     /// The largest overlap of a spike with another.
@@ -125,8 +125,11 @@ impl Terms {
         let restoring = noise.restoring(self.count() - 1)
             / (1.0 - self.leverage(term, noise).min(MOST_LEVERAGE));
         // Symmetric noise is also larger along u, by (k-1) u uᵀ; the formulas add that themselves.
-        let along =
-            if self.spikes.hollow { 0.0 } else { noise.symmetry * (noise.order - 1) as f64 };
+        let along = if self.spikes.missing == Missing::Repeated {
+            0.0
+        } else {
+            noise.symmetry * (noise.order - 1) as f64
+        };
         let variances = self.residual.variances[term].iter().zip(&self.spikes.vectors[term]);
         variances.map(|(variance, u)| restoring * variance / (1.0 + along * u * u)).collect()
     }

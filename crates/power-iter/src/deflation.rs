@@ -1,6 +1,6 @@
 //! An operator with some spikes taken out, at no cost in memory.
 
-use tensor_core::{Error, MAX_ORDER, Operator, Spikes, Vectors, add_scaled, dot};
+use tensor_core::{Error, Missing, Operator, Spikes, Vectors};
 
 /// The operator of X - Σ β v^⊗k.
 #[derive(Debug)]
@@ -9,6 +9,8 @@ pub struct Deflated<'a, O: ?Sized> {
     pub operator: &'a mut O,
     /// What to take out.
     pub spikes: &'a Spikes,
+    /// The cells that X lacks, from which nothing is taken.
+    pub missing: Missing,
 }
 
 impl<O: Operator + ?Sized> Operator for Deflated<'_, O> {
@@ -18,74 +20,7 @@ impl<O: Operator + ?Sized> Operator for Deflated<'_, O> {
 
     fn apply(&mut self, vectors: &Vectors, images: &mut Vectors) -> Result<(), Error> {
         self.operator.apply(vectors, images)?;
-        subtract(self.spikes, self.order(), vectors, images);
+        self.missing.deflate(self.spikes, self.order(), vectors, images);
         Ok(())
-    }
-}
-
-/// Takes from each of `images` what `spikes` put into it.
-pub(crate) fn subtract(spikes: &Spikes, order: usize, vectors: &Vectors, images: &mut Vectors) {
-    for (u, image) in vectors.iter().zip(images.iter_mut()) {
-        for (strength, v) in spikes.iter() {
-            if spikes.hollow {
-                add_hollow_image(image, -strength, v, u, order - 1);
-            } else {
-                add_scaled(image, -strength * dot(u, v).powi(order as i32 - 1), v);
-            }
-        }
-    }
-}
-
-/// The share of the squared entries of u^⊗k that lies in cells with no repeated index.
-pub fn observed_share(u: &[f64], order: usize) -> f64 {
-    distinct_products(u, u, order)[order]
-}
-
-/// Adds the image of `u` under `strength` v^⊗k, less its cells with a repeated index.
-fn add_hollow_image(image: &mut [f64], strength: f64, v: &[f64], u: &[f64], degree: usize) {
-    let sums = distinct_products(u, v, degree);
-    for ((y, v), u) in image.iter_mut().zip(v).zip(u) {
-        // Of the tuples of length d, those that hold this index do so in one of d places.
-        let without = (1..=degree).fold(1.0, |shorter, d| sums[d] - d as f64 * u * v * shorter);
-        *y += strength * v * without;
-    }
-}
-
-/// For each d up to `degree`, the sum of Π u_j v_j over the tuples of d distinct indices.
-fn distinct_products(u: &[f64], v: &[f64], degree: usize) -> [f64; MAX_ORDER + 1] {
-    let mut sums = [0.0; MAX_ORDER + 1];
-    sums[0] = 1.0;
-    for (u, v) in u.iter().zip(v) {
-        for d in (1..=degree).rev() {
-            sums[d] += d as f64 * u * v * sums[d - 1];
-        }
-    }
-    sums
-}
-
-#[cfg(test)]
-mod tests {
-    use approx::assert_relative_eq;
-
-    use super::*;
-
-    #[test]
-    fn a_hollow_image_sums_over_distinct_indices() {
-        let (u, v) = ([0.3, -1.0, 2.0, 0.7, 1.5], [1.0, 0.5, -0.4, 2.0, 3.0]);
-        let mut expected = [0.0; 5];
-        for cell in 0..625 {
-            let [i, a, b, c] = [cell / 125, cell / 25 % 5, cell / 5 % 5, cell % 5];
-            if ![a, b, c].contains(&i) && a != b && a != c && b != c {
-                expected[i] += 2.0 * v[i] * [a, b, c].map(|j| u[j] * v[j]).iter().product::<f64>();
-            }
-        }
-        let mut image = [0.0; 5];
-        add_hollow_image(&mut image, 2.0, &v, &u, 3);
-        assert_relative_eq!(image[..], expected, max_relative = 1e-12);
-    }
-
-    #[test]
-    fn a_flat_vector_is_observed_on_the_distinct_cells() {
-        assert_relative_eq!(observed_share(&[0.5; 4], 3), 4.0 * 3.0 * 2.0 / 64.0);
     }
 }

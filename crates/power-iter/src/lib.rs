@@ -42,7 +42,7 @@ mod shift;
 mod unfolding;
 
 pub use coupling::Coupling;
-pub use deflation::{Deflated, observed_share};
+pub use deflation::Deflated;
 pub use iteration::{Iteration, Settings};
 pub use limits::{Limit, choose_sign, distinct_limits};
 pub use matrices::{columns, diagonalize};

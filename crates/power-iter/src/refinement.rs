@@ -4,9 +4,9 @@
 //! step on each; for others it also undoes their [`Coupling`], on which plain steps can diverge.
 
 use serde::{Deserialize, Serialize};
-use tensor_core::{Error, Operator, Spikes, Vectors, add_scaled, dot, norm, normalize};
+use tensor_core::{Error, Missing, Operator, Spikes, Vectors, add_scaled, dot, norm, normalize};
 
-use crate::{Coupling, Settings, Stop, columns, deflation::subtract};
+use crate::{Coupling, Settings, Stop, columns};
 
 /// Slows no well-determined direction, and holds still those that the tensor leaves free.
 const LEAST_DAMPING: f64 = 1e-4;
@@ -76,7 +76,11 @@ impl Refinement {
     }
 
     /// Applies the operator once.
-    pub fn step(&mut self, operator: &mut (impl Operator + ?Sized)) -> Result<(), Error> {
+    pub fn step(
+        &mut self,
+        operator: &mut (impl Operator + ?Sized),
+        missing: Missing,
+    ) -> Result<(), Error> {
         let Settings { max_iterations, tolerance, resolution, shift } = self.settings;
         let (order, spikes) = (operator.order(), &self.spikes);
         let along = |images: &Vectors| -> f64 {
@@ -85,7 +89,7 @@ impl Refinement {
         let mut pulls = Vectors::default();
         operator.apply(&spikes.vectors, &mut pulls)?;
         let before = along(&pulls);
-        subtract(spikes, order, &spikes.vectors, &mut pulls);
+        missing.deflate(spikes, order, &spikes.vectors, &mut pulls);
         let explained = before + along(&pulls);
 
         let sizes = || spikes.strengths.iter().map(|beta| beta.abs());

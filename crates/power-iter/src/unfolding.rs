@@ -4,7 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 use tensor_core::{
-    Columns, Error, Operator, Residual, Shape, Spikes, Tensor, Vectors, dot, largest_magnitude,
+    Columns, Data, Error, Missing, Operator, Residual, Shape, Spikes, Vectors, dot,
+    largest_magnitude,
 };
 
 use crate::{
@@ -56,6 +57,7 @@ impl Unfolding {
         shape: Shape,
         symmetric: bool,
         found: &Spikes,
+        missing: Missing,
         residual: &Residual,
         guess: &[f64],
     ) -> Self {
@@ -64,7 +66,7 @@ impl Unfolding {
             (None, 2.0 * largest_magnitude(&residual.gram_diagonal).sqrt())
         } else {
             let mut diagonal = residual.gram_diagonal.clone();
-            if found.hollow {
+            if missing == Missing::Repeated {
                 add_holes(&mut diagonal, found, order);
             }
             let (largest, energy) = (largest_magnitude(&diagonal), diagonal.iter().sum::<f64>());
@@ -86,18 +88,24 @@ impl Unfolding {
     }
 
     /// Makes one pass over the tensor.
-    pub fn step(&mut self, tensor: &mut Tensor<'_>, found: &Spikes) -> Result<(), Error> {
+    pub fn step(
+        &mut self,
+        tensor: &mut dyn Data,
+        found: &Spikes,
+        missing: Missing,
+    ) -> Result<(), Error> {
         let Some(x) = self.lanczos.next() else { return Ok(()) };
         let image = if let Some(diagonal) = &self.diagonal {
             let image = tensor.apply_gram(x)?;
             image.iter().zip(diagonal).zip(x).map(|((y, g), x)| y - g * x).collect()
         } else {
             let (x, mut image) = (Vectors::from_rows(x.len(), [x]), Vectors::default());
-            Deflated { operator: tensor, spikes: found }.apply(&x, &mut image)?;
+            Deflated { operator: tensor, spikes: found, missing }.apply(&x, &mut image)?;
             image[0].to_vec()
         };
         self.lanczos.absorb(image);
-        self.finished = self.lanczos.next().is_none() || self.has_converged(tensor.shape().n());
+        self.finished =
+            self.lanczos.next().is_none() || self.has_converged(tensor.info().shape.n());
         Ok(())
     }
 
@@ -214,14 +222,22 @@ impl UnfoldingStart {
     }
 
     /// Makes one pass over the tensor, and gives the start if that was the last.
-    pub fn step(&mut self, tensor: &mut Tensor<'_>) -> Result<Option<Vec<f64>>, Error> {
+    pub fn step(&mut self, tensor: &mut dyn Data) -> Result<Option<Vec<f64>>, Error> {
         let Self { guess, unfolding } = self;
         let none = Spikes::none(guess.len());
         let unfolding = match unfolding {
-            Some(unfolding) => unfolding.step(tensor, &none).map(|()| unfolding)?,
+            Some(unfolding) => unfolding.step(tensor, &none, Missing::None).map(|()| unfolding)?,
             None => {
-                let (residual, symmetric) = (tensor.residual(&none)?, tensor.structure().symmetric);
-                unfolding.insert(Unfolding::new(tensor.shape(), symmetric, &none, &residual, guess))
+                let (residual, symmetric) =
+                    (tensor.residual(&none, Missing::None)?, tensor.info().structure.symmetric);
+                unfolding.insert(Unfolding::new(
+                    tensor.info().shape,
+                    symmetric,
+                    &none,
+                    Missing::None,
+                    &residual,
+                    guess,
+                ))
             }
         };
         let start = || unfolding.starts(1).pop().unwrap_or_else(|| guess.clone());
@@ -230,7 +246,7 @@ impl UnfoldingStart {
 }
 
 /// The best single start for `tensor`, found from the random vector `guess`.
-pub fn unfolding_start(tensor: &mut Tensor<'_>, guess: &[f64]) -> Result<Vec<f64>, Error> {
+pub fn unfolding_start(tensor: &mut dyn Data, guess: &[f64]) -> Result<Vec<f64>, Error> {
     let mut search = UnfoldingStart::new(guess);
     loop {
         if let Some(start) = search.step(tensor)? {

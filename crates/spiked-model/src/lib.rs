@@ -15,15 +15,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod cells;
-mod key;
-mod noise;
 mod planted;
 mod spikes;
 mod tensor_free;
 
-pub use key::{Key, Purpose, Stream};
-pub use noise::Noise;
-pub use planted::{ModelError, Planted};
+pub use planted::{ModelError, Noise, Planted};
 pub use spikes::{Nearest, are_orthogonal, paper_functional, random_spikes, start_with_overlap};
+pub use tensor_core::{Key, Purpose, Stream};
 pub use tensor_free::TensorFree;

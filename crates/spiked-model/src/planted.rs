@@ -1,14 +1,19 @@
 //! The dense model: a tensor that is drawn, in folded form, wherever its rows are needed.
 
+mod cells;
+mod noise;
+
 use std::ops::Range;
 
 use rayon::prelude::*;
 use tensor_core::{
-    Columns, Element, Error, Instructions, RowSource, Run, Shape, Structure, Vectors, add_scaled,
-    largest_magnitude, normalize,
+    ColumnRun, Columns, Element, Error, Instructions, RowSource, Shape, Structure, Vectors,
+    add_scaled, largest_magnitude, normalize,
 };
 
-use crate::{Key, Noise, noise::Field};
+use self::noise::Field;
+pub use self::noise::Noise;
+use crate::Key;
 
 /// Rows are drawn in tiles of this many columns, whose tables stay in the first-level cache.
 const TILE_COLUMNS: usize = 1024;
@@ -41,6 +46,9 @@ pub enum ModelError {
     /// The spike with this number has no direction.
     #[error("spike {0} (counting from 0) is zero or not finite, so it has no direction")]
     Direction(usize),
+    /// The shape is not [`foldable`](Shape::foldable).
+    #[error("a tensor with n = {} and k = {} has too many entries to be drawn", .0.n(), .0.order())]
+    TooLarge(Shape),
 }
 
 /// X = Σ βⱼ vⱼ^⊗k + Z. The key alone fixes Z, whichever rows are drawn, by whichever thread.
@@ -49,9 +57,9 @@ pub struct Planted {
     shape: Shape,
     strengths: Vec<f64>,
     spikes: Vectors,
-    pub(crate) key: Key,
-    pub(crate) field: Field,
-    pub(crate) columns: Columns,
+    key: Key,
+    field: Field,
+    columns: Columns,
 }
 
 impl Planted {
@@ -64,7 +72,7 @@ impl Planted {
         noise: Noise,
         key: Key,
     ) -> Result<Self, ModelError> {
-        let n = shape.n();
+        let n = shape.foldable().map_err(|_| ModelError::TooLarge(shape))?.n();
         if spikes.count() != strengths.len() {
             return Err(ModelError::Count { spikes: spikes.count(), strengths: strengths.len() });
         }
@@ -82,9 +90,11 @@ impl Planted {
     }
 
     /// The tensor with no spike.
+    ///
+    /// # Panics
+    /// If the shape is not [`foldable`](Shape::foldable).
     pub fn pure_noise(shape: Shape, noise: Noise, key: Key) -> Self {
-        Self::new(shape, Vec::new(), Vectors::new(shape.n()), noise, key)
-            .expect("only spikes can be refused")
+        Self::new(shape, Vec::new(), Vectors::new(shape.n()), noise, key).expect("a foldable shape")
     }
 
     /// This very tensor, averaged over the orderings of its modes. Where only the law matters,
@@ -175,7 +185,7 @@ impl RowSource for Planted {
 
 /// What all rows share in a range of columns.
 struct Tables {
-    runs: Vec<Run>,
+    runs: Vec<ColumnRun>,
     labels: Vec<u64>,
     /// The standard deviation of a sum of i.i.d. noise over each column's orderings.
     deviations: Vec<f64>,
@@ -186,7 +196,7 @@ struct Tables {
 impl Tables {
     #[inline(always)]
     fn new(model: &Planted, columns: Range<usize>, scale: f64) -> Self {
-        let runs: Vec<Run> = model.columns.runs(columns.clone()).collect();
+        let runs: Vec<ColumnRun> = model.columns.runs(columns.clone()).collect();
         let mut labels = vec![0; columns.len()];
         let mut orderings = vec![0.0; columns.len()];
         model.columns.fill_orderings(columns.start, &mut orderings);

@@ -1,8 +1,10 @@
 //! The vectors of an experiment: its spikes, its starts and its functional.
 
-use tensor_core::{Vectors, add_scaled, dot, find_largest, norm, normalize, orthogonalize, scale};
+use tensor_core::{
+    Vectors, add_scaled, dot, find_largest, norm, normalize, orthogonalize, scale, unit_vector,
+};
 
-use crate::{Key, Purpose, Stream, key::unit_vector};
+use crate::{Key, Purpose, Stream};
 
 /// Spikes whose cosine is below this are orthogonal, to the rounding of a file of `f32`.
 const ORTHOGONAL: f64 = 1e-5;

@@ -222,5 +222,6 @@ fn check_sizes(design: &Design, cell: Cell, trials: u64) -> Result<(), Error> {
 fn dense_shape(design: &Design, cell: Cell) -> Result<Shape, Error> {
     let name = if design.k > MAX_ORDER { "k" } else { "n" };
     Shape::new(cell.n as usize, design.k)
+        .and_then(Shape::foldable)
         .map_err(|error| refuse(name, format_args!("too large for the dense engine: {error}")))
 }

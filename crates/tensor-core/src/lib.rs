@@ -1,9 +1,13 @@
-//! Folded tensors, their SIMD contraction, and their split over ranks.
+//! What a tensor is to the rest of tpca, and its folded storage over ranks.
 //!
-//! X[u^(k-1)] depends only on the sums of X[i, …] over the orderings of the last k - 1 indices. A
-//! [`Tensor`] stores only those sums: an n × M matrix with M = C(n+k-2, k-1), about 1/(k-1)! of the
-//! cells. It takes them from a [`RowSource`], shares its rows among the ranks of a [`Communicator`],
-//! streams what its [`Storage`] has no room for, and is an [`Operator`] on blocks of [`Vectors`].
+//! An [`Operator`] contracts a tensor with blocks of [`Vectors`], which is all that the iteration
+//! needs. [`Data`] adds the few passes that a fit needs, and [`Distributed`] sums them over the ranks
+//! of a [`Communicator`]. Every random number comes from a [`Key`].
+//!
+//! [`Tensor`] is the dense storage. X[u^(k-1)] depends only on the sums of X[i, …] over the orderings
+//! of the last k - 1 indices, so it stores only those: an n × M matrix with M = C(n+k-2, k-1), about
+//! 1/(k-1)! of the cells. It takes them from a [`RowSource`], and streams what its [`Storage`] has no
+//! room for.
 //!
 //! ```
 //! use std::ops::Range;
@@ -32,50 +36,34 @@
 //! # Ok::<(), Error>(())
 //! ```
 
-mod columns;
-mod communicator;
-mod contraction;
-mod curl;
+mod data;
+mod distributed;
 mod element;
 mod error;
-mod fold;
-mod gram;
-mod insertion;
-mod kernel;
-mod layout;
-mod leftover;
-mod lines;
-mod memory;
-mod monomials;
+mod folded;
+mod missing;
 mod operator;
-mod ranges;
-mod residual;
-mod rows;
+mod random;
 mod shape;
-mod simd;
-mod source;
 mod spikes;
-mod strip;
-mod tensor;
-mod triangle;
 mod vectors;
 
-pub use columns::{Columns, Indices, Run, factorial, orderings};
-pub use communicator::{Alone, Communicator, agree, share};
+pub use data::{Data, Info, Residual, Structure};
+pub use distributed::{Alone, Communicator, Distributed, Timings, agree, share};
 pub use element::{Element, Precision};
 pub use error::{Error, Fault, RemoteError};
-pub use fold::{Folding, take_in};
-pub use layout::{Layout, Storage};
-pub use memory::claim_space;
-use monomials::Monomials;
+pub use folded::{
+    Folded, Tensor,
+    index::{ColumnRun, Columns, Indices, factorial, orderings},
+    kernels::Instructions,
+    loading::{ColumnBlock, Folding, RowSource, add_or_assign},
+    streaming::{Layout, Storage, claim_space},
+};
+pub use missing::Missing;
 pub use operator::Operator;
-pub use residual::Residual;
+pub use random::{Key, Purpose, Stream, unit_vector};
 pub use shape::{MAX_ORDER, MIN_ORDER, Shape};
-pub use simd::Instructions;
-pub use source::{RowSource, Structure};
 pub use spikes::Spikes;
-pub use strip::Strip;
-pub use tensor::{Tensor, Timings};
 pub use vectors::{
     Vectors, add_scaled, dot, find_largest, largest_magnitude, norm, normalize, orthogonalize,
     scale,

@@ -7,8 +7,8 @@ use rand::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
 use rand_pcg::Pcg64Dxsm;
 use tensor_core::{
-    Alone, Columns, Element, Error, Indices, Instructions, Operator, Precision, RowSource, Shape,
-    Spikes, Storage, Tensor, Vectors, normalize, orderings,
+    Alone, Columns, Data, Element, Error, Indices, Instructions, Missing, Operator, Precision,
+    RowSource, Shape, Spikes, Storage, Tensor, Vectors, normalize, orderings,
 };
 
 /// All n^k cells, in C order.
@@ -176,14 +176,14 @@ proptest! {
 
     #[test]
     fn the_residual_is_that_of_the_cells(
-        full in tensors(), precision in precisions(), count in 0..3_usize, applied in 0..3_usize,
-        hollow: bool, set: usize
+        full in tensors(), precision in precisions(), count in 0..3_usize,
+        missing in prop_oneof![Just(Missing::None), Just(Missing::Repeated)], set: usize
     ) {
         let n = full.shape.n();
         let repeats = |index: &[usize]| sorted(index).windows(2).any(|p| p[0] == p[1]);
-        let is_missing = |index: &[usize]| hollow && repeats(index);
+        let is_missing = |index: &[usize]| missing == Missing::Repeated && repeats(index);
         let full = full.map(|index, x| if is_missing(index) { 0.0 } else { x });
-        let spikes = Spikes { strengths: normals(2, count), vectors: unit_vectors(2, n, count), hollow };
+        let spikes = Spikes { strengths: normals(2, count), vectors: unit_vectors(2, n, count), missing };
         let left = full.map(|index, x| {
             let fitted: f64 = spikes.iter().map(|(beta, u)| beta * product(u, index)).sum();
             if is_missing(index) { 0.0 } else { x - fitted }
@@ -192,12 +192,7 @@ proptest! {
         let mut tensor = full.load(precision);
         let sets = Instructions::available();
         tensor.use_instructions(sets[set % sets.len()]);
-        let vectors = unit_vectors(3, n, applied);
-        let (residual, images) = tensor.residual_and_images(&spikes, &vectors).unwrap();
-        prop_assert_eq!(images.count(), vectors.count());
-        for (u, image) in vectors.iter().zip(images.iter()) {
-            assert_close(image, &full.contract(u), precision);
-        }
+        let residual = tensor.residual(&spikes, missing).unwrap();
         if count == 0 {
             let repeated = full.map(|index, x| if repeats(index) { x } else { 0.0 }).gram();
             assert_close(&[residual.repeated], &[(0..n).map(|j| repeated[j][j]).sum()], precision);
@@ -241,12 +236,12 @@ fn spikes_of_no_strength_change_no_residual() {
     // With so many spikes, rows this long are taken in several panels.
     let (full, vectors) = (Full::random(257, 3, 5), unit_vectors(5, 257, 20));
     let mut tensor = full.load(Precision::F64);
-    for hollow in [false, true] {
+    for missing in [Missing::None, Missing::Repeated] {
         let [few, many] = [2, 20].map(|count| {
             let mut strengths = normals(5, 2);
             strengths.resize(count, 0.0);
             let vectors = Vectors::from_rows(257, vectors.iter().take(count));
-            tensor.residual(&Spikes { strengths, vectors, hollow }).unwrap()
+            tensor.residual(&Spikes { strengths, vectors, missing }, missing).unwrap()
         });
         assert_eq!(many.peaks, few.peaks);
         assert_close(&many.gram_diagonal, &few.gram_diagonal, Precision::F64);

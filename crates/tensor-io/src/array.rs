@@ -116,7 +116,7 @@ pub(crate) fn cube(sides: &[u64]) -> Result<Shape, Cause> {
     if sides.iter().any(|&side| side != n) {
         return Err(Cause::NotCubical(sides.to_vec()));
     }
-    Ok(Shape::new(n as usize, sides.len())?)
+    Ok(Shape::new(n as usize, sides.len())?.foldable()?)
 }
 
 /// The largest magnitude. Compared as integers, infinity and NaN exceed every finite number.

@@ -56,7 +56,7 @@ impl Sparse {
     pub(crate) fn new(listing: Listing, symmetrize: Symmetrize) -> Result<Self, Cause> {
         let Listing { mut entries, count, sides, has_header, largest, .. } = listing;
         let (order, n) = (sides.len(), sides.iter().copied().max().unwrap_or(0) as usize);
-        let shape = Shape::new(n, order)?;
+        let shape = Shape::new(n, order)?.foldable()?;
         let mut survey = Survey::default();
         // Only sets whose orderings differ in value tell one permutation from another.
         let (mut sample, mut most_uneven) = (Vec::new(), 0);
@@ -153,7 +153,7 @@ impl Sparse {
                 *rest = if pair[0] < row { pair[0] } else { pair[1] };
             }
             let column = columns.position(&rest[..order - 1]);
-            terms.push(((row - rows.start) * self.shape.stride() + column, entry.value * weight));
+            terms.push(((row - rows.start) * columns.stride() + column, entry.value * weight));
         }
     }
 }

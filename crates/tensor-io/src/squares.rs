@@ -8,7 +8,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use tensor_core::{Columns, Element, Folding, Instructions, Strip, take_in};
+use tensor_core::{ColumnBlock, Columns, Element, Folding, Instructions, add_or_assign};
 
 use crate::{Cause, reader::Reader, slabs::block_of_slabs};
 
@@ -70,7 +70,7 @@ pub(crate) fn last_mode<T: Element, C: Element>(
                             } else {
                                 &mut *last
                             };
-                            take_in(sums, &lines[line * side..][..side], line >= *fresh);
+                            add_or_assign(sums, &lines[line * side..][..side], line >= *fresh);
                         }
                     }
                 },
@@ -86,8 +86,10 @@ fn turn_over<T: Element>(out: &mut [T], stride: usize, squares: usize, last: &[T
     let side = out.len() / stride;
     let per_strip = STRIP.div_ceil(side);
     let ends = (0..squares).step_by(per_strip).map(|first| squares.min(first + per_strip) * side);
-    let mut strips = Strip::cut(out, stride, ends.chain([stride]));
+    let mut strips = ColumnBlock::cut(out, stride, ends.chain([stride]));
     let whole = strips.by_ref().take(squares.div_ceil(per_strip));
-    whole.par_bridge().for_each_init(Vec::new, |scratch, mut strip| strip.turn_squares(scratch));
-    strips.for_each(|mut strip| strip.merge(0, last, |entry, sum| *entry = sum));
+    whole
+        .par_bridge()
+        .for_each_init(Vec::new, |scratch, mut strip| strip.transpose_squares(scratch));
+    strips.for_each(|mut strip| strip.merge_transposed(0, last, |entry, sum| *entry = sum));
 }

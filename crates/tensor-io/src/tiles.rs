@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use tensor_core::{Columns, Element, Instructions, Strip, take_in};
+use tensor_core::{ColumnBlock, Columns, Element, Instructions, add_or_assign};
 
 use crate::{Cause, reader::Reader, slabs::spare_bytes};
 
@@ -70,7 +70,7 @@ fn merge_last_mode<T: Element, C: Element>(
 
     for (first, out) in rows.step_by(height).zip(out.chunks_mut(height * shape.stride())) {
         let rows = first..first + out.len() / shape.stride();
-        let strips = Strip::cut(
+        let strips = ColumnBlock::cut(
             out,
             shape.stride(),
             (short..n).step_by(short).map(start).chain([shape.columns()]),
@@ -89,7 +89,7 @@ fn merge_last_mode<T: Element, C: Element>(
                 for from in firsts.clone().step_by(long) {
                     let sums = &mut tile.sums[..long.min(firsts.end - from) * rows.len()];
                     reader.read_parts(from, &rows, sums)?;
-                    strip.merge(from - index, sums, &merge);
+                    strip.merge_transposed(from - index, sums, &merge);
                 }
                 return Ok(());
             }
@@ -98,7 +98,11 @@ fn merge_last_mode<T: Element, C: Element>(
                 tile.read(&firsts, &lasts)?;
                 for (j, sums) in firsts.clone().zip(tile.sums.chunks(lasts.len() * rows.len())) {
                     let place = columns.position(&[j, j.max(from)]) - start(index);
-                    strip.merge(place, &sums[j.saturating_sub(from) * rows.len()..], &merge);
+                    strip.merge_transposed(
+                        place,
+                        &sums[j.saturating_sub(from) * rows.len()..],
+                        &merge,
+                    );
                 }
                 Ok::<_, Cause>(())
             })
@@ -131,7 +135,7 @@ impl<C: Element> Tile<'_, C> {
                 #[inline(always)]
                 || {
                     for (sums, line) in self.sums.chunks_mut(run).zip(lines.chunks(height)) {
-                        take_in(&mut sums[place * height..], line, false);
+                        add_or_assign(&mut sums[place * height..], line, false);
                     }
                 },
             );

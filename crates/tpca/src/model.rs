@@ -55,7 +55,7 @@ impl Args {
         let default_side =
             DEFAULT_SIDE.min(DEFAULT_CELLS.powf(1.0 / self.k as f64).round() as usize);
         let n = signal.as_ref().map(|spikes| spikes.dim()).or(self.n).unwrap_or(default_side);
-        let shape = Shape::new(n, self.k)?;
+        let shape = Shape::new(n, self.k)?.foldable()?;
         let strengths = self.strengths(n, signal.as_ref().map_or(1, |spikes| spikes.count()));
         if signal.is_none() && strengths.len() > n {
             return Err(Error::bad_input(format_args!(

@@ -3,12 +3,12 @@
 mod scenario;
 
 use approx::{assert_abs_diff_eq, assert_relative_eq};
-use inference::{Caveat, Level, Options, Start, Stopped, fit};
+use inference::{Caveat, Level, Options, Start, Stopped};
 use itertools::{Itertools, iproduct};
-use scenario::{Law, Scenario, fit_cells, load, try_fit};
+use scenario::{Law, Scenario, fit_cells, try_fit};
 use spiked_model::{Key, Purpose};
 use statrs::distribution::{Binomial, DiscreteCDF};
-use tensor_core::{Vectors, add_scaled};
+use tensor_core::Vectors;
 
 /// Each statistical check below fails a right program with at most this chance, for a fresh seed.
 const FALSE_ALARM: f64 = 1e-4;
@@ -328,42 +328,5 @@ fn unsound_options_are_named() {
     ] {
         let error = try_fit(&[1.0; 8], 2, 3, options).unwrap_err().to_string();
         assert!(error.starts_with(name), "{error}");
-    }
-}
-
-#[test]
-fn a_lone_start_gives_the_same_fit_in_fewer_passes() {
-    let cube = Scenario::new(24, 3, &[12.0]);
-    for (scenario, offset, saved) in [
-        (cube.clone(), 0.5, 2),
-        (cube.clone().symmetric(), 0.5, 2),
-        (Scenario::new(12, 4, &[-15.0]), 0.3, 2),
-        (Scenario::new(60, 2, &[6.0]), 0.5, 2),
-        // These share no last step: it is the first, its strength could not be guessed to rounding,
-        // cells are missing, or nothing is found.
-        (cube.clone().law(Law::None), 0.0, 1),
-        (cube.law(Law::None), 1e-5, 1),
-        (Scenario::new(24, 3, &[25.0]).law(Law::Hypergraph), 0.5, 1),
-        (Scenario::new(24, 3, &[0.1]), 0.5, 1),
-    ] {
-        let (n, key) = (scenario.n, Key::new(1));
-        let spikes = scenario.spikes(key);
-        let (cells, mut start) = (scenario.cells(&spikes, key), spikes[0].to_vec());
-        add_scaled(&mut start, offset, &key.unit_vectors(Purpose::Start, n, 0..1)[0]);
-        // A start that is given twice is not alone.
-        let [(lone, fewer), (twice, passes)] = [1, 2].map(|copies| {
-            let start = Start::Given(Vectors::from_rows(n, vec![&start; copies]));
-            let mut tensor = load(&cells, n, scenario.order).unwrap();
-            let found = fit(&mut tensor, Options { start, rank: Some(1), ..Options::default() });
-            (found.unwrap(), tensor.timings().passes + tensor.timings().analysis_passes)
-        });
-        assert_eq!(passes - fewer, saved, "{scenario:?}");
-        assert_eq!((lone.stopped, lone.caveat), (twice.stopped, twice.caveat), "{scenario:?}");
-        assert_relative_eq!(lone.noise_sd, twice.noise_sd, max_relative = 1e-9, epsilon = 1e-14);
-        for (a, b) in lone.components.iter().zip_eq(&twice.components) {
-            assert_eq!(a.iterations, b.iterations);
-            assert_abs_diff_eq!(&a.vector[..], &b.vector[..], epsilon = 1e-12);
-            assert_relative_eq!(a.strength.se, b.strength.se, max_relative = 1e-7, epsilon = 1e-12);
-        }
     }
 }

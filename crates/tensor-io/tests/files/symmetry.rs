@@ -1,4 +1,4 @@
-use tensor_core::{Alone, Precision, Storage, Tensor};
+use tensor_core::{Alone, Data, Precision, Storage, Tensor, factorial};
 use tensor_io::Symmetry;
 
 use super::*;
@@ -95,13 +95,13 @@ fn a_tensor_finds_the_one_cell_that_the_sample_missed() {
         let flawed = Cube::new(n, k, |i| uniform(&sorted(i)) + if i == slip { 1e-4 } else { 0.0 });
         assert!(!load(&sound, Precision::F64).mended() && !load(&sound, Precision::F32).mended());
 
-        let (mut mended, columns) = (load(&flawed, Precision::F64), Columns::new(flawed.shape));
+        let mut mended = load(&flawed, Precision::F64);
         assert!(mended.mended(), "order {k}");
-        // Each of the k rows that hold the cell's indices gets a k-th of the slip.
-        let place = [(slip[1], columns.position(&sorted(&[&slip[..1], &slip[2..]].concat())))];
-        let change = mended.entries(&place).unwrap()[0]
-            - load(&sound, Precision::F64).entries(&place).unwrap()[0];
-        assert!((change - 1e-4 / k as f64).abs() < 1e-12, "order {k}");
+        // Each of the k! orderings of the cell gets its share of the slip.
+        let place = sorted(&slip);
+        let change = mended.cells(&place).unwrap()[0]
+            - load(&sound, Precision::F64).cells(&place).unwrap()[0];
+        assert!((change * factorial(k) as f64 - 1e-4).abs() < 1e-12, "order {k}");
     }
 }
 

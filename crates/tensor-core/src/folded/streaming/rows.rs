@@ -4,11 +4,8 @@ use std::{ops::Range, panic::resume_unwind, path::PathBuf, sync::Arc, thread};
 
 use bytemuck::cast_slice;
 
-use crate::{
-    Element, Error, Layout, RowSource,
-    memory::{Pages, ScratchFile},
-    ranges::pieces,
-};
+use super::memory::{Pages, ScratchFile};
+use crate::{Element, Error, Layout, RowSource, folded::ranges::pieces};
 
 /// Regenerated rows are still in the last cache when they are used, in blocks of this size.
 const REGENERATED_BYTES: usize = 16 << 20;

@@ -6,33 +6,23 @@
 //! A folded row holds the coefficients of the polynomial p(u) = X[i, u, …, u], of degree d = k - 1.
 //! S_iᵀ x is the derivative of p along x, over d; and multiplying by S_i is the adjoint of that.
 
+mod kernel;
+
 use std::ops::Range;
 
 use rayon::prelude::*;
 
+use self::kernel::SymmetricProduct;
+use super::{contraction::PARALLEL_WORK, simd::Aligned};
 use crate::{
-    Columns, Element, Error, Instructions, Tensor, add_scaled, contraction::PARALLEL_WORK,
-    insertion::Tuples, ranges::pieces, rows::Rows, simd::Aligned, tensor::with_rows,
-    triangle::SymmetricProduct,
+    Columns, Element, Error, Instructions, add_scaled,
+    folded::{index::Tuples, ranges::pieces, streaming::Rows},
 };
 
 /// Rows whose terms are held at once, to be added in order.
 const BATCH: usize = 256;
 
-impl Tensor<'_> {
-    /// G x, where G = Σ_i S_i S_iᵀ and S_i is slab i, symmetrised and unfolded to n rows.
-    pub fn apply_gram(&mut self, x: &[f64]) -> Result<Vec<f64>, Error> {
-        let gram = Gram::new(self.shape().n(), self.shape().order() - 1, self.instructions);
-        let mut image = vec![0.0; x.len()];
-        self.analyse(
-            &mut image,
-            |tensor, image| with_rows!(&mut tensor.rows, rows => gram.add_rows(rows, x, image)),
-        )?;
-        Ok(image)
-    }
-}
-
-struct Gram {
+pub(crate) struct Gram {
     n: usize,
     degree: usize,
     instructions: Instructions,
@@ -43,14 +33,14 @@ struct Gram {
 
 /// A polynomial of one `degree` in the variables from `first` on.
 #[derive(Clone, Copy)]
-struct Terms<'a, T> {
+struct Polynomial<'a, T> {
     degree: usize,
     first: usize,
     coefficients: &'a [T],
 }
 
 impl Gram {
-    fn new(n: usize, degree: usize, instructions: Instructions) -> Self {
+    pub(crate) fn new(n: usize, degree: usize, instructions: Instructions) -> Self {
         let tuples = Tuples::new(n, degree);
         let mut weights = vec![1.0; tuples.count(0, degree - 1)];
         if degree > 1 {
@@ -60,7 +50,7 @@ impl Gram {
         Self { n, degree, instructions, tuples, weights }
     }
 
-    fn add_rows<T: Element>(
+    pub(crate) fn add_rows<T: Element>(
         &self,
         rows: &mut Rows<'_, T>,
         x: &[f64],
@@ -84,7 +74,7 @@ impl Gram {
 
     /// S_i S_iᵀ x for one row.
     fn term<T: Element>(&self, row: &[T], x: &[T], scratch: &mut Aligned) -> Vec<f64> {
-        let terms = Terms { degree: self.degree, first: 0, coefficients: row };
+        let terms = Polynomial { degree: self.degree, first: 0, coefficients: row };
         let mut derivative = vec![T::zeroed(); self.weights.len()];
         self.derive(terms, x, &mut derivative, scratch);
         derivative.iter_mut().zip(&self.weights).for_each(|(t, &w)| *t = *t * T::from_f64(w));
@@ -96,7 +86,7 @@ impl Gram {
     /// Adds to `derivative` that of `terms` along `x`.
     fn derive<T: Element>(
         &self,
-        terms: Terms<'_, T>,
+        terms: Polynomial<'_, T>,
         x: &[T],
         derivative: &mut [T],
         scratch: &mut Aligned,
@@ -126,7 +116,7 @@ impl Gram {
     /// Adds to `image` the gradient in x of <[`derive`](Self::derive)(x), `weighted`>.
     fn adjoint<T: Element>(
         &self,
-        terms: Terms<'_, T>,
+        terms: Polynomial<'_, T>,
         weighted: &[T],
         image: &mut [T],
         scratch: &mut Aligned,
@@ -153,14 +143,14 @@ impl Gram {
     /// that begin so lie. The former are as many as the derivative's terms from there to the end.
     fn blocks<'a, T>(
         &'a self,
-        terms: Terms<'a, T>,
-    ) -> impl Iterator<Item = (Terms<'a, T>, Range<usize>)> {
+        terms: Polynomial<'a, T>,
+    ) -> impl Iterator<Item = (Polynomial<'a, T>, Range<usize>)> {
         let (degree, mut left, mut with_j) = (terms.degree - 1, terms.coefficients, 0..0);
         (terms.first..self.n).map(move |first| {
             let coefficients;
             (coefficients, left) = left.split_at(self.tuples.count(first, degree));
             with_j = with_j.end..with_j.end + self.tuples.count(first, degree - 1);
-            (Terms { degree, first, coefficients }, with_j.clone())
+            (Polynomial { degree, first, coefficients }, with_j.clone())
         })
     }
 }

@@ -2,24 +2,7 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Element, Error, Shape};
-
-/// The symmetry of a tensor, which decides the law of its noise.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Structure {
-    /// Whether the rows are those of a tensor that is the same under every ordering of its modes.
-    pub symmetric: bool,
-    /// How many orderings left it the same before any symmetrising, from 1 to k!. This relates the
-    /// noise in the rows to that of one entry.
-    pub copies: usize,
-}
-
-impl Structure {
-    /// The paper's model, in which every entry has noise of its own.
-    pub const INDEPENDENT: Self = Self { symmetric: false, copies: 1 };
-}
+use crate::{Element, Error, Shape, Structure};
 
 /// Something that can write any of a tensor's folded rows: a file, an array, or a model.
 ///

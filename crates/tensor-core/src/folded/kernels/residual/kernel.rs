@@ -7,8 +7,10 @@ use pulp::Simd;
 
 use crate::{
     Element,
-    shape::ROW_ALIGNMENT,
-    simd::{CACHE_LINE, prefetch_line},
+    folded::{
+        index::ROW_ALIGNMENT,
+        kernels::simd::{CACHE_LINE, prefetch_line},
+    },
 };
 
 /// The rows that share one pass over the spikes' monomials and the columns' sums.
@@ -18,7 +20,7 @@ pub(crate) const ROWS: usize = 4;
 type Group<T> = [T; ROW_ALIGNMENT];
 
 /// The same columns of a few rows, and what the spikes put there.
-pub(crate) struct Leftover<'a, T> {
+pub(crate) struct Tile<'a, T> {
     pub(crate) rows: [&'a [T]; ROWS],
     /// The entries from each of these rows to the one that will take its place.
     pub(crate) ahead: usize,
@@ -26,29 +28,28 @@ pub(crate) struct Leftover<'a, T> {
     pub(crate) factors: &'a [[f64; ROWS]],
     /// For one spike after another, the fold of u^⊗(k-1).
     pub(crate) folded: &'a [f64],
-    /// The squares of each spike's monomials, and then the monomials of each vector to be applied.
+    /// The squares of each spike's monomials.
     pub(crate) weights: &'a [f64],
     /// For one row after another: 0 for the entries that are missing, and otherwise 1. It is empty
     /// if none is.
     pub(crate) kept: &'a [f64],
 }
 
-impl<T: Element> Leftover<'_, T> {
+impl<T: Element> Tile<'_, T> {
     /// Adds the squares to the `sums` of their columns, and returns the largest in each row.
-    /// `weighted` takes the squares for each spike, and then the entries themselves for each vector.
+    /// `variances` takes them too, under the weights of each spike.
     #[inline(always)]
     pub(crate) fn square<S: Simd>(
         &self,
         simd: S,
         sums: &mut [f64],
-        weighted: &mut [[S::f64s; ROWS]],
+        variances: &mut [[S::f64s; ROWS]],
     ) -> [f64; ROWS] {
         let sums: &mut [Group<f64>] = sums.as_chunks_mut().0;
         let groups = sums.len();
         let rows: [&[Group<T>]; ROWS] = from_fn(|r| &self.rows[r].as_chunks().0[..groups]);
         let [folded, weights, kept]: [&[Group<f64>]; 3] =
             [self.folded, self.weights, self.kept].map(|values| values.as_chunks().0);
-        let (variances, images) = weighted.split_at_mut(self.factors.len());
         let mut peaks = [simd.splat_f64s(0.0); ROWS];
         for (group, sums) in sums.iter_mut().enumerate() {
             let mut left = [[0.0; ROW_ALIGNMENT]; ROWS];
@@ -57,9 +58,6 @@ impl<T: Element> Leftover<'_, T> {
                     prefetch_line(std::ptr::from_ref(entry).wrapping_add(self.ahead));
                 }
                 *left = from_fn(|i| row[group][i].into());
-            }
-            for (vector, images) in (variances.len()..).zip(&mut *images) {
-                add_weighted(simd, images, &mut left, weights[vector * groups + group]);
             }
             for (spike, factors) in self.factors.iter().enumerate() {
                 for (left, &factor) in left.iter_mut().zip(factors) {

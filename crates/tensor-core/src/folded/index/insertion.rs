@@ -1,6 +1,7 @@
 //! Where sorted tuples go when one more index is put into each.
 
-use crate::{MAX_ORDER, columns::multisets};
+use super::multisets;
+use crate::MAX_ORDER;
 
 /// The sorted tuples over `0..n` of every length up to some degree. They are numbered as in
 /// [`Columns`](crate::Columns).

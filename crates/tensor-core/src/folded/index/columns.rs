@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
+use super::ROW_ALIGNMENT;
 use crate::{MAX_ORDER, Shape};
 
 /// The indices of one cell, or of some of its modes.
@@ -44,7 +45,7 @@ pub struct Columns {
 
 /// Consecutive columns whose tuples begin alike.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Run {
+pub struct ColumnRun {
     /// The indices that the tuples share.
     pub prefix: Indices,
     /// The columns.
@@ -71,6 +72,12 @@ impl Columns {
     /// The number of columns.
     pub fn count(&self) -> usize {
         self.count
+    }
+
+    /// The [`count`](Self::count) with its padding; see [`Shape::stride`].
+    #[inline]
+    pub fn stride(&self) -> usize {
+        self.count.next_multiple_of(ROW_ALIGNMENT)
     }
 
     /// The number of values that an index takes.
@@ -105,7 +112,7 @@ impl Columns {
     }
 
     /// Splits `columns` into runs in which only the last index changes.
-    pub fn runs(&self, columns: Range<usize>) -> impl Iterator<Item = Run> {
+    pub fn runs(&self, columns: Range<usize>) -> impl Iterator<Item = ColumnRun> {
         self.runs_with_tail(columns, 1)
     }
 
@@ -115,7 +122,7 @@ impl Columns {
         &self,
         columns: Range<usize>,
         tail: usize,
-    ) -> impl Iterator<Item = Run> {
+    ) -> impl Iterator<Item = ColumnRun> {
         let (mut start, end) = (columns.start, columns.end.min(self.count));
         let shared = self.degree - tail;
         let mut prefix = self.indices(start.min(self.count - 1));
@@ -129,7 +136,7 @@ impl Columns {
                 return None;
             }
             let length = (tail_count - first_tail).min(end - start);
-            let run = Run {
+            let run = ColumnRun {
                 prefix: prefix.clone(),
                 columns: start..start + length,
                 tails: first_tail..first_tail + length,
@@ -147,7 +154,7 @@ impl Columns {
     /// Writes the [`orderings`] of the columns from `first` on; past the last column, zeros.
     pub fn fill_orderings(&self, first: usize, out: &mut [f64]) {
         out.fill(0.0);
-        for Run { mut prefix, columns, tails } in self.runs(first..first + out.len()) {
+        for ColumnRun { mut prefix, columns, tails } in self.runs(first..first + out.len()) {
             let out = &mut out[columns.start - first..columns.end - first];
             // Only the first tuple of a run can repeat the prefix's last index.
             out.fill((orderings(&prefix) * self.degree) as f64);

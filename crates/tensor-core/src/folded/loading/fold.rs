@@ -8,13 +8,13 @@ use std::array::from_fn;
 
 use bytemuck::cast_slice;
 
+use super::lines::Lines;
 use crate::{
     Element, Instructions,
-    insertion::{Scattered, Stretch, Tuples},
-    lines::Lines,
+    folded::index::{Scattered, Stretch, Tuples},
 };
 
-/// The most sub-arrays that are taken in together, so that the tuples below them all are written
+/// The most sub-arrays that are added together, so that the tuples below them all are written
 /// in whole cache lines.
 const BAND: usize = 8;
 /// The most entries that the folds of a band may have: a part of the second-level cache.
@@ -54,7 +54,7 @@ impl Folding {
             let line = lines.next(1)?;
             self.instructions.run(
                 #[inline(always)]
-                || take_in(out, line, true),
+                || add_or_assign(out, line, true),
             );
             return Ok(());
         }
@@ -86,7 +86,7 @@ impl Folding {
                 }
                 self.instructions.run(
                     #[inline(always)]
-                    move || self.take_all(degree, index, width, shorts, out),
+                    move || self.add_all(degree, index, width, shorts, out),
                 );
                 count
             } else {
@@ -94,7 +94,7 @@ impl Folding {
                 // Every cell passes through this level, which a constant degree makes far simpler.
                 self.instructions.run(
                     #[inline(always)]
-                    move || self.take_all(2, index, width, lines, out),
+                    move || self.add_all(2, index, width, lines, out),
                 );
                 lines.len() / length
             };
@@ -103,9 +103,9 @@ impl Folding {
         Ok(())
     }
 
-    /// Takes in the folds of the sub-arrays from `index` on.
+    /// Adds the folds of the sub-arrays from `index` on.
     #[inline(always)]
-    fn take_all<T: Element, C: Element>(
+    fn add_all<T: Element, C: Element>(
         &self,
         degree: usize,
         mut index: usize,
@@ -116,18 +116,18 @@ impl Folding {
         let length = self.count(degree - 1) * width;
         while !shorts.is_empty() {
             let count = match shorts.len() / length {
-                _ if width > 1 => self.take_wide(degree, index, width, shorts, out),
-                BAND.. => self.take_band::<T, C, BAND>(degree, index, shorts, out),
-                4.. => self.take_band::<T, C, 4>(degree, index, shorts, out),
-                _ => self.take_band::<T, C, 1>(degree, index, shorts, out),
+                _ if width > 1 => self.add_wide(degree, index, width, shorts, out),
+                BAND.. => self.add_band::<T, C, BAND>(degree, index, shorts, out),
+                4.. => self.add_band::<T, C, 4>(degree, index, shorts, out),
+                _ => self.add_band::<T, C, 1>(degree, index, shorts, out),
             };
             (index, shorts) = (index + count, &shorts[count * length..]);
         }
     }
 
-    /// Takes in the fold of sub-array `index`, whose cells are `width` wide, and returns 1.
+    /// Adds the fold of sub-array `index`, whose cells are `width` wide, and returns 1.
     #[inline(always)]
-    fn take_wide<T: Element, C: Element>(
+    fn add_wide<T: Element, C: Element>(
         &self,
         degree: usize,
         index: usize,
@@ -138,7 +138,7 @@ impl Folding {
         for s in self.tuples.stretches(degree, index) {
             let cells = short[s.scattered.short * width..].chunks_exact(width);
             for (place, terms) in s.scattered.places().zip(cells) {
-                take_in(&mut long[place * width..], terms, false);
+                add_or_assign(&mut long[place * width..], terms, false);
             }
             let terms = &short[s.short * width..][..s.length * width];
             let (sums, first) = (&mut long[s.long * width..][..terms.len()], s.after == degree - 1);
@@ -146,16 +146,16 @@ impl Folding {
                 // A long copy need not fetch what it overwrites.
                 sums.copy_from_slice(cast_slice(terms));
             } else {
-                take_in(sums, terms, first);
+                add_or_assign(sums, terms, first);
             }
         }
         1
     }
 
-    /// Takes in the folds of `COUNT` sub-arrays from `first` on, and returns their number. A tuple
+    /// Adds the folds of `COUNT` sub-arrays from `first` on, and returns their number. A tuple
     /// below `first` goes to places side by side, one for each of them.
     #[inline(always)]
-    fn take_band<T: Element, C: Element, const COUNT: usize>(
+    fn add_band<T: Element, C: Element, const COUNT: usize>(
         &self,
         degree: usize,
         first: usize,
@@ -170,12 +170,16 @@ impl Folding {
                     let terms: [&[C]; COUNT] = from_fn(|i| &shorts[i * length + start..][..count]);
                     for (tuple, place) in (0..count).zip(s.scattered.places()) {
                         let terms: [C; COUNT] = from_fn(|i| terms[i][tuple]);
-                        take_in(&mut long[place..], &terms, false);
+                        add_or_assign(&mut long[place..], &terms, false);
                     }
                 } else {
                     scatter(s.scattered.last(passed), short, long);
                 }
-                take_in(&mut long[s.long..], &short[s.short..][..s.length], s.after == degree - 1);
+                add_or_assign(
+                    &mut long[s.long..],
+                    &short[s.short..][..s.length],
+                    s.after == degree - 1,
+                );
             }
         }
         COUNT
@@ -186,7 +190,7 @@ impl Folding {
     pub fn insert<T: Element>(&self, degree: usize, index: usize, short: &[f64], long: &mut [T]) {
         for s in self.tuples.stretches(degree, index) {
             scatter(s.scattered, short, long);
-            take_in(&mut long[s.long..], &short[s.short..][..s.length], false);
+            add_or_assign(&mut long[s.long..], &short[s.short..][..s.length], false);
         }
     }
 
@@ -210,7 +214,7 @@ impl Folding {
             // Tuples that repeat the index come first, and the more often the earlier.
             for others in 0..s.after {
                 let again = &long[s.long..][..self.tuples.count(index, others)];
-                take_in(&mut short[s.short..], again, false);
+                add_or_assign(&mut short[s.short..], again, false);
             }
         }
     }
@@ -218,7 +222,7 @@ impl Folding {
 
 /// Adds `terms` to `sums`, or overwrites those if these are their `first`.
 #[inline(always)]
-pub fn take_in<T: Element>(sums: &mut [T], terms: &[impl Element], first: bool) {
+pub fn add_or_assign<T: Element>(sums: &mut [T], terms: &[impl Element], first: bool) {
     let pairs = sums[..terms.len()].iter_mut().zip(terms);
     if first {
         pairs.for_each(|(sum, &term)| *sum = T::from_f64(term.into()));

@@ -53,7 +53,7 @@ pub struct Layout {
 impl Layout {
     /// The plan for a tensor split over `ranks`, each with the threads of the current pool. Nothing is allocated.
     pub fn plan(shape: Shape, storage: &Storage, ranks: usize) -> Result<Self, Error> {
-        let row_bytes = (shape.stride() * storage.precision.bytes()) as u64;
+        let row_bytes = (shape.foldable()?.stride() * storage.precision.bytes()) as u64;
         let row_cost = row_bytes + row_bytes / PROPORTIONAL_RESERVE;
         let limit = storage.memory_limit.unwrap_or(u64::MAX);
         let wanted = FIXED_RESERVE + THREAD_RESERVE * rayon::current_num_threads() as u64;

@@ -10,7 +10,7 @@ use std::convert::Infallible;
 use rand::{Rng, TryRng, rand_core::utils::fill_bytes_via_next_word};
 use rand_distr::{Distribution, StandardNormal};
 use serde::{Deserialize, Serialize};
-use tensor_core::{Indices, Run, Structure, add_scaled, factorial, orderings, scale};
+use tensor_core::{ColumnRun, Indices, Structure, add_scaled, factorial, orderings, scale};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Key, Purpose};
@@ -79,7 +79,7 @@ impl Field {
 
     /// Writes the labels of the columns of `run`.
     #[inline(always)]
-    pub(crate) fn label_run(&self, run: &Run, out: &mut [u64]) {
+    pub(crate) fn label_run(&self, run: &ColumnRun, out: &mut [u64]) {
         let prefix = self.label(&run.prefix);
         for (out, last) in out.iter_mut().zip(&self.labels[run.tails.clone()]) {
             *out = last.wrapping_add(prefix);
@@ -89,7 +89,7 @@ impl Field {
     /// Draws the folded entries of `row` in the columns of `runs`, whose labels are `labels`,
     /// each divided by the root of its column's orderings.
     #[inline(always)]
-    pub(crate) fn draw(&self, row: usize, runs: &[Run], labels: &[u64], out: &mut [f64]) {
+    pub(crate) fn draw(&self, row: usize, runs: &[ColumnRun], labels: &[u64], out: &mut [f64]) {
         let own = self.labels[row];
         match self.form {
             Form::Iid => return set_normals(own.wrapping_add(self.first_labels[row]), labels, out),
@@ -115,7 +115,7 @@ impl Field {
 
     /// Writes [`standard`](Self::standard) for each entry of `row` in `run`.
     #[inline(always)]
-    fn average(&self, row: usize, run: &Run, labels: &[u64], out: &mut [f64]) {
+    fn average(&self, row: usize, run: &ColumnRun, labels: &[u64], out: &mut [f64]) {
         let (own, shared) = (self.labels[row], sorted(&run.prefix, row));
         let order = (shared.len() + 1) as f64;
         let last_first = labels.iter().zip(&self.first_labels[run.tails.clone()]);

@@ -1,20 +1,22 @@
 //! One pass over R = X - Σ β u^⊗k, which is formed a chunk at a time and never kept.
 
+mod kernel;
+
 use std::ops::Range;
 
 use bytemuck::cast_slice_mut;
 use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
+use self::kernel::{ROWS, Tile};
+use super::{contraction::PARALLEL_WORK, monomials::Monomials, simd::Aligned};
 use crate::{
-    Columns, Element, Error, Instructions, Monomials, Run, Spikes, Tensor, Vectors, add_scaled,
-    contraction::PARALLEL_WORK,
+    ColumnRun, Columns, Element, Instructions, Missing, Residual, Spikes, Vectors, add_scaled,
     factorial,
-    leftover::{Leftover, ROWS},
-    ranges::{cut, pieces},
-    rows::Block,
-    simd::Aligned,
-    tensor::with_rows,
+    folded::{
+        ranges::{cut, pieces},
+        streaming::Block,
+    },
 };
 
 /// Enough tasks for any node's threads, and few enough that their results take little memory.
@@ -24,76 +26,25 @@ const CHUNK: usize = 512;
 /// The monomials and sums that are held at once: a part of L2.
 const PANEL_VALUES: usize = 1 << 15;
 
-/// What is left of a tensor once some spikes are taken out.
-#[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Residual {
-    /// For each spike u, `D_i = Σ_m R[i,m]² w_m(u)²`: the variance of R[u^(k-1)]_i, were R noise.
-    pub variances: Vectors,
-    /// The diagonal of R's Gram matrix; see [`Tensor::apply_gram`].
-    pub gram_diagonal: Vec<f64>,
-    /// The size of the largest folded entry in each row.
-    pub peaks: Vec<f64>,
-    /// The part of the [`energy`](Self::energy) in cells with a repeated index. It is measured only
-    /// where there are no spikes.
-    pub repeated: f64,
-}
-
-impl Residual {
-    /// The sum of the squares of R, symmetrised in all modes but the first.
-    pub fn energy(&self) -> f64 {
-        self.gram_diagonal.iter().sum()
-    }
-}
-
-impl Tensor<'_> {
-    /// Measures what `spikes` leave of the tensor.
-    pub fn residual(&mut self, spikes: &Spikes) -> Result<Residual, Error> {
-        Ok(self.residual_and_images(spikes, &Vectors::new(self.shape().n()))?.0)
-    }
-
-    /// The [`residual`](Self::residual), and in the same pass the images of `vectors` under the whole
-    /// tensor. Those agree with [`apply`](crate::Operator::apply) to rounding.
-    pub fn residual_and_images(
-        &mut self,
-        spikes: &Spikes,
-        vectors: &Vectors,
-    ) -> Result<(Residual, Vectors), Error> {
-        let n = self.shape().n();
-        assert_eq!(vectors.dim(), n, "vectors of the wrong length");
-        let all = Vectors::from_rows(n, spikes.vectors.iter().chain(vectors.iter()));
-        let weighted = all.count();
-        // One sum over the ranks carries all the results.
-        let mut values = vec![0.0; (weighted + 2) * n + 1];
-        self.analyse(&mut values, |tensor, values| {
-            let Tensor { columns, instructions, rows, .. } = tensor;
-            let monomials = Monomials::new(columns, &all, 0..weighted);
-            let pass = Pass { columns, spikes, monomials, weighted };
-            with_rows!(rows, rows => rows.visit(|block| pass.add_block(*instructions, block, values)))
-        })?;
-        let repeated = values.pop().unwrap_or_default();
-        let peaks = values.split_off((weighted + 1) * n);
-        let gram_diagonal = values.split_off(weighted * n);
-        let images = Vectors::from_flat(n, values.split_off(spikes.count() * n));
-        let variances = Vectors::from_flat(n, values);
-        Ok((Residual { variances, gram_diagonal, peaks, repeated }, images))
-    }
-}
-
-struct Pass<'a> {
+pub(crate) struct ResidualPass<'a> {
     columns: &'a Columns,
     spikes: &'a Spikes,
-    /// Those of the spikes and then of the vectors, and how many these are together.
+    missing: Missing,
     monomials: Monomials<'a, f64>,
-    weighted: usize,
 }
 
-impl Pass<'_> {
-    /// Adds to the variances, images, diagonal, peaks and repeated cells' energy in `values`.
-    fn add_block<T: Element>(
+impl<'a> ResidualPass<'a> {
+    pub(crate) fn new(columns: &'a Columns, spikes: &'a Spikes, missing: Missing) -> Self {
+        let monomials = Monomials::new(columns, &spikes.vectors, 0..spikes.count());
+        Self { columns, spikes, missing, monomials }
+    }
+
+    /// Adds the rows of `block` to `sums`.
+    pub(crate) fn add_block<T: Element>(
         &self,
         instructions: Instructions,
         block: Block<'_, T>,
-        values: &mut [f64],
+        sums: &mut Residual,
     ) {
         let width = (block.stride() / TASKS + 1).next_multiple_of(CHUNK);
         let segments: Vec<_> = pieces(0..block.stride(), width).collect();
@@ -106,27 +57,23 @@ impl Pass<'_> {
             .map(sum)
             .collect();
 
-        let n = self.columns.n();
-        let (variances, rest) = values.split_at_mut(self.weighted * n);
-        let (diagonal, rest) = rest.split_at_mut(n);
-        let (peaks, repeated) = rest.split_at_mut(n);
         for part in parts {
-            for (all, part) in variances.chunks_mut(n).zip(part.variances.iter()) {
+            for (all, part) in sums.variances.iter_mut().zip(part.variances.iter()) {
                 add_scaled(&mut all[block.rows()], 1.0, part);
             }
-            add_scaled(diagonal, 1.0, &part.gram_diagonal);
-            for (peak, squared) in peaks[block.rows()].iter_mut().zip(part.peaks) {
+            add_scaled(&mut sums.gram_diagonal, 1.0, &part.gram_diagonal);
+            for (peak, squared) in sums.peaks[block.rows()].iter_mut().zip(part.peaks) {
                 *peak = peak.max(squared.sqrt());
             }
-            repeated[0] += part.repeated;
+            sums.repeated += part.repeated;
         }
     }
 }
 
 /// Some columns of a block. In its output, the variances and the squared peaks are those of the
-/// block's rows alone, and the images follow the variances.
+/// block's rows alone.
 struct Segment<'a, T> {
-    pass: &'a Pass<'a>,
+    pass: &'a ResidualPass<'a>,
     block: Block<'a, T>,
     columns: Range<usize>,
 }
@@ -136,35 +83,35 @@ impl<T: Element> WithSimd for Segment<'_, T> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Residual {
-        let Self { pass: Pass { columns, spikes, monomials, weighted }, block, .. } = self;
+        let Self { pass: ResidualPass { columns, spikes, missing, monomials }, block, .. } = self;
         let (count, height) = (spikes.count(), block.rows().len());
         let mut sums = Residual {
-            variances: Vectors::zeros(height, *weighted),
+            variances: Vectors::zeros(height, count),
             gram_diagonal: vec![0.0; columns.n()],
             peaks: vec![0.0; height],
             repeated: 0.0,
         };
-        let buffers = count + weighted + 2 + if spikes.hollow { ROWS } else { 0 };
+        let buffers = 2 * count + 2 + if *missing == Missing::Repeated { ROWS } else { 0 };
         let panels = (buffers * self.columns.len()).div_ceil(PANEL_VALUES);
         let mut scratch = Aligned::default();
         let (mut factors, mut lane_sums) =
-            (vec![[0.0; ROWS]; count], vec![[simd.splat_f64s(0.0); ROWS]; *weighted]);
+            (vec![[0.0; ROWS]; count], vec![[simd.splat_f64s(0.0); ROWS]; count]);
         for chunk in cut(self.columns, panels, CHUNK) {
             let width = chunk.len();
             let (folded, rest) = scratch.take(buffers * width).split_at_mut(count * width);
-            let (weights, rest) = rest.split_at_mut(weighted * width);
+            let (weights, rest) = rest.split_at_mut(count * width);
             let (cells, rest) = rest.split_at_mut(width);
             let (column_sums, kept) = rest.split_at_mut(width);
             column_sums.fill(0.0);
             kept.fill(1.0);
             columns.fill_orderings(chunk.start, cells);
-            monomials.fill(simd, 0..*weighted, chunk.start, 1, cast_slice_mut(weights));
+            monomials.fill(simd, 0..count, chunk.start, 1, cast_slice_mut(weights));
             for (folded, weights) in folded.chunks_mut(width).zip(weights.chunks_mut(width)) {
                 for ((sum, w), cells) in folded.iter_mut().zip(weights).zip(&*cells) {
                     (*sum, *w) = (*w * cells, *w * *w);
                 }
             }
-            let runs: Vec<Run> = columns.runs(chunk.clone()).collect();
+            let runs: Vec<ColumnRun> = columns.runs(chunk.clone()).collect();
 
             // A short tile is filled up with rows that hold nothing.
             let zeros = vec![T::zeroed(); width];
@@ -181,8 +128,8 @@ impl<T: Element> WithSimd for Segment<'_, T> {
                 }
                 mark_repeats(kept, tile.clone(), &runs, 0.0);
                 let ahead = ROWS * block.stride();
-                let leftover = Leftover { rows, ahead, factors: &factors, folded, weights, kept };
-                let peaks = leftover.square(simd, column_sums, &mut lane_sums);
+                let residual = Tile { rows, ahead, factors: &factors, folded, weights, kept };
+                let peaks = residual.square(simd, column_sums, &mut lane_sums);
                 mark_repeats(kept, tile.clone(), &runs, 1.0);
                 for (r, place) in tile.map(|row| row - block.rows().start).enumerate() {
                     sums.peaks[place] = sums.peaks[place].max(peaks[r]);
@@ -212,10 +159,10 @@ impl<T: Element> WithSimd for Segment<'_, T> {
 
 /// The energy of the cells with a repeated index in the columns of `runs`, whose `energies` over all
 /// the rows of `block` are given.
-fn repeated_energy<T: Element>(block: Block<'_, T>, runs: &[Run], energies: &[f64]) -> f64 {
+fn repeated_energy<T: Element>(block: Block<'_, T>, runs: &[ColumnRun], energies: &[f64]) -> f64 {
     let mut energy: f64 = repeats(None, runs).flat_map(|columns| &energies[columns]).sum();
     // In the other columns, they lie in the rows of the column's own indices.
-    for Run { prefix, columns, tails } in runs.iter().filter(|run| !has_repeat(&run.prefix)) {
+    for ColumnRun { prefix, columns, tails } in runs.iter().filter(|run| !has_repeat(&run.prefix)) {
         let skipped = usize::from(prefix.last() == Some(&tails.start));
         let mut squares = 0.0;
         for (column, last) in columns.clone().zip(tails.clone()).skip(skipped) {
@@ -228,15 +175,15 @@ fn repeated_energy<T: Element>(block: Block<'_, T>, runs: &[Run], energies: &[f6
 }
 
 /// Writes `mark` at the cells with a repeated index, in a tile's `marks` if it has any.
-fn mark_repeats(marks: &mut [f64], tile: Range<usize>, runs: &[Run], mark: f64) {
+fn mark_repeats(marks: &mut [f64], tile: Range<usize>, runs: &[ColumnRun], mark: f64) {
     for (row, marks) in tile.zip(marks.chunks_mut((marks.len() / ROWS).max(1))) {
         repeats(Some(row), runs).for_each(|columns| marks[columns].fill(mark));
     }
 }
 
 /// The columns of `runs`, counted from their first, whose tuples repeat an index or hold `row`.
-fn repeats(row: Option<usize>, runs: &[Run]) -> impl Iterator<Item = Range<usize>> {
-    runs.iter().flat_map(move |Run { prefix, columns, tails }| {
+fn repeats(row: Option<usize>, runs: &[ColumnRun]) -> impl Iterator<Item = Range<usize>> {
+    runs.iter().flat_map(move |ColumnRun { prefix, columns, tails }| {
         let start = columns.start - runs[0].columns.start;
         let ending_in = |last: usize| {
             let column = tails.contains(&last).then(|| start + last - tails.start);

@@ -8,11 +8,10 @@ use pulp::{Simd, WithSimd};
 use crate::{
     Element, Instructions,
     element::{lanes, load},
-    shape::ROW_ALIGNMENT,
-    simd::prefetch,
+    folded::{index::ROW_ALIGNMENT, kernels::simd::prefetch},
 };
 
-/// The columns that one shuffle turns.
+/// The columns that one shuffle transposes.
 const GROUP: usize = 4;
 /// The groups that a row takes at once: at least a cache line.
 const GROUPS: usize = 4;
@@ -22,10 +21,10 @@ const AHEAD: usize = 16;
 
 /// The same stretch of columns in each of some rows.
 #[derive(Debug)]
-pub struct Strip<'a, T>(Vec<&'a mut [T]>);
+pub struct ColumnBlock<'a, T>(Vec<&'a mut [T]>);
 
-impl<'a, T: Element> Strip<'a, T> {
-    /// Cuts the rows in `out` into strips that reach up to each of the rising `ends`.
+impl<'a, T: Element> ColumnBlock<'a, T> {
+    /// Cuts the rows in `out` into blocks that reach up to each of the rising `ends`.
     pub fn cut(
         out: &'a mut [T],
         stride: usize,
@@ -40,12 +39,17 @@ impl<'a, T: Element> Strip<'a, T> {
 
     /// Calls `merge` with the entries from column `first` on, and the values of `columns`, which
     /// are as long as there are rows.
-    pub fn merge<C: Element>(&mut self, first: usize, columns: &[C], merge: impl Fn(&mut T, T)) {
+    pub fn merge_transposed<C: Element>(
+        &mut self,
+        first: usize,
+        columns: &[C],
+        merge: impl Fn(&mut T, T),
+    ) {
         Instructions::best().dispatch(Merging { rows: &mut self.0, first, columns, merge });
     }
 
-    /// Transposes each square of a strip that is a whole number of them wide.
-    pub fn turn_squares(&mut self, scratch: &mut Vec<T>) {
+    /// Transposes each square of a block that is a whole number of them wide.
+    pub fn transpose_squares(&mut self, scratch: &mut Vec<T>) {
         let side = self.0.len();
         for first in (0..self.0[0].len()).step_by(side) {
             scratch.clear();
@@ -54,7 +58,7 @@ impl<'a, T: Element> Strip<'a, T> {
                 prefetch(&next[..side.min(next.len())]);
                 scratch.extend_from_slice(this);
             }
-            self.merge(first, scratch, |entry, value| *entry = value);
+            self.merge_transposed(first, scratch, |entry, value| *entry = value);
         }
     }
 }
@@ -78,16 +82,16 @@ impl<T: Element, C: Element, M: Fn(&mut T, T)> WithSimd for Merging<'_, '_, T, C
             for row in rows.iter().skip(top + AHEAD).take(lanes) {
                 prefetch(&row[first..][..width]);
             }
-            let (band, mut turned) = (&mut rows[top..height.min(top + lanes)], 0);
-            while band.len() == lanes && width - turned >= GROUP {
-                let (first, columns) = (first + turned, &columns[turned * height + top..]);
-                turned += match (width - turned) / GROUP {
-                    GROUPS.. => shuffle.turn::<T, C, GROUPS>(band, first, columns, &merge),
-                    _ => shuffle.turn::<T, C, 1>(band, first, columns, &merge),
+            let (band, mut done) = (&mut rows[top..height.min(top + lanes)], 0);
+            while band.len() == lanes && width - done >= GROUP {
+                let (first, columns) = (first + done, &columns[done * height + top..]);
+                done += match (width - done) / GROUP {
+                    GROUPS.. => shuffle.transpose::<T, C, GROUPS>(band, first, columns, &merge),
+                    _ => shuffle.transpose::<T, C, 1>(band, first, columns, &merge),
                 };
             }
             for (row, entries) in (top..).zip(band) {
-                for (entry, column) in entries[first + turned..].iter_mut().zip(turned..width) {
+                for (entry, column) in entries[first + done..].iter_mut().zip(done..width) {
                     merge(entry, T::from_f64(columns[column * height + row].into()));
                 }
             }
@@ -95,7 +99,7 @@ impl<T: Element, C: Element, M: Fn(&mut T, T)> WithSimd for Merging<'_, '_, T, C
     }
 }
 
-/// Turns columns of one `height` into a band of rows, one for each lane.
+/// Transposes columns of one `height` into a band of rows, one for each lane.
 struct Shuffle<S> {
     simd: S,
     height: usize,
@@ -117,7 +121,7 @@ impl<S: Simd> Shuffle<S> {
 
     /// Merges `COUNT` groups of `columns` into `band` from column `first` on, and returns their width.
     #[inline(always)]
-    fn turn<T: Element, C: Element, const COUNT: usize>(
+    fn transpose<T: Element, C: Element, const COUNT: usize>(
         &self,
         band: &mut [&mut [T]],
         first: usize,

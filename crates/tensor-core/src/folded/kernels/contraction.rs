@@ -1,15 +1,17 @@
 //! The contraction of a block of rows, cut into tasks for the threads.
 
+mod kernel;
+
 use std::ops::Range;
 
 use itertools::iproduct;
 use rayon::prelude::*;
 
+use self::kernel::{CHUNK_BYTES, Product, TILE_ROWS, TILE_VECTORS};
+use super::monomials::Monomials;
 use crate::{
-    Columns, Element, Instructions, Monomials, Vectors,
-    kernel::{CHUNK_BYTES, Product, TILE_ROWS, TILE_VECTORS},
-    ranges::cut,
-    rows::Block,
+    Columns, Element, Instructions, Vectors,
+    folded::{ranges::cut, streaming::Block},
 };
 
 /// The most vectors of one task, and its most rows times vectors: their sums then fit in L2.

@@ -5,7 +5,8 @@ use std::convert::Infallible;
 use rand_distr::{Distribution, StandardNormal};
 use tensor_core::{Folding, RowSource};
 
-use crate::{Noise, Planted, Purpose, noise::sorted};
+use super::{Noise, Planted, noise::sorted};
+use crate::Purpose;
 
 /// The cells that are handed over at once: 512 kB makes the cost of a write call vanish.
 const CHUNK: usize = 1 << 16;

@@ -10,11 +10,16 @@ use bytemuck::{Zeroable, cast_slice};
 use pulp::{Simd, WithSimd};
 
 use crate::{
-    Element, Monomials,
+    Element,
     element::lanes,
-    ranges::pieces,
-    rows::Block,
-    simd::{Aligned, CACHE_LINE, prefetch_line},
+    folded::{
+        kernels::{
+            monomials::Monomials,
+            simd::{Aligned, CACHE_LINE, prefetch_line},
+        },
+        ranges::pieces,
+        streaming::Block,
+    },
 };
 
 /// The bytes of a row's chunk. Those of a tile, the next ones and a sweep's monomials then share

@@ -3,8 +3,9 @@
 use rand::Rng;
 use rand_distr::{Distribution, StandardNormal};
 use rand_pcg::Pcg64Dxsm;
-use tensor_core::{Vectors, normalize};
 use xxhash_rust::xxh3::xxh3_128;
+
+use crate::{Vectors, normalize};
 
 /// The generator behind every random number. It is portable and does not change between releases.
 pub type Stream = Pcg64Dxsm;
@@ -63,7 +64,7 @@ impl Key {
 }
 
 /// A vector uniform on the unit sphere.
-pub(crate) fn unit_vector(n: usize, stream: &mut impl Rng) -> Vec<f64> {
+pub fn unit_vector(n: usize, stream: &mut impl Rng) -> Vec<f64> {
     let mut vector: Vec<f64> = StandardNormal.sample_iter(stream).take(n).collect();
     normalize(&mut vector);
     vector

@@ -8,7 +8,7 @@ use pulp::{Simd, WithSimd};
 use crate::{
     Element, add_scaled, dot,
     element::{lanes, load, mask_before},
-    simd::{Aligned, prefetch_line},
+    folded::kernels::simd::{Aligned, prefetch_line},
 };
 
 /// The rows that share one pass over x and the sums.

@@ -6,31 +6,30 @@
 
 use std::f64::consts::TAU;
 
-use crate::{Error, Operator, Spikes, Tensor, Vectors, dot, norm};
+use crate::{Data, Error, Info, Missing, Spikes, Vectors, dot, norm};
 
 /// The work of a symmetric tensor is a few roundings of a typical term. This allows for a rare sum.
 const ROUNDINGS: f64 = 32.0;
 /// The terms that are added in one go: a longer sum would round more than the tensor does.
 const TERMS: usize = 256;
 
-impl Tensor<'_> {
-    /// Whether it is the same under every ordering of its modes, but for rounding.
-    pub(crate) fn is_symmetric(&mut self) -> Result<bool, Error> {
-        let (n, points) = (self.shape().n(), self.shape().order() + 1);
-        let (places, velocities) = (circle(n, points, 1.0, 0.0), circle(n, points, 0.0, 0.25));
-        let mut images = Vectors::default();
-        self.apply(&places, &mut images)?;
-        let terms = velocities.as_flat().chunks(TERMS).zip(images.as_flat().chunks(TERMS));
-        let work: f64 = terms.map(|(velocity, image)| dot(velocity, image)).sum();
-        let least_size = work.abs() * (n as f64).sqrt() / (ROUNDINGS * self.precision().epsilon());
-        if norm(images.as_flat()) >= least_size {
-            return Ok(true);
-        }
-        // The images may be small by cancellation, which the squares of their terms are not.
-        let probes = Spikes { strengths: vec![0.0; points], vectors: places, hollow: false };
-        let squares: f64 = self.residual(&probes)?.variances.as_flat().iter().sum();
-        Ok(squares.sqrt() >= least_size)
+/// Whether `data` is the same under every ordering of its modes, but for rounding.
+pub(crate) fn is_symmetric(data: &mut impl Data) -> Result<bool, Error> {
+    let Info { shape, precision, .. } = data.info();
+    let (n, points) = (shape.n(), shape.order() + 1);
+    let (places, velocities) = (circle(n, points, 1.0, 0.0), circle(n, points, 0.0, 0.25));
+    let mut images = Vectors::default();
+    data.apply(&places, &mut images)?;
+    let terms = velocities.as_flat().chunks(TERMS).zip(images.as_flat().chunks(TERMS));
+    let work: f64 = terms.map(|(velocity, image)| dot(velocity, image)).sum();
+    let least_size = work.abs() * (n as f64).sqrt() / (ROUNDINGS * precision.epsilon());
+    if norm(images.as_flat()) >= least_size {
+        return Ok(true);
     }
+    // The images may be small by cancellation, which the squares of their terms are not.
+    let probes = Spikes { strengths: vec![0.0; points], vectors: places, missing: Missing::None };
+    let squares: f64 = data.residual(&probes, Missing::None)?.variances.as_flat().iter().sum();
+    Ok(squares.sqrt() >= least_size)
 }
 
 /// Points of a circle that bears no relation to any data, from a part of a `turn` on. Its centre is

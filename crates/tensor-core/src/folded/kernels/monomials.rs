@@ -8,9 +8,8 @@ use rayon::prelude::*;
 
 use crate::{
     Columns, Element, Vectors,
-    columns::multisets,
     element::{lanes, load, mask_before},
-    shape::ROW_ALIGNMENT,
+    folded::index::{ROW_ALIGNMENT, multisets},
 };
 
 /// The most entries that a vector's table of tails may have: 32 KB, so that those of a block

@@ -1,0 +1,216 @@
+//! Dense storage: each slab is kept as its sums over the orderings of its indices.
+
+pub(crate) mod index;
+pub(crate) mod kernels;
+pub(crate) mod loading;
+mod ranges;
+pub(crate) mod streaming;
+
+use std::{sync::Arc, time::Instant};
+
+use self::{
+    kernels::{Gram, ResidualPass, contract},
+    loading::is_symmetric,
+    streaming::Rows,
+};
+use crate::{
+    Columns, Communicator, Data, Distributed, Error, Indices, Info, Instructions, Layout, Missing,
+    Operator, Precision, Residual, RowSource, Shape, Spikes, Storage, Structure, Timings, Vectors,
+    agree, orderings, share,
+};
+
+/// Entries within this factor of 1 can be squared twice in `f64`, and contracted in `f32`, without
+/// overflow or underflow. Others are rescaled.
+const SAFE_MAGNITUDE: f64 = 1e9;
+
+/// A folded tensor, split over ranks by its first mode. Loading it is collective.
+///
+/// Each entry of an image is summed by one rank in one order, and the others add zero to it, so its
+/// bits do not depend on the ranks, the threads, the streaming or the other vectors.
+pub type Tensor<'a> = Distributed<'a, Folded<'a>>;
+
+/// One rank's rows of a [`Tensor`].
+pub struct Folded<'a> {
+    info: Info,
+    mended: bool,
+    layout: Layout,
+    columns: Columns,
+    instructions: Instructions,
+    rows: TypedRows<'a>,
+}
+
+enum TypedRows<'a> {
+    F64(Rows<'a, f64>),
+    F32(Rows<'a, f32>),
+}
+
+/// Evaluates `$body` with `$rows` bound to the rows in whichever type they are stored.
+macro_rules! with_rows {
+    ($typed:expr, $rows:ident => $body:expr) => {
+        match $typed {
+            TypedRows::F64($rows) => $body,
+            TypedRows::F32($rows) => $body,
+        }
+    };
+}
+
+impl Operator for Folded<'_> {
+    fn order(&self) -> usize {
+        self.info.shape.order()
+    }
+
+    fn apply(&mut self, vectors: &Vectors, images: &mut Vectors) -> Result<(), Error> {
+        assert_eq!(vectors.dim(), self.info.shape.n(), "vectors of the wrong length");
+        images.reset(vectors.dim(), vectors.count());
+        with_rows!(&mut self.rows, rows => {
+            rows.visit(|block| contract(self.instructions, block, (&self.columns, vectors), images))
+        })
+    }
+}
+
+impl Data for Folded<'_> {
+    fn info(&self) -> Info {
+        self.info
+    }
+
+    fn residual(&mut self, spikes: &Spikes, missing: Missing) -> Result<Residual, Error> {
+        let pass = ResidualPass::new(&self.columns, spikes, missing);
+        let mut sums = Residual::zeros(self.info.shape.n(), spikes.count());
+        with_rows!(&mut self.rows, rows => {
+            rows.visit(|block| pass.add_block(self.instructions, block, &mut sums))
+        })?;
+        Ok(sums)
+    }
+
+    fn apply_gram(&mut self, x: &[f64]) -> Result<Vec<f64>, Error> {
+        let gram = Gram::new(self.info.shape.n(), self.order() - 1, self.instructions);
+        let mut image = vec![0.0; x.len()];
+        with_rows!(&mut self.rows, rows => gram.add_rows(rows, x, &mut image))?;
+        Ok(image)
+    }
+
+    fn cells(&mut self, indices: &[usize]) -> Result<Vec<f64>, Error> {
+        let place = |cell: &[usize]| {
+            let mut tuple: Indices = cell[1..].iter().copied().collect();
+            tuple.sort_unstable();
+            (cell[0], self.columns.position(&tuple), orderings(&tuple) as f64)
+        };
+        let places: Vec<_> = indices.chunks(self.order()).map(place).collect();
+        let mut means = vec![0.0; places.len()];
+        with_rows!(&mut self.rows, rows => rows.visit(|block| {
+            for (&(row, column, cells), mean) in places.iter().zip(&mut means) {
+                if block.rows().contains(&row) {
+                    *mean = Into::<f64>::into(block.row(row)[column]) / cells;
+                }
+            }
+        }))?;
+        Ok(means)
+    }
+}
+
+impl<'a> Tensor<'a> {
+    /// Takes this rank's rows from `source`.
+    pub fn load(
+        source: impl RowSource + 'a,
+        storage: &Storage,
+        ranks: &'a dyn Communicator,
+    ) -> Result<Self, Error> {
+        let (shape, precision) = (source.shape(), storage.precision);
+        let allocate = |layout: Layout| {
+            let owned = share(shape.n(), ranks.rank(), ranks.size());
+            let (stride, scratch) = (shape.stride(), storage.scratch.clone());
+            let rows = match precision {
+                Precision::F64 => TypedRows::F64(Rows::allocate(owned, stride, &layout, scratch)?),
+                Precision::F32 => TypedRows::F32(Rows::allocate(owned, stride, &layout, scratch)?),
+            };
+            Ok((layout, rows))
+        };
+        let plan = Layout::plan(shape, storage, ranks.size());
+        let (layout, rows) = agree(ranks, plan.and_then(allocate))?;
+        let local = Folded {
+            info: Info { shape, structure: source.structure(), precision, unit: 1.0 },
+            mended: false,
+            layout,
+            columns: Columns::new(shape),
+            instructions: Instructions::best(),
+            rows,
+        };
+        let mut tensor = Self::new(local, ranks);
+        tensor.reload(source)?;
+        Ok(tensor)
+    }
+
+    /// Becomes the tensor of another `source`, in the same memory.
+    ///
+    /// # Panics
+    /// If the shapes differ.
+    pub fn reload(&mut self, source: impl RowSource + 'a) -> Result<(), Error> {
+        assert_eq!(source.shape(), self.shape(), "a source of another shape");
+        self.local.info.structure = source.structure();
+        let (started, before, source) = (Instant::now(), self.timings, Arc::new(source));
+        self.fill(&source)?;
+        self.local.mended = source.presumes_symmetry() && !is_symmetric(self)?;
+        if self.local.mended {
+            source.enforce_symmetry();
+            self.fill(&source)?;
+        }
+        self.timings =
+            Timings { loading: before.loading + started.elapsed().as_secs_f64(), ..before };
+        Ok(())
+    }
+
+    /// Takes the rows of `source`, in a unit that suits them.
+    fn fill(&mut self, source: &Arc<impl RowSource + 'a>) -> Result<(), Error> {
+        let mut fill = |scale| {
+            agree(self.ranks, with_rows!(&mut self.local.rows, rows => rows.fill(source, scale)))
+        };
+
+        let mut largest = vec![0.0; self.ranks.size()];
+        largest[self.ranks.rank()] = fill(1.0)?.min(f64::MAX);
+        self.ranks.sum(&mut largest);
+        let largest = largest.into_iter().fold(0.0, f64::max);
+
+        self.local.info.unit = 1.0;
+        if largest > 0.0 && !(SAFE_MAGNITUDE.recip()..SAFE_MAGNITUDE).contains(&largest) {
+            // A power of two changes no digit. The clamp keeps its reciprocal a normal number.
+            self.local.info.unit = largest.log2().floor().clamp(-1022.0, 1022.0).exp2();
+            fill(self.local.info.unit.recip())?;
+        }
+        Ok(())
+    }
+
+    /// The shape of the whole tensor.
+    pub fn shape(&self) -> Shape {
+        self.local.info.shape
+    }
+
+    /// Its symmetry.
+    pub fn structure(&self) -> Structure {
+        self.local.info.structure
+    }
+
+    /// Whether a few cells broke the symmetry that its source presumed, so that it was symmetrised.
+    pub fn mended(&self) -> bool {
+        self.local.mended
+    }
+
+    /// How its entries are stored.
+    pub fn precision(&self) -> Precision {
+        self.local.info.precision
+    }
+
+    /// What 1 stands for in the stored tensor. It is 1 unless the entries are beyond 10^±9.
+    pub fn unit(&self) -> f64 {
+        self.local.info.unit
+    }
+
+    /// What is resident and what is streamed.
+    pub fn layout(&self) -> Layout {
+        self.local.layout
+    }
+
+    /// Uses `instructions` from now on, instead of the widest.
+    pub fn use_instructions(&mut self, instructions: Instructions) {
+        self.local.instructions = instructions;
+    }
+}

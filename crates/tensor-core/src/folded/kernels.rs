@@ -1,0 +1,11 @@
+//! The passes over a block of folded rows. Each is cut into tasks for the threads, and has its SIMD
+//! kernel in a file of its own.
+
+mod contraction;
+mod gram;
+mod monomials;
+mod residual;
+pub(crate) mod simd;
+
+pub use self::simd::Instructions;
+pub(crate) use self::{contraction::contract, gram::Gram, residual::ResidualPass};

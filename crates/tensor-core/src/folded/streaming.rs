@@ -1,0 +1,11 @@
+//! Where a rank's rows live: in memory as far as they fit, and beyond that in a file or their source.
+
+mod layout;
+mod memory;
+mod rows;
+
+pub(crate) use self::rows::{Block, Rows};
+pub use self::{
+    layout::{Layout, Storage},
+    memory::claim_space,
+};
