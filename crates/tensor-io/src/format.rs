@@ -1,77 +1,155 @@
-//! Which kind of file a path holds.
+//! Which kind of file a path holds, and what to do with a kind that is not read.
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader},
+    io::{self, BufReader, Cursor, Read},
     path::Path,
 };
 
-use crate::{Cause, Options, array::Array, npy};
+use flate2::bufread::MultiGzDecoder;
+use tensor_core::MAX_ORDER;
 
-/// An opened file.
+use crate::{
+    dense::{Array, Bytes, Spool},
+    error::Cause,
+    numpy::{
+        archive::{self, Checksum},
+        header,
+    },
+    text::Text,
+};
+
+const GZIP: &[u8] = b"\x1f\x8b";
+/// The first bytes of a member, and those of an archive that has none.
+const ZIP: [&[u8]; 2] = [b"PK\x03\x04", b"PK\x05\x06"];
+/// The first bytes of formats that are not read, and their usual suffixes.
+const FOREIGN: [(&[u8], &str); 6] = [
+    (b"MATLAB 7.3 MAT", "mat73"),
+    (b"MATLAB 5.0 MAT", "mat"),
+    (b"BZh9", "bz2"),
+    (b"\xfd7zXZ", "xz"),
+    (b"\x28\xb5\x2f\xfd", "zst"),
+    (b"\x89HDF", "h5"),
+];
+/// About how many times gzip shortens coordinate text.
+const GZIP_RATIO: u64 = 4;
+
+/// A file, known by its first bytes whatever its name.
 pub(crate) enum Opened {
-    /// A NumPy file, known by its first bytes whatever its name.
-    Array(Array<'static>),
-    /// Anything else, which may be text.
-    Other(BufReader<File>),
+    /// A NumPy array, and its checksum if that is yet to be verified.
+    Array(Array<'static>, Option<Checksum>),
+    Text(Text),
 }
 
-pub(crate) fn open(path: &Path, options: &Options) -> Result<Opened, Cause> {
-    let file = File::open(path)?;
-    let kind = file.metadata()?.file_type();
-    if kind.is_dir() {
+/// Opens a file. Of an archive it takes the array `name`.
+pub(crate) fn open(path: &Path, name: Option<&str>, scratch: &Path) -> Result<Opened, Cause> {
+    if path.is_dir() {
         return Err(Cause::NotRegular);
     }
-    let mut reader = BufReader::new(file);
-    let head = reader.fill_buf()?;
-    let (is_npy, is_zip) = (head.starts_with(npy::MAGIC), head.starts_with(b"PK\x03\x04"));
-    if head.is_empty() {
-        Err(Cause::Empty)
-    } else if (is_npy || is_zip) && !kind.is_file() {
-        Err(Cause::NotRegular)
-    } else if is_zip {
-        let array =
-            npy::open_archive(reader.into_inner(), options.array.as_deref(), &options.scratch);
-        array?.map(Opened::Array).ok_or_else(|| unknown(path))
-    } else if options.array.is_some() {
-        Err(Cause::NotArchive)
-    } else if is_npy {
-        npy::open(reader.into_inner()).map(Opened::Array)
-    } else if matches!(extension(path).as_str(), "npy" | "partial") {
-        Err(Cause::Header)
+    let file = File::open(path)?;
+    let (metadata, (start, stream)) = (file.metadata()?, peek(file.try_clone()?)?);
+    let is_zip = ZIP.iter().any(|magic| start.starts_with(magic));
+    if (is_zip || start.starts_with(header::MAGIC)) && !metadata.is_file() {
+        return Err(Cause::NotRegular);
+    }
+    if is_zip {
+        let found = archive::open(file, name, scratch)?.ok_or_else(|| foreign(path, &start))?;
+        return Ok(Opened::Array(found.0, found.1));
+    }
+    if name.is_some() {
+        return Err(Cause::NotArchive);
+    }
+    let is_gzipped = start.starts_with(GZIP);
+    let ((start, stream), length) = if is_gzipped {
+        (peek(Gunzip(MultiGzDecoder::new(BufReader::new(stream))))?, GZIP_RATIO * metadata.len())
     } else {
-        Ok(Opened::Other(reader))
+        ((start, stream), metadata.len())
+    };
+    if start.starts_with(header::MAGIC) {
+        let (bytes, length) = match is_gzipped {
+            true => Spool::copy(stream, scratch, Cause::Read)?,
+            false => (Bytes::File(file), length),
+        };
+        return Ok(Opened::Array(header::parse(bytes, 0..length)?, None));
+    }
+    let text = Text::open(stream, length, is_gzipped)?;
+    match suffix(path).as_str() {
+        _ if start.is_empty() => Err(Cause::Empty),
+        _ if FOREIGN.iter().any(|(magic, _)| start.starts_with(magic)) => {
+            Err(foreign(path, &start))
+        }
+        "partial" if text.head.is_empty() => Err(Cause::Unfinished),
+        "npy" | "npz" if text.head.is_empty() => Err(Cause::Header),
+        _ if text.is_binary => Err(foreign(path, &start)),
+        _ => Ok(Opened::Text(text)),
     }
 }
 
-pub(crate) fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+/// The first bytes of a stream, and the whole of it.
+fn peek(mut stream: impl Read + Send + 'static) -> io::Result<(Vec<u8>, Box<dyn Read + Send>)> {
+    let mut start = Vec::new();
+    stream.by_ref().take(16).read_to_end(&mut start)?;
+    Ok((start.clone(), Box::new(Cursor::new(start).chain(stream))))
+}
+
+/// A gzip stream whose failures say what they mean.
+struct Gunzip<R>(MultiGzDecoder<BufReader<R>>);
+
+impl<R: Read> Read for Gunzip<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        self.0.read(out).map_err(|error| match error.raw_os_error() {
+            Some(_) => error,
+            None => io::Error::other(format!(
+                "the gzip file is damaged or cut short ({error}): copy or download it again"
+            )),
+        })
+    }
+}
+
+/// The suffix in lower case, or the one before .gz.
+pub(crate) fn suffix(path: &Path) -> String {
+    let suffix = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    if suffix == "gz" { self::suffix(&path.with_extension("")) } else { suffix }
+}
+
+/// The refusal of a text that does not say what it holds, with the advice that fits its lines.
+pub(crate) fn unlabelled(path: &Path, text: &Text) -> Cause {
+    let could_be_listed = |line: &Vec<f64>| {
+        let indices = &line[..line.len() - 1];
+        indices.iter().all(|&index| index >= 0.0 && index.fract() == 0.0)
+    };
+    let (head, width) = (&text.head, text.head.first().map_or(2, Vec::len));
+    let is_table = head.iter().all(|line| line.len() == width)
+        && (!(2..=MAX_ORDER + 1).contains(&width)
+            || !head.iter().all(could_be_listed)
+            || head.iter().flatten().copied().reduce(f64::max).is_some_and(|most| most <= 1.0));
+    let delimiter = if suffix(path) == "csv" { ", delimiter=\",\"" } else { "" };
+    match suffix(path).as_str() {
+        "json" => foreign(path, &[]),
+        _ if is_table => Cause::Table { python: format!("np.loadtxt({path:?}{delimiter})") },
+        _ => Cause::List,
+    }
 }
 
 /// The refusal of another format, with the line that converts it.
-pub(crate) fn unknown(path: &Path) -> Cause {
-    let name = format!("{:?}", path.to_string_lossy());
-    let save = |array: String| format!("np.save(\"X.npy\", {array})");
-    let table = |options: &str| {
-        let python = save(format!("np.loadtxt({name}{options}).reshape(n, n, n)"));
-        format!("{python}, or name it .tns if each line is a cell's indices and its value")
-    };
-    let python = match extension(path).as_str() {
-        "mat" => save(format!("scipy.io.loadmat({name})[\"X\"]")),
-        "h5" | "hdf5" => save(format!("h5py.File({name})[\"X\"]")),
-        "nc" => save(format!("xarray.open_dataarray({name})")),
-        "pt" | "pth" => save(format!("torch.load({name}).numpy()")),
-        "safetensors" => save(format!("safetensors.numpy.load_file({name})[\"X\"]")),
-        "pkl" | "pickle" => save(format!("pickle.load(open({name}, \"rb\"))")),
-        "json" => save(format!("json.load(open({name}))")),
-        "mtx" => save(format!("scipy.io.mmread({name}).toarray()")),
-        "csv" => table(", delimiter=\",\""),
-        "txt" | "tsv" | "dat" => table(""),
-        "gz" => {
-            let plain = path.with_extension("");
-            format!("shutil.copyfileobj(gzip.open({name}), open({plain:?}, \"wb\"))")
+fn foreign(path: &Path, start: &[u8]) -> Cause {
+    let suffix = suffix(path);
+    let known = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic) && suffix != "nc");
+    let array = match known.map_or(&*suffix, |(_, suffix)| suffix) {
+        "mat" => format!("scipy.io.loadmat({path:?})[\"X\"]"),
+        // HDF5 holds MATLAB's modes in reverse.
+        "mat73" => format!("h5py.File({path:?})[\"X\"][()].T"),
+        "h5" | "hdf5" => format!("h5py.File({path:?})[\"X\"]"),
+        "nc" => format!("xarray.open_dataarray({path:?})"),
+        "pt" | "pth" => format!("torch.load({path:?}).numpy(force=True)"),
+        "safetensors" => format!("safetensors.numpy.load_file({path:?})[\"X\"]"),
+        "pkl" | "pickle" => format!("pickle.load(open({path:?}, \"rb\"))"),
+        "json" => format!("json.load(open({path:?}))"),
+        "npz" => return Cause::Empty,
+        kind @ ("bz2" | "xz" | "zst" | "zip" | "tar" | "tgz" | "7z") => {
+            return Cause::Packing(kind.into());
         }
-        _ => save("X".into()),
+        _ => return Cause::Binary,
     };
-    Cause::Format { python }
+    Cause::Format { python: format!("np.save(\"X.npy\", {array})") }
 }

@@ -6,34 +6,17 @@ use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use tensor_core::{Element, Precision, RowSource, Shape, Structure};
+use bytemuck::{bytes_of, pod_read_unaligned};
+use tensor_core::{Alone, Communicator, Element, Precision, RowSource, Shape, Structure, agree};
 
 use crate::{
-    Cause, Error, Symmetry,
-    array::{Array, Bytes, cube},
-    dtype::Dtype,
+    coordinates::{Listing, Sparse},
+    dense::{self, Array, Bytes, Dtype, Held, cube},
+    error::{Cause, Error},
     format::{self, Opened},
-    reader::Reader,
-    slabs::Slabs,
-    sparse::Sparse,
-    squares,
-    symmetry::{self, Finding},
-    tiles, tns,
+    symmetry::{self, Finding, Symmetrize, Symmetry},
+    text::{Body, Text},
 };
-
-/// When to replace a tensor with its mean over the orderings of its modes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Symmetrize {
-    /// Where the rows would otherwise be neither independent nor symmetric, which no interval
-    /// allows for: at [`Symmetry::FirstMode`] and [`Symmetry::Rounded`]. Also any matrix, whose
-    /// spikes are told apart only by being orthogonal.
-    #[default]
-    Auto,
-    /// Always. At [`Symmetry::ListedOnce`], each value is copied to every ordering instead.
-    Always,
-    /// Never: the tensor is taken as it is.
-    Never,
-}
 
 /// How to open a file.
 #[derive(Debug, Clone)]
@@ -54,12 +37,13 @@ impl Default for Options {
 
 /// A user's tensor, ready to be folded.
 ///
-/// In Fortran order, from a .tns file, or when symmetrised, each [`fill`](RowSource::fill) passes
+/// In Fortran order, from a list of cells, or when symmetrised, each [`fill`](RowSource::fill) passes
 /// over the whole input, so ask for many rows at once.
 #[derive(Debug)]
 pub struct Input<'a> {
     cells: Cells<'a>,
     path: Option<PathBuf>,
+    index_base: usize,
     shape: Shape,
     finding: Finding,
     symmetrize: Symmetrize,
@@ -74,19 +58,52 @@ enum Cells<'a> {
 }
 
 impl<'a> Input<'a> {
-    /// Opens a .npy, .npz or .tns file. Each rank opens it for itself, and all find the same.
+    /// Opens a file of NumPy, FROSTT, Tensor Toolbox or Matrix Market, which may be gzipped.
     pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self, Error> {
+        Self::open_on(&Alone, path, options)
+    }
+
+    /// Collective: opens a file on all ranks, which share the work of verifying its checksum.
+    pub fn open_on(
+        ranks: &dyn Communicator,
+        path: impl AsRef<Path>,
+        options: &Options,
+    ) -> Result<Self, Error> {
         let path = path.as_ref();
-        let cells = format::open(path, options).and_then(|opened| match opened {
-            Opened::Array(array) => Ok(Cells::Dense(array)),
-            Opened::Other(file) if format::extension(path) == "tns" => {
-                Sparse::new(tns::read(file, &options.scratch)?, options.symmetrize)
-                    .map(Cells::Sparse)
-            }
-            Opened::Other(_) => Err(format::unknown(path)),
+        let at = |cause: Cause| cause.in_tensor().at(path);
+        let opened = format::open(path, options.array.as_deref(), &options.scratch);
+        let opened = opened.and_then(|opened| match &opened {
+            Opened::Array(_, Some(checksum)) => Ok((checksum.of_share(ranks)?, opened)),
+            _ => Ok(([0; 2], opened)),
         });
-        let input = cells.and_then(|cells| Self::new(cells, Some(path.into()), options.symmetrize));
-        input.map_err(|cause| cause.at(path))
+        let (share, opened) = agree(ranks, opened.map_err(at))?;
+        let shares = ranks.gather(bytes_of(&share));
+        let shares = shares.iter().map(|share| pod_read_unaligned(share));
+        let input = match opened {
+            Opened::Array(array, checksum) => checksum
+                .map_or(Ok(()), |checksum| checksum.verify(shares))
+                .and_then(|()| Self::new(Cells::Dense(array), options.symmetrize)),
+            Opened::Text(text) => Self::from_text(text, path, options),
+        };
+        Ok(Self { path: Some(path.into()), ..agree(ranks, input.map_err(at))? })
+    }
+
+    fn from_text(text: Text, path: &Path, options: &Options) -> Result<Self, Cause> {
+        let (preamble, Options { symmetrize, scratch, .. }) = (text.preamble()?, options);
+        let body = preamble.as_ref().map(|preamble| preamble.body);
+        let cells = match preamble {
+            Some(preamble) if preamble.is_dense() => {
+                cube(&preamble.sides)?;
+                Cells::Dense(text.into_array(preamble, scratch)?)
+            }
+            None if format::suffix(path) != "tns" => return Err(format::unlabelled(path, &text)),
+            _ => Cells::Sparse(Sparse::new(Listing::read(text, preamble, scratch)?, *symmetrize)?),
+        };
+        let input = Self::new(cells, *symmetrize)?;
+        if body == Some(Body::RowsOrColumns) && !input.structure().symmetric {
+            return Err(Cause::RowsOrColumns);
+        }
+        Ok(Self { index_base: 1, ..input })
     }
 
     /// Borrows the n^k `f64` or `f32` cells of a tensor in C order: the last index changes fastest.
@@ -102,14 +119,14 @@ impl<'a> Input<'a> {
         let array = Array {
             bytes: Bytes::Memory(bytemuck::cast_slice(cells).into()),
             start: 0,
-            dtype: Dtype::parse(&format!("f{}", size_of::<T>())).map_err(Error::Array)?,
+            dtype: Dtype::of::<T>(),
             sides: vec![shape.n() as u64; shape.order()],
             fortran: false,
         };
-        Self::new(Cells::Dense(array), None, symmetrize).map_err(Error::Array)
+        Self::new(Cells::Dense(array), symmetrize).map_err(|cause| Error::Array(cause.in_tensor()))
     }
 
-    fn new(cells: Cells<'a>, path: Option<PathBuf>, symmetrize: Symmetrize) -> Result<Self, Cause> {
+    fn new(cells: Cells<'a>, symmetrize: Symmetrize) -> Result<Self, Cause> {
         let (shape, finding) = match &cells {
             Cells::Dense(array) => {
                 let shape = cube(&array.sides)?;
@@ -117,7 +134,8 @@ impl<'a> Input<'a> {
             }
             Cells::Sparse(sparse) => (sparse.shape, sparse.finding),
         };
-        Ok(Self { cells, path, shape, finding, symmetrize, refuted: AtomicBool::new(false) })
+        let refuted = AtomicBool::new(false);
+        Ok(Self { cells, path: None, index_base: 0, shape, finding, symmetrize, refuted })
     }
 
     /// The storage that suits the data: `f32` only for `f32` or narrower floats.
@@ -128,9 +146,9 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// The number of the first index: 1 in a .tns file, and otherwise 0.
+    /// The number of the first index: 1 in a text file, and otherwise 0.
     pub fn index_base(&self) -> usize {
-        usize::from(matches!(self.cells, Cells::Sparse(_)))
+        self.index_base
     }
 
     /// The symmetry of the input itself. That of an array is judged from a sample of its cells.
@@ -148,51 +166,13 @@ impl<'a> Input<'a> {
         }
     }
 
-    fn fill_dense<T: Element>(
-        &self,
-        array: &Array,
-        rows: Range<usize>,
-        scale: f64,
-        out: &mut [T],
-    ) -> Result<f64, Cause> {
-        // The mean over all orderings folds to the mean of k folds, each with another mode held.
-        let order = self.shape.order();
-        let folds = if self.symmetrized() { order } else { 1 };
-        let reader = Reader::new(array, self.shape, scale / folds as f64);
-        // Any mode of a symmetric tensor will do.
-        let fortran = array.fortran && !self.presumes_symmetry();
-        if array.dtype.is::<T>() {
-            fold::<T, T>(&reader, folds, fortran, rows, out)?;
-        } else {
-            fold::<T, f64>(&reader, folds, fortran, rows, out)?;
+    fn held(&self, array: &Array) -> Held {
+        match array.fortran {
+            _ if self.symmetrized() => Held::Each,
+            // Any mode of a symmetric tensor will do.
+            true if !self.presumes_symmetry() => Held::Fastest,
+            _ => Held::Slowest,
         }
-        Ok(reader.largest())
-    }
-}
-
-/// Fills `rows` with the sum of so many `folds`, reading the cells as `C`s. A single one holds the
-/// array's first mode.
-fn fold<T: Element, C: Element>(
-    reader: &Reader,
-    folds: usize,
-    fortran: bool,
-    rows: Range<usize>,
-    out: &mut [T],
-) -> Result<(), Cause> {
-    let slabs = Slabs::new(reader, rows.clone());
-    match (folds, reader.shape.order()) {
-        (1, _) if !fortran => slabs.first_mode::<T, C>(out),
-        (1, 2 | 3) => tiles::last_mode::<T, C>(reader, rows, out),
-        (1, _) => squares::last_mode::<T, C>(reader, rows, out),
-        (2, _) => {
-            slabs.first_mode::<T, C>(out)?;
-            tiles::add_last_mode::<T, C>(reader, rows, out)
-        }
-        (3, _) => {
-            slabs.first_two_modes::<T, C>(out)?;
-            tiles::add_last_mode::<T, C>(reader, rows, out)
-        }
-        _ => slabs.all_modes(out),
     }
 }
 
@@ -225,10 +205,12 @@ impl RowSource for Input<'_> {
         let out = &mut out[..rows.len() * self.shape.stride()];
         let largest = match &self.cells {
             _ if rows.is_empty() => Ok(0.0),
-            Cells::Dense(array) => self.fill_dense(array, rows, scale, out),
+            Cells::Dense(array) => {
+                dense::fill((array, self.shape), self.held(array), rows, scale, out)
+            }
             Cells::Sparse(sparse) => sparse.fill(rows, scale, self.symmetrized(), out),
         };
-        largest.map_err(|cause| match (cause, &self.path) {
+        largest.map_err(|cause| match (cause.in_tensor(), &self.path) {
             (Cause::Tensor(error), _) => error,
             (cause, Some(path)) => tensor_core::Error::Source(cause.at(path).into()),
             (cause, None) => tensor_core::Error::Source(cause.into()),

@@ -1,4 +1,4 @@
-//! Tensors and vectors in .npy, .npz, .tns and text files.
+//! Tensors and vectors in the files of NumPy, FROSTT, Tensor Toolbox and Matrix Market.
 //!
 //! An [`Input`] is a file, or an array in memory, as a source of folded rows. Opening it checks the
 //! header and finds its [`Symmetry`]; the cells are read in chunks when rows are asked for.
@@ -18,28 +18,19 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod array;
-mod buckets;
-mod dtype;
+mod coordinates;
+mod dense;
+mod disk;
 mod error;
 mod format;
 mod input;
-
-mod npy;
-mod reader;
-mod slabs;
-mod sparse;
-mod squares;
+mod numpy;
 mod symmetry;
 mod text;
-mod tiles;
-mod tns;
-
 mod vectors;
-mod write;
 
 pub use error::{Cause, Error, LineProblem};
-pub use input::{Input, Options, Symmetrize};
-pub use symmetry::Symmetry;
+pub use input::{Input, Options};
+pub use numpy::write::{Slab, write_tensor, write_vectors};
+pub use symmetry::{Symmetrize, Symmetry};
 pub use vectors::read_vectors;
-pub use write::{Slab, write_tensor, write_vectors};

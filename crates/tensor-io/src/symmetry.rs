@@ -4,7 +4,7 @@
 
 use tensor_core::{Indices, Shape, factorial};
 
-use crate::{Cause, array::Array};
+use crate::{dense::Array, error::Cause};
 
 /// Cells in a sample: a permutation that changes 1% of such cells slips through once in 30,000.
 const SAMPLE: usize = 1024;
@@ -21,6 +21,20 @@ const LAST_DIGITS: f64 = 64.0 * f64::EPSILON;
 const CHUNKS: [u64; 2] = [1 << 9, 1 << 17];
 /// A prime above any count of chunks, so that its multiples visit each chunk once, scattered.
 const SCATTER: u128 = 0x9e37_79b9_7f4a_7c55;
+
+/// When to replace a tensor with its mean over the orderings of its modes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Symmetrize {
+    /// Where the rows would otherwise be neither independent nor symmetric, which no interval
+    /// allows for: at [`Symmetry::FirstMode`] and [`Symmetry::Rounded`]. Also any matrix, whose
+    /// spikes are told apart only by being orthogonal.
+    #[default]
+    Auto,
+    /// Always. At [`Symmetry::ListedOnce`], each value is copied to every ordering instead.
+    Always,
+    /// Never: the tensor is taken as it is.
+    Never,
+}
 
 /// The symmetry of a tensor as it is stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -120,7 +134,7 @@ pub(crate) fn of_sample(
 }
 
 /// The permutation of `0..order` that has this number in lexicographic order.
-pub(crate) fn permutation(order: usize, number: usize) -> Indices {
+fn permutation(order: usize, number: usize) -> Indices {
     let mut left: Indices = (0..order).collect();
     let place = |count: usize| number / factorial(count - 1) % count;
     (1..=order).rev().map(|count| left.remove(place(count))).collect()

@@ -1,28 +1,44 @@
-//! Starts, functionals and spikes, from .npy or text.
+//! Starts, functionals and spikes, from NumPy files or text.
 
-use std::{io::Read, path::Path};
+use std::{env, path::Path};
 
-use tensor_core::Vectors;
+use tensor_core::{Alone, Vectors};
 
 use crate::{
-    Cause, Error, LineProblem, Options,
-    array::Array,
+    dense::Array,
+    error::{Cause, Error, LineProblem},
     format::{self, Opened},
-    text,
+    text::{Body, Preamble, Text},
 };
 
 /// Reads finite vectors, each a row or each a column of the file, whichever has length `n`.
 /// In a square file they are the rows. With no `n`, they are the rows unless there is one column.
 pub fn read_vectors(path: impl AsRef<Path>, n: impl Into<Option<usize>>) -> Result<Vectors, Error> {
-    let (path, n) = (path.as_ref(), n.into());
-    let vectors = format::open(path, &Options::default()).and_then(|opened| match opened {
-        Opened::Array(array) => from_array(&array, n),
-        Opened::Other(file) => from_text(file, n),
-    });
-    vectors.map_err(|cause| match cause {
-        Cause::SeveralArrays(_) => format::unknown(path).at(path),
-        _ => cause.at(path),
+    read(path.as_ref(), n.into()).map_err(|cause| match cause {
+        Cause::SeveralArrays(_) | Cause::ScipySparse => Cause::NotVectors.at(path.as_ref()),
+        _ => cause.at(path.as_ref()),
     })
+}
+
+fn read(path: &Path, n: Option<usize>) -> Result<Vectors, Cause> {
+    let scratch = env::temp_dir();
+    match format::open(path, None, &scratch)? {
+        Opened::Array(array, checksum) => {
+            if let Some(checksum) = checksum {
+                checksum.verify([checksum.of_share(&Alone)?].into_iter())?;
+            }
+            from_array(&array, n)
+        }
+        Opened::Text(text) => match text.preamble()? {
+            // Two short lines of whole numbers may as well be vectors.
+            None | Some(Preamble { body: Body::CellsOrEdges, .. }) => from_text(text, n),
+            Some(Preamble { body: Body::RowsOrColumns, .. }) => Err(Cause::RowsOrColumns),
+            Some(preamble) if preamble.is_dense() => {
+                from_array(&text.into_array(preamble, &scratch)?, n)
+            }
+            Some(_) => Err(Cause::NotVectors),
+        },
+    }
 }
 
 fn from_array(array: &Array, n: Option<usize>) -> Result<Vectors, Cause> {
@@ -38,10 +54,10 @@ fn from_array(array: &Array, n: Option<usize>) -> Result<Vectors, Cause> {
     arrange(values, if in_rows { columns } else { rows }, in_rows != array.fortran)
 }
 
-fn from_text(file: impl Read + Send, n: Option<usize>) -> Result<Vectors, Cause> {
+fn from_text(text: Text, n: Option<usize>) -> Result<Vectors, Cause> {
     let (mut values, mut width) = (Vec::new(), None);
     let (mut like_decimals, mut long_decimals) = (true, None);
-    text::visit_lines(file, |line| {
+    text.visit_lines(0, |line| {
         let (found, expected) = (line.values.len(), *width.get_or_insert(line.values.len()));
         if found != expected {
             return Err(LineProblem::Width { found, expected }.on(line.number));

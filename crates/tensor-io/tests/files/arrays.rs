@@ -1,7 +1,4 @@
-use std::{
-    io::{Cursor, Write},
-    os::unix::fs::FileExt,
-};
+use std::io::{Cursor, Seek, SeekFrom};
 
 use tensor_core::Precision;
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
@@ -11,7 +8,9 @@ use super::*;
 pub(crate) fn npz(method: CompressionMethod, members: &[(&str, &[u8])]) -> Vec<u8> {
     let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in members {
-        archive.start_file(*name, SimpleFileOptions::default().compression_method(method)).unwrap();
+        // NumPy writes every member in the zip64 form.
+        let options = SimpleFileOptions::default().compression_method(method).large_file(true);
+        archive.start_file(*name, options).unwrap();
         archive.write_all(content).unwrap();
     }
     archive.finish().unwrap().into_inner()
@@ -118,9 +117,9 @@ fn entries_past_32_bits_are_found() {
     let (file, end) = (file(".npy", &header), (header.len() + n.pow(3)) as u64);
     let cells: Vec<u8> = (0..filled).map(|cell| (uniform(&[cell]) * 100.0) as u8).collect();
     for part in 1..=12 {
-        file.as_file()
-            .write_all_at(&cells, end - part * (1 << 28) + (1 << 28) - filled as u64)
-            .unwrap();
+        let start = end - part * (1 << 28) + (1 << 28) - filled as u64;
+        file.as_file().seek(SeekFrom::Start(start)).unwrap();
+        file.as_file().write_all(&cells).unwrap();
     }
     let input = Input::open(&file, &Options::default()).unwrap();
     let last_slab = &cells[filled - n * n..];
@@ -161,6 +160,56 @@ fn a_nan_is_named_by_its_index_in_either_memory_order() {
             Err(error) => error.to_string(),
         };
         assert!(message.contains("index [59, 7, 31] is NaN"), "{message}");
+        assert!(message.contains("even 0, makes the intervals and p-values wrong"), "{message}");
+    }
+}
+
+#[test]
+fn headers_are_read_as_numpy_reads_them() {
+    let cube = Cube::new(3, 2, uniform);
+    let padded = format!("{:20000}", "{'descr':'<f8','fortran_order':False,'shape':(3,3)}");
+    for header in [
+        "{'descr': '<f8', 'fortran_order': False, 'shape': (3L, 3L), }",
+        "{u'descr': u'<d', u'fortran_order': False, u'shape': (3, 3)}",
+        "{\"shape\": (3, 3,), # côtés\n \"fortran_order\": False,\r\n \"descr\": \"float64\"}\n",
+        "{'descr': ('double', ()), 'fortran_order': False, 'shape': (3, 3)}",
+        &padded,
+    ] {
+        for version in 1..=3 {
+            let content = with_header(version, header, &bytes(&cube.cells));
+            assert_folds_as(&open("", &content, Symmetrize::Never).unwrap(), &cube);
+            assert_folds_as(&open(".gz", gzip(content), Symmetrize::Never).unwrap(), &cube);
+        }
+    }
+    for (spellings, expected) in [("? |b1 bool", 1.0), ("b |i1 >h int32 q", -1.0), ("B", 255.0)] {
+        for description in spellings.split(' ') {
+            let input = open("", npy(description, false, &[3, 3], &[0xff; 72]), Symmetrize::Never);
+            assert_folds_as(&input.unwrap(), &cube.map(|_| expected));
+        }
+    }
+}
+
+#[test]
+fn a_member_is_an_array_by_its_content() {
+    let cube = Cube::new(4, 3, uniform);
+    for method in [CompressionMethod::Stored, CompressionMethod::Deflated] {
+        let members = [("notes", &b"x"[..]), ("__MACOSX/._X.npy", b"x"), ("X", &cube.npy(false))];
+        assert_folds_as(&open(".npz", npz(method, &members), Symmetrize::Auto).unwrap(), &cube);
+    }
+}
+
+#[test]
+fn one_wrong_bit_anywhere_in_an_archived_array_is_found() {
+    // Its checksum is summed in several pieces.
+    let array = Cube::new(300, 2, uniform).npy(false);
+    for method in [CompressionMethod::Stored, CompressionMethod::Deflated] {
+        let whole = npz(method, &[("x.npy", &array)]);
+        for place in (500..whole.len() - 200).step_by(whole.len() / 7) {
+            let mut damaged = whole.clone();
+            damaged[place] ^= 1;
+            assert_refused(open(".npz", &damaged, Symmetrize::Auto), "archive is damaged");
+            assert_refused(tensor_io::read_vectors(file("", damaged), 300), "archive is damaged");
+        }
     }
 }
 
@@ -168,6 +217,8 @@ fn a_nan_is_named_by_its_index_in_either_memory_order() {
 fn unusable_files_are_refused_with_their_cause() {
     let array = |description, sides: &[usize]| npy(description, false, sides, &[0; 4096]);
     let torch = npz(CompressionMethod::Stored, &[("archive/data.pkl", b"")]);
+    let parts = ["format.npy", "shape.npy", "data.npy"].map(|name| (name, &b""[..]));
+    let sparse = npz(CompressionMethod::Stored, &parts);
     for (suffix, content, expected) in [
         (".npy", array("<f8", &[3, 4, 3]), "not cubical: its shape is (3, 4, 3)"),
         (".npy", array("<f8", &[5]), "order 1"),
@@ -181,7 +232,17 @@ fn unusable_files_are_refused_with_their_cause() {
         (".npy", array("<f8", &[2, 2])[..30].to_vec(), "header is missing or damaged"),
         (".npy", vec![0; 100], "header is missing or damaged"),
         (".npy", vec![], "no numbers"),
-        (".mat", b"MATLAB 5.0".to_vec(), "scipy.io.loadmat"),
+        (".mat", b"MATLAB 5.0 MAT-file".to_vec(), "scipy.io.loadmat"),
+        (".mat", b"MATLAB 7.3 MAT-file\0".to_vec(), "h5py.File"),
+        (".npy", array("<f8", &[3, 4, 5]), "CP or Tucker"),
+        (".npy", array("<f8", &[30, 4]), "singular value"),
+        (".npy", array("<f8", &[1, 4, 4]), "np.squeeze"),
+        (".npy", array("D", &[2, 2]), "complex"),
+        (".npz", sparse, "scipy.sparse.load_npz"),
+        (".tns.xz", b"\xfd7zXZ\0".to_vec(), "unpack it first"),
+        (".txt", b"1 2 3\n2 5\n4 1 7\n".to_vec(), "add a column of ones"),
+        (".csv", b"ann,bob\nbob,eve\n".to_vec(), "number the nodes from 1"),
+        (".csv", b"0.5,2\n2,1\n".to_vec(), "np.loadtxt"),
         (".pt", torch, "torch.load"),
     ] {
         assert_refused(open(suffix, content, Symmetrize::Auto), expected);

@@ -34,7 +34,7 @@ proptest! {
 
     #[test]
     fn damaged_files(
-        kind in 0..4,
+        kind in 0..9,
         edits in vec((any::<Index>(), prop_oneof![any::<u8>(), b' '..b'A']), 1..4),
         cut in any::<Option<Index>>(),
     ) {
@@ -43,6 +43,11 @@ proptest! {
             0 => (".npy", cube.npy(true)),
             1 => (".npz", npz(Stored, &[("x.npy", &cube.npy(false))])),
             2 => (".npz", npz(Deflated, &[("x.npy", &cube.npy(false))])),
+            3 => (".tns.gz", gzip(cube.tns())),
+            4 => ("", format!("sptensor\n2\n3 3\n9\n{}", cube.tns()).into()),
+            5 => ("", format!("tensor\n2\n3 3\n{}", "1\n".repeat(9)).into()),
+            6 => ("", b"%%MatrixMarket matrix array real skew-symmetric\n3 3\n1\n2\n3\n".into()),
+            7 => ("", b"%%MatrixMarket matrix coordinate pattern symmetric\n3 3 2\n2 1\n3 3".into()),
             _ => (".tns", cube.tns().into()),
         };
         edits.into_iter().for_each(|(place, byte)| *place.get_mut(&mut content) = byte);

@@ -68,7 +68,7 @@ fn one_missing_or_altered_line_does_not_hide_symmetry() {
 #[test]
 fn a_short_mode_is_refused_until_the_size_is_stated() {
     let cube = Cube::new(8, 3, |i| if i[1] < 5 { uniform(i) } else { 0.0 });
-    assert_refused(open(".tns", cube.tns(), Symmetrize::Auto), "reach the indices (8, 5, 8)");
+    assert_refused(open(".tns", cube.tns(), Symmetrize::Auto), "which reach (8, 5, 8)");
     for text in [cube.tns() + "8 8 8 0", format!("3 320\n8 8 8\n{}", cube.tns())] {
         assert_folds_as(&open(".TNS", text, Symmetrize::Auto).unwrap(), &cube);
     }
@@ -83,6 +83,81 @@ fn a_header_says_that_rising_values_are_values() {
 }
 
 #[test]
+fn a_last_cell_that_comes_first_is_no_size_line() {
+    let diagonal = Cube::new(3, 3, |i| if i == [i[0]; 3] { i[0] as f64 } else { 0.0 });
+    let moved = open(".tns", "2 2 2 1\n1 1 1 0\n3 3 3 2\n", Symmetrize::Auto);
+    assert_folds_as(&moved.unwrap(), &diagonal);
+    assert_folds_as(&open(".tns", "3 3 3 2\n2 2 2 1\n", Symmetrize::Auto).unwrap(), &diagonal);
+}
+
+/// Up to `count` lines, each with a random number from 1 to each of `reach`, and then `value`.
+/// No two begin with the same `distinct` numbers.
+fn random_lines(count: usize, reach: &[usize], distinct: usize, value: &str) -> String {
+    let mut seen = std::collections::HashSet::new();
+    let number = |line, column: usize| (uniform(&[line, column]) * reach[column] as f64) as usize;
+    (0..count)
+        .map(|line| (0..reach.len()).map(|column| number(line, column)).collect::<Vec<_>>())
+        .filter(|numbers| seen.insert(sorted(&numbers[..distinct])))
+        .map(|numbers| numbers.iter().map(|i| format!("{} ", i + 1)).collect::<String>() + value)
+        .collect()
+}
+
+#[test]
+fn unsorted_edges_without_values_are_told_from_cells_with_counts() {
+    for (count, n, k) in [(12, 200, 3), (60, 80, 3), (400, 150, 4), (3000, 5000, 3)] {
+        let edges = random_lines(count, &vec![n; k], k - 1, "\n");
+        for symmetrize in [Symmetrize::Auto, Symmetrize::Always] {
+            assert_refused(open(".tns", &edges, symmetrize), "looks like one more index");
+        }
+        let valued = open(".tns", edges.replace('\n', "1\n"), Symmetrize::Always);
+        assert_eq!(valued.unwrap().shape().order(), k);
+    }
+    // The counts are far smaller than n, far larger, or on too many cells for none to be repeated.
+    for (count, reach) in [(60, [80, 80, 9]), (60, [80, 80, 900]), (900, [50, 50, 50])] {
+        let cells = open(".tns", random_lines(count, &reach, 2, "\n"), Symmetrize::Always);
+        assert_eq!(cells.unwrap().shape().order(), 2);
+    }
+}
+
+#[test]
+fn a_sparse_tensor_with_unequal_modes_is_no_hypergraph() {
+    for reach in [&[2425, 10_816, 29_567][..], &[900, 50, 900], &[300, 800], &[90, 90, 90, 24]] {
+        let cells = random_lines(500, reach, reach.len(), "1\n");
+        for symmetrize in [Symmetrize::Auto, Symmetrize::Always] {
+            assert_refused(open(".tns", &cells, symmetrize), "not cubical");
+        }
+    }
+    // Edges may miss the last nodes in some mode, and sorted ones any number of them.
+    let rare_node = random_lines(3000, &[60; 3], 3, "1\n") + "1 63 2 1\n";
+    let hub = (3..200).map(|node| format!("1 2 {node} 1\n")).collect();
+    for edges in [rare_node, hub] {
+        let input = open(".tns", edges, Symmetrize::Always).unwrap();
+        assert_eq!(input.symmetry(), Symmetry::ListedOnce);
+    }
+}
+
+#[test]
+fn gzipped_text_is_read_whole_or_not_at_all() {
+    let cube = Cube::new(30, 3, uniform);
+    let text = cube.tns();
+    let (whole, (first, second)) = (gzip(&text), text.split_at(1001));
+    for content in [whole.clone(), [gzip(first), gzip(""), gzip(second)].concat()] {
+        assert_folds_as(&open(".tns.gz", &content, Symmetrize::Auto).unwrap(), &cube);
+        assert_folds_as(&open(".tns", &content, Symmetrize::Auto).unwrap(), &cube);
+    }
+    // The longer is past the part that is read ahead.
+    for whole in [whole, gzip(Cube::new(45, 3, uniform).tns())] {
+        for place in [20, whole.len() / 2, whole.len() * 9 / 10, whole.len() - 6] {
+            let mut damaged = whole.clone();
+            damaged[place] ^= 0x55;
+            for content in [&damaged, &whole[..place]] {
+                assert_refused(open(".tns.gz", content, Symmetrize::Auto), "gzip file is damaged");
+            }
+        }
+    }
+}
+
+#[test]
 fn ambiguous_lines_are_named() {
     for (text, expected) in [
         ("1 2 3 1\n0 1 2 1\n", "line 2: an index is 0"),
@@ -92,6 +167,12 @@ fn ambiguous_lines_are_named() {
         ("1 -2 3 1\n", "line 1: -2 is not an index"),
         ("1 2 3e9 1\n", "line 1: 3000000000 is not an index"),
         ("1 2 3 inf\n", "line 1: inf is not finite"),
+        ("1 2 3 1\n1 2 4 NA\n", "missing cells cannot be fitted"),
+        ("2 5\n3 4\n1 2\n", "edges of a graph, add a column of ones"),
+        ("9 9 9 2\n1 1 1 1\n2 2 2 2\n", "line 1: it may be a size line"),
+        ("# sizes\n4 5 2\n4 5 1\n2 2 2\n", "line 2: it may be a size line"),
+        ("3 9 9 9\n1 1 1 1\n2 2 2 2\n", "the two lines \"3\" and \"9 9 9\""),
+        ("9 9 9\n1 1 1 1\n2 2 2 2\n", "line 1: it is one number short of a cell"),
         ("1 0.5\n2 0.5\n", "line 1: it has 2 numbers, but a cell is"),
         ("1 1 1 1 1 1 1 1 1 1\n", "line 1: it has 10 numbers"),
         ("3 2\n4 4 4\n1 1 1 1\n", "announces 2 cells, but it lists 1"),

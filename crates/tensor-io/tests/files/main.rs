@@ -1,6 +1,7 @@
 //! Files written byte by byte here, read by the crate, and compared with a brute-force fold.
 
 mod arrays;
+mod exports;
 mod fuzz;
 mod lists;
 mod symmetry;
@@ -9,9 +10,11 @@ mod writing;
 
 use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    io::Write,
     ops::Range,
 };
 
+use flate2::{Compression, write::GzEncoder};
 use tempfile::NamedTempFile;
 use tensor_core::{Columns, RowSource, Shape};
 use tensor_io::{Error, Input, Options, Symmetrize};
@@ -101,8 +104,18 @@ fn npy(description: &str, fortran: bool, sides: &[usize], cells: &[u8]) -> Vec<u
     let sides: String = sides.iter().map(|side| format!("{side},")).collect();
     let header =
         format!("{{'descr': '{description}', 'fortran_order': {fortran}, 'shape': ({sides})}}\n");
-    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), cells]
-        .concat()
+    with_header(1, &header, cells)
+}
+
+fn with_header(version: u8, header: &str, cells: &[u8]) -> Vec<u8> {
+    let length = &(header.len() as u32).to_le_bytes()[..if version == 1 { 2 } else { 4 }];
+    [b"\x93NUMPY", &[version, 0][..], length, header.as_bytes(), cells].concat()
+}
+
+fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(content.as_ref()).unwrap();
+    encoder.finish().unwrap()
 }
 
 fn file(suffix: &str, content: impl AsRef<[u8]>) -> NamedTempFile {

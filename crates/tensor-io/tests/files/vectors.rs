@@ -12,6 +12,9 @@ fn vectors_are_the_rows_or_the_columns() {
         npy("<f8", false, &[3, 2], &bytes(&by_column)),
         npy("<f8", true, &[3, 2], &bytes(&by_row)),
         b"0.5 2 3\n4 5 6\n".to_vec(),
+        gzip("0.5 2 3\n4 5 6\n"),
+        b"%%MatrixMarket matrix array real general\n3 2\n0.5\n2\n3\n4\n5\n6\n".to_vec(),
+        b"tensor\n2\n2 3\n0.5\n4\n2\n5\n3\n6\n".to_vec(),
         b"a,b\n0.5,4\n2,5\n3,6\n".to_vec(),
     ] {
         assert_eq!(
@@ -33,6 +36,7 @@ fn doubtful_vectors_are_refused() {
         (b"0,1,2\n.5,.5,0\n".to_vec(), "first row just counts"),
         (b",v\n0,.5\n1,.5\n2,0\n".to_vec(), "first column just counts"),
         (b"0,25\n-0,5\n1,75\n".to_vec(), "line 1: its comma may be a decimal comma"),
+        (b"%%MatrixMarket matrix coordinate real general\n3 3 1\n1 2 5\n".to_vec(), "np.save"),
         (npy("<f8", false, &[0, 3], &[]), "no numbers"),
         (npy("|u1", false, &[3, 3, 3], &[1; 27]), "shape is (3, 3, 3)"),
         (npy("<f8", false, &[3], &bytes(&[1.0, f64::INFINITY, 0.0])), "index [1] is inf"),

@@ -40,7 +40,7 @@ fn an_unfinished_tensor_never_passes_as_whole_nor_harms_the_old_file() {
             slab.write(&[1.0, 2.0])?;
             assert_refused(
                 Input::open(folder.path().join("x.npy.partial"), &Options::default()),
-                "header",
+                "no header",
             );
             if row == 1 { Err(io::Error::other("cut off")) } else { Ok(()) }
         });

@@ -11,7 +11,8 @@ use crate::{context::Context, error::Result};
 
 #[derive(clap::Args, Serialize)]
 pub(crate) struct FileArgs {
-    /// The tensor: a .npy, .npz or .tns file with n entries along each of 2 to 8 modes
+    /// The tensor: a .npy, .npz, .tns, Tensor Toolbox or Matrix Market file, with n entries along
+    /// each of 2 to 8 modes. Text may be gzipped
     #[arg(value_name = "FILE")]
     file: PathBuf,
 
@@ -36,7 +37,7 @@ impl FileArgs {
         };
         let options =
             Options { array: self.array.clone(), symmetrize, scratch: context.scratch.clone() };
-        let input = context.agree(Input::open(&self.file, &options))?;
+        let input = Input::open_on(context.ranks, &self.file, &options)?;
 
         let found = match input.symmetry() {
             Symmetry::None => "not symmetric",

@@ -7,35 +7,33 @@ use std::{
 
 use tensor_core::{Element, Instructions, Shape};
 
-use crate::{
-    Cause,
-    array::{Array, CHUNK},
-};
+use super::array::{Array, CHUNK};
+use crate::error::Cause;
 
 /// A gap of this many bytes costs as much to copy as the system call that would skip it.
 const GAP: usize = 4096;
 
 /// A cube as it is stored: a slab is n^(k-2) lines, and a line is n cells side by side.
-pub(crate) struct Reader<'a> {
+pub(super) struct Reader<'a> {
     array: &'a Array<'a>,
-    pub(crate) shape: Shape,
+    pub(super) shape: Shape,
     scale: f64,
     /// The bits of the largest magnitude read, which are ordered as the magnitudes are.
     largest: AtomicU64,
 }
 
 impl<'a> Reader<'a> {
-    pub(crate) fn new(array: &'a Array, shape: Shape, scale: f64) -> Self {
+    pub(super) fn new(array: &'a Array, shape: Shape, scale: f64) -> Self {
         Self { array, shape, scale, largest: AtomicU64::new(0) }
     }
 
     /// The largest unscaled magnitude read so far.
-    pub(crate) fn largest(&self) -> f64 {
+    pub(super) fn largest(&self) -> f64 {
         f64::from_bits(self.largest.load(Relaxed))
     }
 
     /// Reads the cells from place `first` on.
-    pub(crate) fn read<C: Element>(&self, first: usize, out: &mut [C]) -> Result<(), Cause> {
+    pub(super) fn read<C: Element>(&self, first: usize, out: &mut [C]) -> Result<(), Cause> {
         let largest = self.array.read(first as u64, out)?;
         if largest > self.largest() {
             self.largest.fetch_max(largest.to_bits(), Relaxed);
@@ -51,7 +49,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the cells `part` of each line from line `first` on.
-    pub(crate) fn read_parts<C: Element>(
+    pub(super) fn read_parts<C: Element>(
         &self,
         first: usize,
         part: &Range<usize>,

@@ -3,7 +3,6 @@
 use std::{
     fs::{self, File},
     io::{self, Write},
-    os::unix::fs::FileExt,
     path::{Path, PathBuf},
 };
 
@@ -11,11 +10,18 @@ use bytemuck::cast_slice;
 use rayon::prelude::*;
 use tensor_core::{Communicator, Precision, Shape, Vectors, agree, claim_space, share};
 
-use crate::{Cause, Error, npy};
+use super::header;
+use crate::{
+    disk,
+    error::{Cause, Error},
+};
+
+/// The largest page in common use. NFS clients write whole pages, so each must have one writer.
+const PAGE: u64 = 1 << 16;
 
 /// Writes `vectors` as the rows of an `f64` array.
 pub fn write_vectors(mut out: impl Write, vectors: &Vectors) -> io::Result<()> {
-    npy::write_header(&mut out, size_of::<f64>(), &[vectors.count() as u64, vectors.dim() as u64])?;
+    header::write(&mut out, size_of::<f64>(), &[vectors.count() as u64, vectors.dim() as u64])?;
     out.write_all(cast_slice(vectors.as_flat()))
 }
 
@@ -25,19 +31,27 @@ pub struct Slab<'a> {
     file: &'a File,
     offset: u64,
     precision: Precision,
+    /// Bytes before this offset lie in a page of an earlier rank, and are kept for it.
+    first_page: u64,
+    kept: Vec<u8>,
 }
 
 impl Slab<'_> {
     /// Appends cells, in C order.
     pub fn write(&mut self, cells: &[f64]) -> io::Result<()> {
         match self.precision {
-            Precision::F64 => self.file.write_all_at(cast_slice(cells), self.offset)?,
+            Precision::F64 => self.append(cast_slice(cells)),
             Precision::F32 => {
-                let narrow: Vec<f32> = cells.iter().map(|&cell| cell as f32).collect();
-                self.file.write_all_at(cast_slice(&narrow), self.offset)?;
+                self.append(cast_slice(&cells.iter().map(|&cell| cell as f32).collect::<Vec<_>>()))
             }
         }
-        self.offset += (cells.len() * self.precision.bytes()) as u64;
+    }
+
+    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let early = bytes.len().min(self.first_page.saturating_sub(self.offset) as usize);
+        self.kept.extend(&bytes[..early]);
+        disk::write_at(self.file, self.offset + early as u64, &bytes[early..])?;
+        self.offset += bytes.len() as u64;
         Ok(())
     }
 }
@@ -58,7 +72,7 @@ pub fn write_tensor(
     write: impl Fn(usize, &mut Slab) -> io::Result<()> + Sync,
 ) -> Result<(), Error> {
     let mut header = Vec::new();
-    npy::write_header(&mut header, precision.bytes(), &vec![shape.n() as u64; shape.order()])
+    header::write(&mut header, precision.bytes(), &vec![shape.n() as u64; shape.order()])
         .expect("writing to memory cannot fail");
     let slab_bytes = shape.cells() / shape.n() as u64 * precision.bytes() as u64;
     let offset = |slab: usize| header.len() as u64 + slab as u64 * slab_bytes;
@@ -72,14 +86,25 @@ pub fn write_tensor(
     let file = agree(ranks, opened.map_err(|error| Cause::Write(error).at(&name)))?;
 
     let failed = |error| Cause::Write(error).at(path);
-    let written =
-        share(shape.n(), ranks.rank(), ranks.size()).into_par_iter().try_for_each(|row| {
-            let mut slab = Slab { file: &file, offset: offset(row), precision };
-            write(row, &mut slab)?;
-            assert_eq!(slab.offset, offset(row + 1), "slab {row} has the wrong number of cells");
-            Ok(())
-        });
+    let rows = |rank| share(shape.n(), rank, ranks.size());
+    // A page belongs to the rank that has its first byte.
+    let first_page =
+        |rank| if rank == 0 { 0 } else { offset(rows(rank).start).next_multiple_of(PAGE) };
+    let pages = first_page(ranks.rank())..first_page(ranks.rank() + 1);
+    let kept = rows(ranks.rank()).into_par_iter().map(|row| {
+        let (file, first_page) = (&file, pages.start);
+        let mut slab = Slab { file, offset: offset(row), precision, first_page, kept: Vec::new() };
+        write(row, &mut slab)?;
+        assert_eq!(slab.offset, offset(row + 1), "slab {row} has the wrong number of cells");
+        Ok(slab.kept)
+    });
+    let kept = agree(ranks, kept.collect::<io::Result<Vec<_>>>().map_err(failed))?.concat();
+    let places = (0..).map(|rank| offset(rows(rank).start));
+    let written = (ranks.gather(&kept).iter().zip(places))
+        .filter(|(_, place)| pages.contains(place))
+        .try_for_each(|(bytes, place)| disk::write_at(&file, place, bytes));
     agree(ranks, written.and_then(|()| file.sync_data()).map_err(failed))?;
+    drop(file);
     let finished = partial.map_or(Ok(()), |partial| partial.finish(&header, &target));
     agree(ranks, finished.map_err(failed))
 }
@@ -101,9 +126,9 @@ impl Partial {
     }
 
     fn finish(self, header: &[u8], target: &Path) -> io::Result<()> {
-        self.file.write_all_at(header, 0)?;
+        disk::write_at(&self.file, 0, header)?;
         self.file.sync_data()?;
-        fs::rename(&self.path, target)
+        fs::rename(&self.path, target).map(|()| disk::sync_folder_of(target))
     }
 }
 
@@ -111,5 +136,22 @@ impl Drop for Partial {
     fn drop(&mut self) {
         // After the renaming there is nothing to remove.
         let _ = fs::remove_file(&self.path);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rank_leaves_the_page_of_an_earlier_rank_alone() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let (offset, precision) = (PAGE - 24, Precision::F64);
+        let mut slab =
+            Slab { file: file.as_file(), offset, precision, first_page: PAGE, kept: Vec::new() };
+        [1.0, 2.0, 3.0, 4.0, 5.0].chunks(2).try_for_each(|cells| slab.write(cells)).unwrap();
+        assert_eq!(slab.kept, cast_slice::<f64, u8>(&[1.0, 2.0, 3.0]));
+        let expected = [&[0; PAGE as usize], cast_slice::<f64, u8>(&[4.0, 5.0])].concat();
+        assert!(fs::read(&file).unwrap() == expected);
     }
 }

@@ -10,7 +10,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 use tensor_core::{ColumnBlock, Columns, Element, Folding, Instructions, add_or_assign};
 
-use crate::{Cause, reader::Reader, slabs::block_of_slabs};
+use super::{reader::Reader, slabs::block_of_slabs};
+use crate::error::Cause;
 
 /// The entries of each row that one task turns over, at least: enough for the memory to stream.
 const STRIP: usize = 2048;
@@ -25,7 +26,7 @@ struct Slab {
 }
 
 /// Overwrites `rows` with their folds with the last mode held.
-pub(crate) fn last_mode<T: Element, C: Element>(
+pub(super) fn last_mode<T: Element, C: Element>(
     reader: &Reader,
     rows: Range<usize>,
     out: &mut [T],

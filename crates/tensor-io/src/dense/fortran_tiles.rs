@@ -9,7 +9,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 use tensor_core::{ColumnBlock, Columns, Element, Instructions, add_or_assign};
 
-use crate::{Cause, reader::Reader, slabs::spare_bytes};
+use super::{reader::Reader, slabs::spare_bytes};
+use crate::error::Cause;
 
 /// The sums of a tile: 2 MB. Smaller tiles write the rows in shorter pieces, and measured slower.
 const SUMS: usize = 1 << 18;
@@ -23,7 +24,7 @@ const MATRIX_TILES: usize = 16;
 const HUGE_PAGE: usize = 1 << 18;
 
 /// Overwrites `rows` with their folds with the last mode held.
-pub(crate) fn last_mode<T: Element, C: Element>(
+pub(super) fn last_mode<T: Element, C: Element>(
     reader: &Reader,
     rows: Range<usize>,
     out: &mut [T],
@@ -34,7 +35,7 @@ pub(crate) fn last_mode<T: Element, C: Element>(
 }
 
 /// Adds those folds to `rows`.
-pub(crate) fn add_last_mode<T: Element, C: Element>(
+pub(super) fn add_last_mode<T: Element, C: Element>(
     reader: &Reader,
     rows: Range<usize>,
     out: &mut [T],

@@ -9,7 +9,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 use tensor_core::{Element, Folding, Instructions};
 
-use crate::{Cause, reader::Reader};
+use super::reader::Reader;
+use crate::error::Cause;
 
 /// Buffers take this many bytes, and `1 / SPARE_SHARE` of the rows' size. More measured no faster.
 const SPARE_BYTES: usize = 6 << 20;
@@ -20,7 +21,7 @@ const OVERDRAFT: usize = 24 << 20;
 const BAND: usize = 8;
 
 /// Ways to overwrite `rows`.
-pub(crate) struct Slabs<'a> {
+pub(super) struct Slabs<'a> {
     reader: &'a Reader<'a>,
     folding: Folding,
     rows: Range<usize>,
@@ -30,18 +31,18 @@ pub(crate) struct Slabs<'a> {
 }
 
 impl<'a> Slabs<'a> {
-    pub(crate) fn new(reader: &'a Reader, rows: Range<usize>) -> Self {
+    pub(super) fn new(reader: &'a Reader, rows: Range<usize>) -> Self {
         let (n, degree) = (reader.shape.n(), reader.shape.order() - 1);
         Self { reader, folding: Folding::new(n, degree), rows, n, degree }
     }
 
     /// The folds with the first stored mode held at the row's index.
-    pub(crate) fn first_mode<T: Element, C: Element>(&self, out: &mut [T]) -> Result<(), Cause> {
+    pub(super) fn first_mode<T: Element, C: Element>(&self, out: &mut [T]) -> Result<(), Cause> {
         self.each_row(out, |row, out| self.fold_slab::<T, C>(row, out))
     }
 
     /// At order 3, the sum of the folds with the first and with the second mode held.
-    pub(crate) fn first_two_modes<T: Element, C: Element>(
+    pub(super) fn first_two_modes<T: Element, C: Element>(
         &self,
         out: &mut [T],
     ) -> Result<(), Cause> {
@@ -63,7 +64,7 @@ impl<'a> Slabs<'a> {
 
     /// The sum of the k folds that each hold one mode at the row's index i. The first is slab i's
     /// own. The others add up to the entries of each folded slab that hold i, as often as they do.
-    pub(crate) fn all_modes<T: Element>(&self, out: &mut [T]) -> Result<(), Cause> {
+    pub(super) fn all_modes<T: Element>(&self, out: &mut [T]) -> Result<(), Cause> {
         let (n, stride, length) = (self.n, self.reader.shape.stride(), self.reader.shape.columns());
         let count = block_of_slabs(n, length * size_of::<f64>(), size_of_val(out));
         let height = self.rows.len().div_ceil(4 * rayon::current_num_threads()).min(BAND);
@@ -115,12 +116,12 @@ impl<'a> Slabs<'a> {
 }
 
 /// The memory that buffers may take beside rows of `row_bytes` in all.
-pub(crate) fn spare_bytes(row_bytes: usize) -> usize {
+pub(super) fn spare_bytes(row_bytes: usize) -> usize {
     SPARE_BYTES + row_bytes / SPARE_SHARE
 }
 
 /// How many of the `n` slabs to hold at once, at `bytes` each, beside rows of `row_bytes` in all.
-pub(crate) fn block_of_slabs(n: usize, bytes: usize, row_bytes: usize) -> usize {
+pub(super) fn block_of_slabs(n: usize, bytes: usize, row_bytes: usize) -> usize {
     let most = ((spare_bytes(row_bytes) + bytes.min(OVERDRAFT)) / bytes).max(1);
     (most - most % rayon::current_num_threads().min(most)).min(n)
 }

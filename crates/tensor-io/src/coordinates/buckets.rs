@@ -1,4 +1,4 @@
-//! The listed cells of a .tns file, in groups small enough to sort in memory.
+//! The listed cells of a file, in groups small enough to sort in memory.
 //!
 //! All orderings of a set of indices share a bucket, so that repeats and symmetry can be found one
 //! bucket at a time. What exceeds a fixed budget goes to an unnamed scratch file.
@@ -7,7 +7,6 @@ use std::{
     fs::File,
     io,
     mem::replace,
-    os::unix::fs::FileExt,
     path::{Path, PathBuf},
 };
 
@@ -16,7 +15,10 @@ use rayon::prelude::*;
 use tensor_core::MAX_ORDER;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Cause, error::scratch};
+use crate::{
+    disk,
+    error::{Cause, scratch},
+};
 
 /// The text of one bucket. At the shortest, six bytes a line, its entries take 22 MB.
 const TEXT_BYTES: u64 = 4 << 20;
@@ -28,18 +30,18 @@ const MIN_BLOCK: usize = 128;
 /// A listed cell.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Entry {
+pub(super) struct Entry {
     /// Its indices, sorted and packed.
-    pub(crate) set: u64,
+    pub(super) set: u64,
     /// Its indices, packed.
-    pub(crate) cell: u64,
-    pub(crate) line: u64,
-    pub(crate) value: f64,
+    pub(super) cell: u64,
+    pub(super) line: u64,
+    pub(super) value: f64,
 }
 
 impl Entry {
     #[inline]
-    pub(crate) fn new(indices: &[usize], line: u64, value: f64) -> Self {
+    pub(super) fn new(indices: &[usize], line: u64, value: f64) -> Self {
         // An insertion sort without branches, which would be mispredicted on every line.
         let mut sorted = [0; MAX_ORDER];
         for (count, &index) in indices.iter().enumerate() {
@@ -51,7 +53,7 @@ impl Entry {
 }
 
 /// The bits of a packed index. A tensor with a larger index has too many cells in any case.
-pub(crate) fn index_bits(order: usize) -> usize {
+pub(super) fn index_bits(order: usize) -> usize {
     u64::BITS as usize / order
 }
 
@@ -61,7 +63,7 @@ fn pack(indices: &[usize]) -> u64 {
 }
 
 #[inline]
-pub(crate) fn unpack(packed: u64, order: usize) -> impl Iterator<Item = usize> {
+pub(super) fn unpack(packed: u64, order: usize) -> impl Iterator<Item = usize> {
     let bits = index_bits(order);
     (0..order).rev().map(move |place| (packed >> (place * bits)) as usize & ((1 << bits) - 1))
 }
@@ -74,27 +76,30 @@ struct Bucket {
 }
 
 #[derive(Debug)]
-pub(crate) struct Buckets {
+pub(super) struct Buckets {
     buckets: Vec<Bucket>,
     block: usize,
     folder: PathBuf,
     file: Option<File>,
     written: u64,
+    /// The largest magnitude of a value.
+    pub(super) largest: f64,
 }
 
 impl Buckets {
     /// Buckets for a file of `length` bytes.
-    pub(crate) fn new(length: u64, folder: &Path) -> Self {
+    pub(super) fn new(length: u64, folder: &Path) -> Self {
         let count = (length / TEXT_BYTES) as usize + 1;
         let block = (HELD / count).max(MIN_BLOCK);
         // Room that is never touched costs nothing, and growing would copy.
         let bucket = |_| Bucket { blocks: Vec::new(), rest: Vec::with_capacity(block) };
         let buckets = (0..count).map(bucket).collect();
-        Self { buckets, block, folder: folder.into(), file: None, written: 0 }
+        Self { buckets, block, folder: folder.into(), file: None, written: 0, largest: 0.0 }
     }
 
     #[inline]
-    pub(crate) fn push(&mut self, entry: Entry) -> Result<(), Cause> {
+    pub(super) fn push(&mut self, entry: Entry) -> Result<(), Cause> {
+        self.largest = self.largest.max(entry.value.abs());
         let hash = xxh3_64(&entry.set.to_le_bytes());
         let number = hash as usize % self.buckets.len();
         self.buckets[number].rest.push(entry);
@@ -110,7 +115,7 @@ impl Buckets {
             none => none.insert(tempfile::tempfile_in(&self.folder)?),
         };
         let bucket = &mut self.buckets[number];
-        file.write_all_at(cast_slice(&bucket.rest), self.written)?;
+        disk::write_at(file, self.written, cast_slice(&bucket.rest))?;
         bucket.blocks.push(self.written);
         self.written += size_of_val(&bucket.rest[..]) as u64;
         bucket.rest.clear();
@@ -118,7 +123,7 @@ impl Buckets {
     }
 
     /// Visits each bucket, sorted by set and then by cell.
-    pub(crate) fn visit_sorted(
+    pub(super) fn visit_sorted(
         &mut self,
         mut visit: impl FnMut(&[Entry]) -> Result<(), Cause>,
     ) -> Result<(), Cause> {
@@ -140,7 +145,7 @@ impl Buckets {
     }
 
     /// Visits all entries, many at a time, in an order that depends on the file alone.
-    pub(crate) fn visit(&self, mut visit: impl FnMut(&[Entry])) -> Result<(), Cause> {
+    pub(super) fn visit(&self, mut visit: impl FnMut(&[Entry])) -> Result<(), Cause> {
         let mut spilled = Vec::new();
         for bucket in &self.buckets {
             self.read(bucket, &mut spilled)?;
@@ -156,7 +161,7 @@ impl Buckets {
         let Some(file) = &self.file else { return Ok(()) };
         let blocks = entries.par_chunks_mut(self.block).zip(&bucket.blocks);
         blocks
-            .try_for_each(|(block, &offset)| file.read_exact_at(cast_slice_mut(block), offset))
+            .try_for_each(|(block, &offset)| disk::read_at(file, offset, cast_slice_mut(block)))
             .map_err(scratch(&self.folder))
     }
 }

@@ -3,13 +3,28 @@
 //! Files are read with `pread`, not mapped: mapped pages would count as the process's memory, and
 //! a file cut short during the run would end it with a signal.
 
-use std::{borrow::Cow, cell::RefCell, fs::File, io, os::unix::fs::FileExt};
+use std::{
+    borrow::Cow,
+    cell::RefCell,
+    fs::File,
+    io::{self, BufWriter, Read, Write},
+    path::Path,
+};
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use tensor_core::{Element, Error::NotFinite, Instructions, Shape};
+use tempfile::{SpooledData, SpooledTempFile};
+use tensor_core::{Element, Instructions, Shape};
 
-use crate::{Cause, dtype::Dtype};
+use super::dtype::Dtype;
+use crate::{
+    disk,
+    error::{Cause, scratch},
+};
 
+/// An unpacked array up to this size stays in memory, and a larger one goes to a scratch file.
+const MAX_SPOOLED: usize = 16 << 20;
+/// The bytes that are unpacked at once.
+const SPOOL_BUFFER: usize = 1 << 18;
 /// The entries that are converted and checked at once, while they are in the second-level cache.
 pub(crate) const CHUNK: usize = 1 << 14;
 
@@ -28,11 +43,48 @@ pub(crate) enum Bytes<'a> {
 impl Bytes<'_> {
     pub(crate) fn read(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
         match self {
-            Self::File(file) => file.read_exact_at(out, offset),
-            Self::Memory(bytes) => {
-                io::Read::read_exact(&mut bytes.get(offset as usize..).unwrap_or_default(), out)
-            }
+            Self::File(file) => disk::read_at(file, offset, out),
+            Self::Memory(bytes) => bytes.get(offset as usize..).unwrap_or_default().read_exact(out),
         }
+    }
+}
+
+/// The bytes of an array that is being unpacked or parsed.
+pub(crate) struct Spool<'a> {
+    writer: BufWriter<SpooledTempFile>,
+    folder: &'a Path,
+}
+
+impl<'a> Spool<'a> {
+    pub(crate) fn new(folder: &'a Path) -> Self {
+        let file = SpooledTempFile::new_in(MAX_SPOOLED, folder);
+        Self { writer: BufWriter::with_capacity(SPOOL_BUFFER, file), folder }
+    }
+
+    /// All of `source`, and its length. Unlike `io::copy`, this tells damage from a full disk.
+    pub(crate) fn copy(
+        mut source: impl Read,
+        folder: &'a Path,
+        damaged: impl Fn(io::Error) -> Cause,
+    ) -> Result<(Bytes<'static>, u64), Cause> {
+        let (mut spool, mut chunk, mut length) = (Self::new(folder), vec![0; SPOOL_BUFFER], 0);
+        while let count @ 1.. = source.read(&mut chunk).map_err(&damaged)? {
+            spool.write(&chunk[..count])?;
+            length += count as u64;
+        }
+        Ok((spool.finish()?, length))
+    }
+
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<(), Cause> {
+        self.writer.write_all(bytes).map_err(scratch(self.folder))
+    }
+
+    pub(crate) fn finish(mut self) -> Result<Bytes<'static>, Cause> {
+        self.writer.flush().map_err(scratch(self.folder))?;
+        Ok(match self.writer.into_parts().0.into_inner() {
+            SpooledData::InMemory(bytes) => Bytes::Memory(bytes.into_inner().into()),
+            SpooledData::OnDisk(file) => Bytes::File(file),
+        })
     }
 }
 
@@ -71,7 +123,7 @@ impl Array<'_> {
             if !peak.is_finite() {
                 let place = out.iter().take_while(|&&x| x.into().is_finite()).count();
                 let index = self.indices(first + place as u64);
-                return Err(NotFinite { index, value: out[place].into() }.into());
+                return Err(Cause::NotFinite { index, value: out[place].into() });
             }
             largest = peak.max(largest);
         }

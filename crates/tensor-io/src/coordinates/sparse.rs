@@ -5,16 +5,15 @@ use std::ops::Range;
 use rayon::prelude::*;
 use tensor_core::{Columns, Element, Indices, MAX_ORDER, Shape, factorial, orderings};
 
-use crate::{
-    Cause, LineProblem, Symmetrize, Symmetry,
+use super::{
     buckets::{Buckets, Entry, unpack},
-    symmetry::{self, Finding},
-    tns::Listing,
+    listing::{Listing, Meaning},
+};
+use crate::{
+    error::{Cause, LineProblem},
+    symmetry::{self, Finding, Symmetrize, Symmetry},
 };
 
-/// A mode counts as shorter than the others if cells placed at random would all miss its last
-/// indices with a probability below this.
-const SHORT_MODE: f64 = 1e-6;
 /// The cells, in whole sets, from which a partial symmetry is judged: a few milliseconds' work.
 const SAMPLE: usize = 1 << 14;
 /// Terms are added in batches, so that their cache misses overlap.
@@ -25,7 +24,6 @@ const RARE: u64 = 19;
 #[derive(Debug)]
 pub(crate) struct Sparse {
     entries: Buckets,
-    largest: f64,
     pub(crate) shape: Shape,
     pub(crate) finding: Finding,
 }
@@ -54,13 +52,16 @@ struct Survey {
 
 impl Sparse {
     pub(crate) fn new(listing: Listing, symmetrize: Symmetrize) -> Result<Self, Cause> {
-        let Listing { mut entries, count, sides, has_header, largest, .. } = listing;
-        let (order, n) = (sides.len(), sides.iter().copied().max().unwrap_or(0) as usize);
-        let shape = Shape::new(n, order)?.foldable()?;
+        let Listing { mut entries, shape, meaning } = listing;
+        let order = shape.order();
         let mut survey = Survey::default();
         // Only sets whose orderings differ in value tell one permutation from another.
         let (mut sample, mut most_uneven) = (Vec::new(), 0);
-        entries.visit_sorted(|bucket| {
+        let surveyed = entries.visit_sorted(|bucket| {
+            let bucket = match meaning {
+                Meaning::Cells { repeats_add_up: true } => &added_up(bucket),
+                _ => bucket,
+            };
             let mut uneven = Vec::new();
             for set in bucket.chunk_by(|a, b| a.set == b.set) {
                 if !survey.is_even(set, order)? {
@@ -74,16 +75,31 @@ impl Sparse {
                 most_uneven = cells;
             }
             Ok(())
+        });
+        let may_be_edges = !matches!(meaning, Meaning::Cells { .. });
+        let listed_once = survey.first_edge.filter(|_| may_be_edges && survey.reordered == 0);
+        let stray_repeat = survey.stray_repeat().filter(|_| may_be_edges);
+        let mut is_ragged = false;
+        if let Meaning::Unstated(signs) = &meaning {
+            signs.check_values(surveyed.is_ok() && most_uneven == 0)?;
+            is_ragged = signs.is_ragged();
+            let are_edges = listed_once.is_some() || stray_repeat.is_some() || surveyed.is_err();
+            if is_ragged && (!are_edges || signs.is_ragged_for_edges()) {
+                return Err(signs.not_cubical());
+            }
+        }
+        surveyed.map_err(|cause| match cause {
+            Cause::Line { line, problem: LineProblem::Repeated(first) } if !may_be_edges => {
+                LineProblem::Mirrored(first).on(line)
+            }
+            _ => cause,
         })?;
-        // Sorted indices, as in a list of edges, reach less far in the early modes.
-        let is_short = |&side: &u64| (side as f64 / n as f64).powf(count as f64) < SHORT_MODE;
-        let is_ragged = !has_header && sides.iter().any(is_short);
-        if let Some([first, second]) = survey.stray_repeat()
+        if let Some([first, second]) = stray_repeat
             && (symmetrize == Symmetrize::Always || is_ragged)
         {
             return Err(LineProblem::Reordered(first).on(second));
         }
-        let finding = match survey.first_edge.filter(|_| survey.reordered == 0) {
+        let finding = match listed_once {
             _ if most_uneven == 0 => Finding::complete(Symmetry::Full, order),
             None if survey.is_nearly_even(shape) => Finding::complete(Symmetry::Rounded, order),
             None => partial_symmetry(&sample, order)?,
@@ -92,10 +108,7 @@ impl Sparse {
             }
             Some(line) => return Err(LineProblem::ListedOnce.on(line)),
         };
-        if is_ragged && finding.symmetry != Symmetry::ListedOnce {
-            return Err(Cause::Reach { reach: sides, n });
-        }
-        Ok(Self { entries, largest, shape, finding })
+        Ok(Self { entries, shape, finding })
     }
 
     /// Fills `rows`, and returns the largest magnitude listed.
@@ -125,7 +138,7 @@ impl Sparse {
                 }
             });
         })?;
-        Ok(self.largest)
+        Ok(self.entries.largest)
     }
 
     /// Appends what `entry` adds to `rows`, with its place in them.
@@ -205,6 +218,12 @@ impl Survey {
         let blank = (shape.cells() - self.nonzero_cells) / factorial(shape.order()) as u64;
         RARE * self.uneven < self.even.min(self.changes + blank)
     }
+}
+
+/// Sorted entries, with those of one cell made one.
+fn added_up(entries: &[Entry]) -> Vec<Entry> {
+    let sum = |cell: &[Entry]| Entry { value: cell.iter().map(|e| e.value).sum(), ..cell[0] };
+    entries.chunk_by(|a, b| a.cell == b.cell).map(sum).collect()
 }
 
 /// The symmetry of a tensor that is not exactly symmetric, from the sorted nonzeros of some sets.
