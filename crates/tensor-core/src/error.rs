@@ -32,14 +32,6 @@ pub enum Error {
         /// The entries of the array.
         found: u64,
     },
-    /// An entry is NaN or infinite.
-    #[error("the entry at index {index:?} is {value}: replace it with a finite number")]
-    NotFinite {
-        /// Where the entry is, counting from 0.
-        index: Vec<usize>,
-        /// The entry.
-        value: f64,
-    },
     /// A setting of the work on a tensor has a value that cannot be followed.
     #[error("`{name}` must {rule}")]
     Setting {

@@ -41,17 +41,18 @@ pub(crate) fn open(
         },
     };
     let mut member = archive.by_name(&members[place]).map_err(unreadable)?;
-    Ok(Some(match member.data_start() {
-        Some(start) if member.compression() == CompressionMethod::Stored => {
+    Ok(Some(match (member.compression(), member.data_start()) {
+        (CompressionMethod::Stored, Some(start)) => {
             let extent = start..start.saturating_add(member.size()).min(file.metadata()?.len());
             let array = header::parse(Bytes::File(file.try_clone()?), extent.clone())?;
             (array, Some(Checksum { file: file.try_clone()?, extent, expected: member.crc32() }))
         }
         // Inflating verifies the checksum.
-        _ => {
+        (CompressionMethod::Deflated, _) => {
             let (bytes, length) = Spool::copy(&mut member, scratch, damaged)?;
             (header::parse(bytes, 0..length)?, None)
         }
+        _ => return Err(Cause::Packing("neither stored nor deflated".into())),
     }))
 }
 
@@ -65,9 +66,7 @@ fn is_array(archive: &mut ZipArchive<&File>, member: &str) -> bool {
 
 fn unreadable(error: ZipError) -> Cause {
     match error {
-        ZipError::UnsupportedArchive(_) | ZipError::CompressionMethodNotSupported(_) => {
-            Cause::Packing(error.to_string())
-        }
+        ZipError::UnsupportedArchive(_) => Cause::Packing(error.to_string()),
         _ => damaged(error),
     }
 }

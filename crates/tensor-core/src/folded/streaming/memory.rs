@@ -33,7 +33,8 @@ impl<T: Element> Pages<T> {
     }
 }
 
-/// Claims `bytes` of disk for an empty file, so that a full disk is found before the work.
+/// Makes an empty file `bytes` long and claims the disk for it, so that a full disk is found before
+/// the work.
 pub fn claim_space(file: &File, bytes: u64) -> io::Result<()> {
     let size = |bytes| ByteSize(bytes).display().si();
     let refused = |kind, why| io::Error::new(kind, format!("it needs {}, but {why}", size(bytes)));
@@ -45,12 +46,14 @@ pub fn claim_space(file: &File, bytes: u64) -> io::Result<()> {
         return Err(refused(io::ErrorKind::StorageFull, why));
     }
     #[cfg(target_os = "linux")]
-    match rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, bytes) {
-        // Some network file systems cannot reserve space.
-        Ok(()) | Err(rustix::io::Errno::OPNOTSUPP) => {}
-        Err(errno) => return Err(refused(errno.kind(), format!("was refused: {errno}"))),
+    if let Err(errno) = rustix::fs::fallocate(file, rustix::fs::FallocateFlags::empty(), 0, bytes)
+        // File systems that cannot reserve space say so in many ways, so only a lack of it counts.
+        && let rustix::io::Errno::NOSPC | rustix::io::Errno::DQUOT | rustix::io::Errno::FBIG = errno
+    {
+        return Err(refused(errno.kind(), format!("was refused: {errno}")));
     }
-    Ok(())
+    // Over NFS, hosts that write past the known end of a file can zero each other's bytes.
+    file.set_len(bytes)
 }
 
 /// A file with no name, so that the system removes it however the process ends.
