@@ -52,6 +52,14 @@ impl Iteration {
         }
     }
 
+    pub(crate) fn from_parts(settings: Settings, runs: Vec<Run>) -> Self {
+        Self { settings, runs, ..Self::default() }
+    }
+
+    pub(crate) fn into_parts(self) -> (Settings, Vec<Run>) {
+        (self.settings, self.runs)
+    }
+
     /// The runs, in the order of their starts.
     pub fn runs(&self) -> &[Run] {
         &self.runs

@@ -2,6 +2,7 @@
 //!
 //! [`Iteration`] takes a block of starts to their limits, with an optional [`Shift`]. [`Unfolding`]
 //! finds good starts, [`Deflated`] takes known spikes out, and [`Refinement`] fits several at once.
+//! [`Ascent`] finds the maxima and minima of a symmetric tensor, the weak and flat ones too.
 //! Each advances by one pass over the tensor at a time, and can be saved in between.
 //!
 //! ```
@@ -30,6 +31,7 @@
 //! # Ok::<(), Error>(())
 //! ```
 
+mod ascent;
 mod coupling;
 mod deflation;
 mod iteration;
@@ -41,6 +43,7 @@ mod run;
 mod shift;
 mod unfolding;
 
+pub use ascent::{Ascent, Continuum, Extremum, Heading, NEARLY_SYMMETRIC};
 pub use coupling::Coupling;
 pub use deflation::Deflated;
 pub use iteration::{Iteration, Settings};

@@ -67,6 +67,15 @@ impl Climb {
         })
     }
 
+    /// A fresh climb: 1 for uphill and -1 for downhill.
+    pub(crate) fn towards(direction: f64) -> Self {
+        Self::new(Shift::BothWays, usize::from(direction < 0.0)).expect("it is shifted")
+    }
+
+    pub(crate) fn direction(&self) -> Option<f64> {
+        self.direction
+    }
+
     /// Replaces `u` with the next iterate. A fall in λ of less than `slack` may be rounding.
     pub(crate) fn step(&mut self, u: &mut [f64], eigenvalue: f64, image: &[f64], slack: f64) {
         let sign = self.direction.unwrap_or(eigenvalue.signum());

@@ -56,7 +56,7 @@ pub use folded::{
     Folded, Tensor,
     index::{ColumnRun, Columns, Indices, factorial, orderings},
     kernels::Instructions,
-    loading::{ColumnBlock, Folding, RowSource, add_or_assign},
+    loading::{ColumnBlock, Folding, RowSource, add_or_assign, is_symmetric, is_symmetric_within},
     streaming::{Layout, Storage, claim_space},
 };
 pub use missing::Missing;

@@ -23,7 +23,7 @@ pub(crate) use self::{
     report::{resources, runs_in_words},
     tables::cell,
     trace::Trace,
-    work::FromUnfolding,
+    work::{FromUnfolding, Work},
 };
 use crate::{context::Context, error::Result};
 

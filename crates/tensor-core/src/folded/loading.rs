@@ -6,9 +6,9 @@ mod source;
 mod symmetry_check;
 mod transpose;
 
-pub(crate) use self::symmetry_check::is_symmetric;
 pub use self::{
     fold::{Folding, add_or_assign},
     source::RowSource,
+    symmetry_check::{is_symmetric, is_symmetric_within},
     transpose::ColumnBlock,
 };

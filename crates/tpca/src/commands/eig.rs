@@ -1,18 +1,22 @@
 //! `eig`: the bare iteration from many starts, and the limits that it reaches.
 
 use inference::default_tolerance;
-use power_iter::{Iteration, Limit, Run, Settings, Shift, distinct_limits};
+use power_iter::{
+    Ascent, Continuum, Extremum, Heading, Iteration, Limit, NEARLY_SYMMETRIC, Run, Settings, Shift,
+    distinct_limits,
+};
 use serde::Serialize;
 use serde_json::json;
 use spiked_model::{Key, Purpose};
-use tensor_core::{RowSource, Vectors};
+use tensor_core::{RowSource, Tensor, Vectors, is_symmetric, is_symmetric_within};
+use tensor_io::Symmetry;
 
 use crate::{
     context::Context,
     error::Result,
     fitting::{
-        FileArgs, FromUnfolding, IterationArgs, Passes, Trace, cell, resources, runs_in_words,
-        settings,
+        FileArgs, FromUnfolding, IterationArgs, Passes, Trace, Work, cell, resources,
+        runs_in_words, settings,
     },
     parse::ShiftFlag,
     starts::{Init, read_starts, start_in_words},
@@ -40,6 +44,31 @@ pub(crate) struct Args {
     iteration: IterationArgs,
 }
 
+/// A limit, with what an ascent knows of it. The plain iteration knows neither.
+#[derive(Serialize)]
+struct Found {
+    #[serde(flatten)]
+    limit: Limit,
+    heading: Option<Heading>,
+    continuum: Option<Continuum>,
+}
+
+impl From<Extremum> for Found {
+    fn from(Extremum { limit, heading, continuum }: Extremum) -> Self {
+        Self { limit, heading: Some(heading), continuum }
+    }
+}
+
+impl Found {
+    fn heading_in_words(&self) -> &'static str {
+        match self.heading {
+            Some(Heading::Uphill) => "uphill",
+            Some(Heading::Downhill) => "downhill",
+            None => "",
+        }
+    }
+}
+
 pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     let flags = &args.iteration;
     let (input, subject) = args.file.open(context, flags.symmetrize, true)?;
@@ -50,6 +79,7 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
         Init::File(path) => context.agree(read_starts(path, Some(n), flags.starts))?,
         _ => key.unit_vectors(Purpose::Start, n, 0..flags.starts.unwrap_or(STARTS) as u64),
     };
+    // A checkpoint is known by these settings, which are fixed before the tensor is loaded.
     let method = Settings {
         max_iterations: flags.max_iter.unwrap_or(MAX_ITERATIONS),
         tolerance: flags.tol.unwrap_or(default_tolerance(subject.precision)),
@@ -58,7 +88,6 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
             _ if !symmetric || flags.counts_steps() || flags.shift == Some(ShiftFlag::None) => {
                 Shift::None
             }
-            // At odd order each minimum is a maximum turned round.
             Init::Random if order.is_multiple_of(2) => Shift::BothWays,
             _ => Shift::Outward,
         },
@@ -71,29 +100,41 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
         return passes.dry_run(input.shape(), &subject, method.max_iterations + 1, starts.count());
     }
 
+    let is_checked = input.symmetrized() || !symmetric;
+    let is_rounded = input.symmetry() == Symmetry::Rounded;
     let mut tensor = passes.load(input)?;
-    let trace = Trace::new(None, flags.trace);
-    let (iteration, trace) = if init == Init::Unfolding {
-        let (work, trace) =
-            passes.finish(&mut tensor, FromUnfolding::new(method, starts), trace)?;
-        (work.iteration, trace)
-    } else {
-        passes.finish(&mut tensor, Iteration::new(method, &starts), trace)?
+    // So far only a sample of the cells speaks for symmetry.
+    let is_exact = is_checked || !is_rounded && is_symmetric(&mut tensor)?;
+    let is_near = is_exact || is_symmetric_within(&mut tensor, NEARLY_SYMMETRIC)?;
+    let is_refuted = !(is_exact || is_rounded && is_near);
+    let climbs = method.shift != Shift::None && is_near;
+
+    let shift = match init {
+        _ if !climbs => Shift::None,
+        Init::Random => Shift::BothWays,
+        _ => Shift::Outward,
     };
-    let mut runs = iteration.runs().to_vec();
+    let plan = (Settings { shift, ..method }, starts, &init);
+    let trace = Trace::new(None, flags.trace);
+    let (mut runs, mut limits, trace): (Vec<Run>, Vec<Found>, _) = if climbs {
+        let (ascent, trace) = finish::<Ascent>(&mut passes, &mut tensor, plan, trace)?;
+        let limits = ascent.extrema().into_iter().map(Found::from).collect();
+        (ascent.runs().cloned().collect(), limits, trace)
+    } else {
+        let (iteration, trace) = finish::<Iteration>(&mut passes, &mut tensor, plan, trace)?;
+        let limits = distinct_limits(order, iteration.runs()).into_iter();
+        let limits = limits.map(|limit| Found { limit, heading: None, continuum: None }).collect();
+        (iteration.runs().to_vec(), limits, trace)
+    };
     runs.iter_mut().for_each(|run| run.eigenvalue *= tensor.unit());
-    let limits = distinct_limits(order, &runs);
+    limits.iter_mut().for_each(|found| found.limit.eigenvalue *= tensor.unit());
     let unconverged: Vec<&Run> = runs.iter().filter(|run| !run.converged()).collect();
 
-    let vectors = Vectors::from_rows(n, limits.iter().map(|limit| &limit.vector));
+    let vectors = Vectors::from_rows(n, limits.iter().map(|found| &found.limit.vector));
     context.output.write("vectors.npy", |file| tensor_io::write_vectors(file, &vectors))?;
-    let rows = limits.iter().enumerate().map(|(index, x)| {
-        [index.to_string(), cell(x.eigenvalue), x.count.to_string(), cell(x.residual)]
-    });
-    let header = ["limit", "eigenvalue", "count", "residual"].map(String::from);
-    context.output.csv("limits.csv", [header].into_iter().chain(rows))?;
+    context.output.csv("limits.csv", limits_csv(&limits))?;
     let mut result = json!({
-        "n": n, "k": order, "symmetric": symmetric, "storage": tensor.layout(), "limits": limits,
+        "n": n, "k": order, "symmetric": symmetric && !is_refuted, "storage": tensor.layout(), "limits": limits,
         "unconverged": unconverged.iter().map(|run| json!({
             "eigenvalue": run.eigenvalue, "vector": run.vector, "iterations": run.iterations,
             "stop": run.stop, "residual": run.residual,
@@ -104,10 +145,11 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
         result["trace"] = json!(trace.steps());
     }
     context.finish(&settings, &tensor.timings(), &result, || {
-        let step = if method.shift == Shift::None { "the paper's" } else { "shifted" };
+        let step = if climbs { "shifted" } else { "the paper's" };
+        let refutation = if is_refuted { " in a sample of its cells, but not in all" } else { "" };
         let steps = trace.table(flags.trace, &context.output);
         format!(
-            "{}\nMethod: {step} power iteration from {}\n\n{}{}{steps}\n{}\n{}",
+            "{}{refutation}\nMethod: {step} power iteration from {}\n\n{}{}{steps}\n{}\n{}",
             subject.description,
             start_in_words(&init, None, runs.len()),
             limits_table(&limits),
@@ -119,20 +161,56 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     passes.forget()
 }
 
-fn limits_table(limits: &[Limit]) -> String {
-    if limits.is_empty() {
-        return "No run converged.\n".to_owned();
+/// Collective: takes the runs to their ends, after any unfolding.
+fn finish<W: Work + Default + From<Iteration>>(
+    passes: &mut Passes,
+    tensor: &mut Tensor,
+    (method, starts, init): (Settings, Vectors, &Init),
+    trace: Trace,
+) -> Result<(W, Trace)> {
+    if *init == Init::Unfolding {
+        let (work, trace) = passes.finish(tensor, FromUnfolding::new(method, starts), trace)?;
+        Ok((work.iteration, trace))
+    } else {
+        passes.finish(tensor, Iteration::new(method, &starts).into(), trace)
     }
-    let mut table = Table::new(["eigenvalue", "runs", "residual", "vector"]);
-    for Limit { eigenvalue, vector, count, residual } in limits {
-        table.row([
-            number(*eigenvalue, 6),
-            count.to_string(),
-            number(*residual, 2),
-            entries(vector),
-        ]);
+}
+
+fn limits_csv(limits: &[Found]) -> impl Iterator<Item = [String; 6]> {
+    let header = ["limit", "eigenvalue", "count", "residual", "heading", "continuum_span"];
+    let rows = limits.iter().enumerate().map(|(index, found)| {
+        [
+            index.to_string(),
+            cell(found.limit.eigenvalue),
+            found.limit.count.to_string(),
+            cell(found.limit.residual),
+            found.heading_in_words().to_owned(),
+            found.continuum.as_ref().map_or_else(String::new, |all| all.span.to_string()),
+        ]
+    });
+    [header.map(String::from)].into_iter().chain(rows)
+}
+
+fn limits_table(limits: &[Found]) -> String {
+    let Some(first) = limits.first() else { return "No run converged.\n".to_owned() };
+    let heading = first.heading.map(|_| "heading");
+    let mut table =
+        Table::new(["eigenvalue", "runs", "residual"].into_iter().chain(heading).chain(["vector"]));
+    let mut notes = String::new();
+    for found in limits {
+        let Limit { eigenvalue, vector, count, residual } = &found.limit;
+        let eigenvalue = number(*eigenvalue, 6);
+        if let Some(Continuum { span, .. }) = found.continuum {
+            notes += &format!(
+                "The eigenvalue {eigenvalue} is degenerate: its row shows one point of a continuum \
+                 of limits, which spans at least {span} dimensions.\n"
+            );
+        }
+        let heading = heading.map(|_| found.heading_in_words().to_owned());
+        let numbers = [eigenvalue, count.to_string(), number(*residual, 2)];
+        table.row(numbers.into_iter().chain(heading).chain([entries(vector)]));
     }
-    format!("Reached {}:\n{table}", plural(limits.len(), "distinct limit"))
+    format!("Reached {}:\n{table}{notes}", plural(limits.len(), "distinct limit"))
 }
 
 fn unconverged_table(runs: &[Run]) -> String {

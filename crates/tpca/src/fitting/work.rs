@@ -1,7 +1,7 @@
 //! The kinds of work that are done on a tensor, a pass at a time.
 
 use inference::Search;
-use power_iter::{Iteration, Run, Settings, UnfoldingStart};
+use power_iter::{Ascent, Iteration, Run, Settings, UnfoldingStart};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tensor_core::{Tensor, Vectors};
 
@@ -39,23 +39,34 @@ impl Work for Iteration {
     }
 }
 
-/// An iteration whose first start is found by an unfolding.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct FromUnfolding {
-    /// The search for that start, and what the iteration will begin with.
-    search: Option<(UnfoldingStart, Settings, Vectors)>,
-    pub iteration: Iteration,
-}
+impl Work for Ascent {
+    fn stage(&self) -> Option<String> {
+        (!self.is_finished()).then(|| "Steps".to_owned())
+    }
 
-impl FromUnfolding {
-    /// The first of `starts` is the guess of the unfolding.
-    pub(crate) fn new(settings: Settings, starts: Vectors) -> Self {
-        let search = UnfoldingStart::new(&starts[0]);
-        Self { search: Some((search, settings, starts)), iteration: Iteration::default() }
+    fn pass(&mut self, tensor: &mut Tensor, observe: impl FnMut(usize, &Run)) -> Result<()> {
+        let precision = tensor.precision();
+        Ok(self.step(tensor, precision, observe)?)
     }
 }
 
-impl Work for FromUnfolding {
+/// An iteration whose first start is found by an unfolding.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct FromUnfolding<W> {
+    /// The search for that start, and what the iteration will begin with.
+    search: Option<(UnfoldingStart, Settings, Vectors)>,
+    pub iteration: W,
+}
+
+impl<W: Default> FromUnfolding<W> {
+    /// The first of `starts` is the guess of the unfolding.
+    pub(crate) fn new(settings: Settings, starts: Vectors) -> Self {
+        let search = UnfoldingStart::new(&starts[0]);
+        Self { search: Some((search, settings, starts)), iteration: W::default() }
+    }
+}
+
+impl<W: Work + From<Iteration>> Work for FromUnfolding<W> {
     fn stage(&self) -> Option<String> {
         match self.search {
             Some(_) => Some("Passes of the unfolding".to_owned()),
@@ -69,7 +80,7 @@ impl Work for FromUnfolding {
         };
         if let Some(start) = search.step(tensor)? {
             starts[0].copy_from_slice(&start);
-            self.iteration.restart(*settings, starts);
+            self.iteration = Iteration::new(*settings, starts).into();
             self.search = None;
         }
         Ok(())

@@ -6,7 +6,7 @@
 
 use std::f64::consts::TAU;
 
-use crate::{Data, Error, Info, Missing, Spikes, Vectors, dot, norm};
+use crate::{Data, Error, Missing, Spikes, Vectors, dot, norm};
 
 /// The work of a symmetric tensor is a few roundings of a typical term. This allows for a rare sum.
 const ROUNDINGS: f64 = 32.0;
@@ -14,15 +14,22 @@ const ROUNDINGS: f64 = 32.0;
 const TERMS: usize = 256;
 
 /// Whether `data` is the same under every ordering of its modes, but for rounding.
-pub(crate) fn is_symmetric(data: &mut impl Data) -> Result<bool, Error> {
-    let Info { shape, precision, .. } = data.info();
+pub fn is_symmetric(data: &mut impl Data) -> Result<bool, Error> {
+    let rounding = ROUNDINGS * data.info().precision.epsilon();
+    is_symmetric_within(data, rounding)
+}
+
+/// Whether the orderings of `data` differ by no more than about this `share` of its entries, in
+/// root mean square.
+pub fn is_symmetric_within(data: &mut impl Data, share: f64) -> Result<bool, Error> {
+    let shape = data.info().shape;
     let (n, points) = (shape.n(), shape.order() + 1);
     let (places, velocities) = (circle(n, points, 1.0, 0.0), circle(n, points, 0.0, 0.25));
     let mut images = Vectors::default();
     data.apply(&places, &mut images)?;
     let terms = velocities.as_flat().chunks(TERMS).zip(images.as_flat().chunks(TERMS));
     let work: f64 = terms.map(|(velocity, image)| dot(velocity, image)).sum();
-    let least_size = work.abs() * (n as f64).sqrt() / (ROUNDINGS * precision.epsilon());
+    let least_size = work.abs() * (n as f64).sqrt() / share;
     if norm(images.as_flat()) >= least_size {
         return Ok(true);
     }
