@@ -20,9 +20,15 @@ set -uo pipefail
 (($#)) || set -- study --engine dense --n 200,400,800 --beta 1 --beta-exponent 0.5 \
     --sweep 0.1:2:0.1 --trials 100000 --out "tpca-$SLURM_JOB_ID"
 
+# Intel's mpirun is a shell script, which the warning would kill. The program behind it passes it on.
+mpirun=$(command -v mpirun)
+if [[ $(head -c 2 "$mpirun") == '#!' && -x ${mpirun%/*}/mpiexec.hydra ]]; then
+    mpirun=${mpirun%/*}/mpiexec.hydra
+fi
+
 # Slurm warns this script, which tells mpirun, which tells the ranks. The shell runs a trap only
 # between commands or in `wait`, so mpirun goes to the background.
-mpirun -n "$SLURM_NTASKS" tpca-dist "$@" --resume &
+"$mpirun" -n "$SLURM_NTASKS" tpca-dist "$@" --resume &
 launcher=$!
 trap 'warned=1; kill -USR1 "$launcher"' USR1
 warned=1

@@ -83,6 +83,11 @@ impl Folder {
         names
     }
 
+    /// Those that are not hidden, as the lock that a killed run leaves is.
+    pub fn list_visible(&self, name: &str) -> Vec<String> {
+        self.list(name).into_iter().filter(|name| !name.starts_with('.')).collect()
+    }
+
     /// Writes a file.
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         fs::write(self.path(name), contents).unwrap();

@@ -87,10 +87,18 @@ impl Run {
     /// Runs it, and asserts that it ends with `status` and one error, which mentions `cause`.
     #[track_caller]
     pub fn fails(self, status: i32, cause: &str) -> Outcome {
+        let outcome = self.fails_on_each_copy(status, cause);
+        let errors = outcome.stderr.lines().filter(|line| line.starts_with("error: ")).count();
+        assert_eq!(errors, 1, "{outcome:#?}");
+        outcome
+    }
+
+    /// The same, of lone copies under a launcher that may let each of them speak.
+    #[track_caller]
+    pub fn fails_on_each_copy(self, status: i32, cause: &str) -> Outcome {
         let outcome = self.start().finish();
         assert_eq!(outcome.status, Some(status), "{outcome:#?}");
-        let errors = outcome.stderr.lines().filter(|line| line.starts_with("error: ")).count();
-        assert!(errors == 1 && outcome.stderr.contains(cause), "no lone {cause:?}: {outcome:#?}");
+        assert!(outcome.stderr.contains(cause), "no {cause:?}: {outcome:#?}");
         outcome
     }
 }

@@ -17,10 +17,10 @@ fn and_one_rank(run: Run, options: &[&str], arguments: &str) -> Run {
     run.args(arguments.split_whitespace()).time_out(SOON)
 }
 
-/// Starts a run, and lets its ranks get under way.
-fn under_way(run: Run, ranks: usize) -> Running {
+/// Starts a run with `--out result`, and lets its ranks get under way.
+fn under_way(folder: &Folder, run: Run) -> Running {
     let mut running = run.time_out(SOON).start();
-    running.wait_for_ranks(ranks);
+    running.wait_until(|_| folder.list("result").iter().any(|name| name.ends_with("lock")));
     thread::sleep(Duration::from_millis(500));
     running
 }
@@ -30,7 +30,7 @@ fn a_fit_that_is_stopped_and_then_loses_a_rank_resumes_to_the_same_bits() {
     let folder = Folder::new();
     let command = format!("{LONG_FIT} --out result --resume");
 
-    let warned = under_way(folder.dist(2, &command), 2);
+    let warned = under_way(&folder, folder.dist(2, &command));
     warned.signal(Signal::User1);
     let stopped = warned.finish();
     assert_eq!(stopped.status, Some(75), "{stopped:#?}");
@@ -38,11 +38,11 @@ fn a_fit_that_is_stopped_and_then_loses_a_rank_resumes_to_the_same_bits() {
     let checkpoint = folder.list("result");
     assert_eq!(checkpoint, ["runs.checkpoint"]);
 
-    let wounded = under_way(folder.dist(3, &command), 3);
+    let wounded = under_way(&folder, folder.dist(3, &command));
     wounded.signal_one_rank(Signal::Kill);
     let killed = wounded.finish();
     assert_ne!(killed.status, Some(0), "{killed:#?}");
-    assert_eq!(folder.list("result"), checkpoint);
+    assert_eq!(folder.list_visible("result"), checkpoint);
 
     let (resumed, whole) = (folder.dist(1, &command).json(), folder.tpca(LONG_FIT).json());
     let passes = |result: &Value| result["timings"]["passes"].as_u64().unwrap();
@@ -57,7 +57,7 @@ fn a_resumed_eig_does_not_unfold_again() {
     folder.tpca("generate x.npy --n 100 --beta 1").ok();
     let eig = "eig x.npy --init unfolding --starts 96 --tol 0 --max-iter 1500";
     let command = format!("{eig} --out result --resume");
-    let running = under_way(folder.tpca(&command), 1);
+    let running = under_way(&folder, folder.tpca(&command));
     running.signal(Signal::User1);
     assert_eq!(running.finish().status, Some(75));
 
@@ -71,7 +71,7 @@ fn a_resumed_eig_does_not_unfold_again() {
 fn each_signal_stops_a_fit_at_a_checkpoint() {
     for signal in [Signal::User1, Signal::Term, Signal::Interrupt] {
         let folder = Folder::new();
-        let running = under_way(folder.tpca(&format!("{LONG_FIT}000 --out result")), 1);
+        let running = under_way(&folder, folder.tpca(&format!("{LONG_FIT}000 --out result")));
         running.signal(signal);
         assert_eq!(running.finish().status, Some(75), "{signal}");
         assert_eq!(folder.list("result"), ["runs.checkpoint"]);
@@ -156,10 +156,10 @@ fn a_generate_that_is_cut_short_leaves_no_file_that_passes_as_whole() {
     for signal in [Signal::Term, Signal::Kill] {
         let mut running = folder.dist(2, "generate x.npy --n 400").time_out(SOON).start();
         running.wait_for_ranks(2);
-        running.wait_until(|_| !folder.list("").is_empty());
+        running.wait_until(|_| !folder.list_visible("").is_empty());
         running.signal_one_rank(signal);
         assert_ne!(running.finish().status, Some(0));
-        let left = folder.list("");
+        let left = folder.list_visible("");
         assert_eq!(left, if signal == Signal::Kill { &["x.npy.partial"][..] } else { &[] });
         for name in left {
             folder.tpca(&format!("fit {name}")).fails(2, &name);
@@ -184,6 +184,6 @@ fn the_launcher_of_another_mpi_is_refused() {
     let folder = Folder::new();
     let launcher = folder.command(std::env::var("TPCA_OTHER_MPIRUN").unwrap());
     let run = launcher.args(["-n", "4"]).args([binary("tpca-dist")]).args(["simulate"]);
-    let outcome = run.time_out(SOON).fails(2, "does not belong to the MPI");
+    let outcome = run.time_out(SOON).fails_on_each_copy(2, "does not belong to the MPI");
     assert!(!outcome.stdout.contains("Model"), "{outcome:#?}");
 }

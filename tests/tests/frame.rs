@@ -17,7 +17,7 @@ fn only_one_rank_prints() {
 fn the_binary_without_mpi_is_refused_under_a_launcher() {
     let folder = Folder::new();
     let launch = |ranks| folder.launch(ranks, binary("tpca")).args(["completions", "bash"]);
-    let refusal = launch(4).fails(2, "launch tpca-dist instead");
+    let refusal = launch(4).fails_on_each_copy(2, "launch tpca-dist instead");
     assert!(refusal.stderr.contains("4 copies") && !refusal.stdout.contains("--seed"));
     launch(1).ok();
 }

@@ -74,5 +74,5 @@ fn only_several_copies_of_the_plain_binary_are_refused_in_a_job() {
     };
     tpca(&[]).ok();
     tpca(&["srun", "--ntasks=1"]).ok();
-    tpca(&["srun"]).fails(2, "srun started 2 copies");
+    tpca(&["srun"]).fails_on_each_copy(2, "srun started 2 copies");
 }

@@ -11,11 +11,14 @@ use mpirun_driver::{
 const OUTPUT_DELAY: Duration = Duration::from_millis(200);
 
 fn main() -> ExitCode {
+    let Some(invocation) = tpca::Invocation::read("tpca-dist", env::args_os()) else {
+        return ExitCode::SUCCESS;
+    };
     let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled)
         .expect("nothing has initialised MPI before main");
     abort_on_panic();
     let world = universe.world();
-    let status = tpca::run("tpca-dist", env::args_os(), &MpiRanks::new(&world));
+    let status = invocation.run(&MpiRanks::new(&world));
 
     // Once MPICH's mpirun has passed on a signal it exits with 0, whatever the ranks return, and
     // a stopped run would pass for a finished one. It does keep the status of an abort.

@@ -49,6 +49,16 @@ impl Cli {
         }
         Ok(cli)
     }
+
+    /// Whether the command has work to save, or a file to remove, when a signal asks it to stop.
+    pub(crate) fn stops_by_itself(&self) -> bool {
+        match self.command {
+            _ if self.flags.dry_run => false,
+            Command::Completions(_) => false,
+            Command::Fit(_) | Command::Simulate(_) | Command::Eig(_) => self.flags.out.is_some(),
+            _ => true,
+        }
+    }
 }
 
 #[cfg(test)]

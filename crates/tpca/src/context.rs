@@ -8,18 +8,14 @@ use std::{
     sync::{Arc, atomic::AtomicBool},
 };
 
+use jobs::Share;
 use serde::Serialize;
 use serde_json::json;
-use signal_hook::{
-    consts::{SIGINT, SIGTERM, SIGUSR1},
-    flag,
-};
-use tensor_core::{Communicator, Precision, Storage};
+use tensor_core::{Communicator, Precision, Storage, agree};
 
 use crate::{
-    error::{Error, Result, agree},
+    error::{Error, Result},
     flags::Flags,
-    machine::Share,
     output::Output,
     progress::Progress,
     text,
@@ -42,6 +38,8 @@ pub(crate) struct Context<'a> {
     pub scratch: PathBuf,
     pub output: Output,
     pub progress: Progress,
+    /// Raised by a signal.
+    pub stop: Arc<AtomicBool>,
 }
 
 impl<'a> Context<'a> {
@@ -52,11 +50,11 @@ impl<'a> Context<'a> {
         command: &str,
         flags: &'a Flags,
         ranks: &'a dyn Communicator,
+        stop: Arc<AtomicBool>,
     ) -> Result<Self> {
-        let share = Share::find(ranks);
         // A plan for other ranks says nothing of their CPUs: take the usual one for each.
-        let threads =
-            flags.threads.unwrap_or(if flags.ranks.is_some() { 1 } else { share.threads });
+        let share = Share::find(ranks, flags.threads.or(flags.ranks.and(Some(1))));
+        let threads = share.threads;
         let memory_limit = flags.memory_limit.or(share.memory);
         let arguments: Vec<_> = arguments.iter().skip(1).map(|a| a.to_string_lossy()).collect();
         let heading = json!({
@@ -67,6 +65,9 @@ impl<'a> Context<'a> {
         let speaks = ranks.rank() == 0;
         let output = start_threads(threads).and_then(|()| Output::new(flags, speaks, heading));
         let progress = Progress::new(speaks && !flags.quiet);
+        if output.as_ref().is_ok_and(Output::is_unguarded) {
+            progress.note("the file system of --out has no locks: start no second run there");
+        }
         if threads > share.cpus {
             progress.note(&format!(
                 "{threads} threads take turns on the {} that this process may use; if mpirun \
@@ -85,6 +86,7 @@ impl<'a> Context<'a> {
             scratch: flags.scratch.clone().or_else(temporary).unwrap_or(DEFAULT_SCRATCH.into()),
             output: agree(ranks, output)?,
             progress,
+            stop,
         })
     }
 
@@ -123,19 +125,6 @@ impl<'a> Context<'a> {
     ) -> Result<()> {
         self.progress.clear();
         self.output.finish(settings, timings, result, report)
-    }
-
-    /// From now on SIGUSR1, SIGTERM and Ctrl-C only raise the flag returned, and a second Ctrl-C
-    /// ends the process. Ranks are signalled at different times: sum the flag before acting on it.
-    pub(crate) fn catch_signals(&self) -> Arc<AtomicBool> {
-        let (raised, interrupted) = (Arc::default(), Arc::default());
-        let registered = flag::register_conditional_default(SIGINT, Arc::clone(&interrupted))
-            .and(flag::register(SIGINT, interrupted));
-        [SIGUSR1, SIGTERM, SIGINT]
-            .into_iter()
-            .fold(registered, |all, signal| all.and(flag::register(signal, Arc::clone(&raised))))
-            .expect("these signals can be caught");
-        raised
     }
 }
 

@@ -1,12 +1,7 @@
 //! The command line of tensor PCA, with its reports and plots.
 //!
-//! [`run`] is all there is to the binaries: `tpca` calls it [`Alone`](tensor_core::Alone), and
-//! `tpca-dist` on every rank of an MPI job.
-//!
-//! ```
-//! let status = tpca::run("tpca", ["tpca", "--version"], &tensor_core::Alone);
-//! assert_eq!(status, 0);
-//! ```
+//! An [`Invocation`] is all there is to the binaries: `tpca` runs it [`Alone`](tensor_core::Alone),
+//! and `tpca-dist` on every rank of an MPI job.
 
 mod cli;
 mod commands;
@@ -15,9 +10,7 @@ mod dry_run;
 mod error;
 mod fitting;
 mod flags;
-mod folder;
-mod launcher;
-mod machine;
+mod launch;
 mod model;
 mod output;
 mod parse;
@@ -27,54 +20,78 @@ mod starts;
 mod text;
 mod trials;
 
-use std::{ffi::OsString, process, sync::mpsc, thread, time::Duration};
+use std::{
+    ffi::OsString,
+    process,
+    sync::{Arc, atomic::AtomicBool, mpsc},
+    thread,
+    time::Duration,
+};
 
-use tensor_core::Communicator;
+use tensor_core::{Communicator, agree};
 
 pub use crate::error::BAD_INPUT;
-use crate::{
-    cli::Cli,
-    context::Context,
-    error::{Result, agree},
-    launcher::Launch,
-};
+use crate::{cli::Cli, context::Context, error::Result};
 
 /// How long a rank that failed waits for the others to learn of it before it ends the job itself.
 /// Ranks that agreed on an error are milliseconds apart; only a stranded rank waits this long.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// Collective: runs a command line on every rank, and returns the exit status.
-///
-/// `program` is the name that help and completions use, and `arguments` begin with the program's
-/// path, as [`std::env::args_os`] gives them. The status is 0 when done, 2 for bad usage or input,
-/// 75 when stopped at a checkpoint, and 1 for any other failure.
-pub fn run(
+/// A command line that has been read, and waits for the ranks to run on.
+pub struct Invocation {
     program: &'static str,
-    arguments: impl IntoIterator<Item: Into<OsString>>,
-    ranks: &dyn Communicator,
-) -> u8 {
-    if let Some(launch) = Launch::mistaken(ranks.size()) {
-        return launch.explain(program);
-    }
-    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
-    let cli = match Cli::read(program, &arguments) {
-        Ok(cli) => cli,
-        Err(message) => {
-            if ranks.rank() == 0 {
+    arguments: Vec<OsString>,
+    cli: Result<Cli, clap::Error>,
+    stop: Arc<AtomicBool>,
+}
+
+impl Invocation {
+    /// Reads a command line. `None` if it asked for help or the version, which are then printed:
+    /// they need no MPI, whose start may fail under another program's launcher.
+    ///
+    /// `program` is the name that help and completions use, and `arguments` begin with the
+    /// program's path, as [`std::env::args_os`] gives them.
+    pub fn read(
+        program: &'static str,
+        arguments: impl IntoIterator<Item: Into<OsString>>,
+    ) -> Option<Self> {
+        let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+        let (cli, stop) = (Cli::read(program, &arguments), Arc::default());
+        match &cli {
+            Err(help) if !help.use_stderr() => {
                 // Help that cannot be printed has nobody left to complain to.
-                let _ = message.print();
+                let _ = (!launch::another_copy_answers()).then(|| help.print());
+                return None;
             }
-            return if message.use_stderr() { BAD_INPUT } else { 0 };
+            Ok(cli) if cli.stops_by_itself() => jobs::catch_stop_signals(&stop),
+            _ => {}
         }
-    };
-    // A channel of its own, so that a verdict is never taken for a part of the computation.
-    let verdicts = ranks.split(0);
-    let outcome = Context::new(program, &arguments, &cli.command_name, &cli.flags, ranks)
-        .and_then(|context| cli.command.run(&context));
-    match conclude(&*verdicts, outcome) {
-        Ok(()) => 0,
-        Err(error) if ranks.rank() == 0 => error.report(),
-        Err(error) => error.status(),
+        Some(Self { program, arguments, cli, stop })
+    }
+
+    /// Collective: runs the command, and returns the exit status: 0 when done, 2 for bad usage or
+    /// input, 75 when stopped at a checkpoint, and 1 for any other failure.
+    pub fn run(self, ranks: &dyn Communicator) -> u8 {
+        let Self { program, arguments, cli, stop } = self;
+        if let Err(error) = launch::refuse_lone_copies(program, ranks.size()) {
+            return error::report(&error);
+        }
+        let cli = match cli {
+            Ok(cli) => cli,
+            Err(message) => {
+                let _ = (ranks.rank() == 0).then(|| message.print());
+                return BAD_INPUT;
+            }
+        };
+        // A channel of its own, so that a verdict is never taken for a part of the computation.
+        let verdicts = ranks.split(0);
+        let outcome = Context::new(program, &arguments, &cli.command_name, &cli.flags, ranks, stop)
+            .and_then(|context| cli.command.run(&context));
+        match conclude(&*verdicts, outcome) {
+            Ok(()) => 0,
+            Err(error) if ranks.rank() == 0 => error::report(&error),
+            Err(error) => error::status(&error),
+        }
     }
 }
 
@@ -87,8 +104,9 @@ fn conclude(ranks: &dyn Communicator, outcome: Result<()>) -> Result<()> {
     let (_waiting, agreed) = mpsc::channel::<()>();
     thread::spawn(move || {
         if matches!(agreed.recv_timeout(PATIENCE), Err(mpsc::RecvTimeoutError::Timeout)) {
-            process::exit(error.report().into());
+            process::exit(error::report(&error).into());
         }
     });
-    agree(ranks, outcome)
+    // A rank that failed keeps its own status, which may be that of a stop.
+    outcome.clone().and(agree(ranks, outcome))
 }

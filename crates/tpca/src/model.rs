@@ -44,7 +44,7 @@ pub(crate) struct Args {
 
     /// Plant these spikes, one per row, scaled to unit length [default: random and orthonormal]
     #[arg(long, value_name = "V.npy")]
-    signal: Option<PathBuf>,
+    pub signal: Option<PathBuf>,
 }
 
 impl Args {

@@ -2,12 +2,12 @@
 
 use std::{
     cell::RefCell,
-    io::{self, BufWriter, ErrorKind, Write},
-    path::{Path, PathBuf},
+    io::{self, ErrorKind, Write},
+    path::PathBuf,
     time::Instant,
 };
 
-use atomic_write_file::AtomicWriteFile;
+use jobs::{Claim, Folder, RESULT};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tensor_core::Precision;
@@ -15,7 +15,6 @@ use tensor_core::Precision;
 use crate::{
     error::{Error, Result},
     flags::Flags,
-    folder::{self, Claim, RESULT, clear, probe},
     plot::Figure,
 };
 
@@ -27,33 +26,25 @@ pub(crate) struct Output {
     json: bool,
     seed: u64,
     precision: Precision,
-    folder: Option<PathBuf>,
+    folder: Option<RefCell<Folder>>,
     /// The fields of the JSON object that describe the run.
     heading: Value,
     started: Instant,
-    /// Files that are written, and get their names only when the whole result is there.
-    pending: RefCell<Vec<(String, AtomicWriteFile)>>,
 }
 
 impl Output {
     /// Makes the folder of `--out` and tries a file in it, so that no work is done in vain.
     pub(crate) fn new(flags: &Flags, speaks: bool, heading: Value) -> Result<Self> {
-        let folder = flags.out.clone().filter(|_| speaks && !flags.dry_run);
-        if let Some(folder) = &folder {
-            probe(folder).map_err(|error| unwritable(folder, &error))?;
-        }
+        let arguments = heading["arguments"].as_array().into_iter().flatten();
+        let values = arguments.filter_map(Value::as_str).flat_map(|text| {
+            [text, text.split_once('=').map_or(text, |(_, value)| value)].map(PathBuf::from)
+        });
+        let folder = flags.out.as_ref().filter(|_| speaks && !flags.dry_run);
+        let folder = folder.map(|path| Folder::open(path, values.collect()).map(RefCell::new));
+        let folder = folder.transpose()?;
         let (json, seed, started) = (flags.json, flags.seed, Instant::now());
         let precision = flags.precision.unwrap_or_default();
-        Ok(Self {
-            speaks,
-            json,
-            seed,
-            precision,
-            folder,
-            heading,
-            started,
-            pending: RefCell::default(),
-        })
+        Ok(Self { speaks, json, seed, precision, folder, heading, started })
     }
 
     /// Whether this rank keeps files. If not, there is no need to draw plots.
@@ -61,11 +52,22 @@ impl Output {
         self.folder.is_some()
     }
 
-    /// Makes the [`claim`](folder::claim) on `--out`, if this rank keeps files.
+    pub(crate) fn is_unguarded(&self) -> bool {
+        self.folder.as_ref().is_some_and(|folder| !folder.borrow().is_locked())
+    }
+
+    fn in_folder(&self, work: impl FnOnce(&mut Folder) -> Result<()>) -> Result<()> {
+        self.folder.as_ref().map_or(Ok(()), |folder| work(&mut folder.borrow_mut()))
+    }
+
+    /// Fails if `--out` cannot take a result with these files.
+    pub(crate) fn check(&self, names: &[String]) -> Result<()> {
+        self.in_folder(|folder| folder.check(names))
+    }
+
+    /// Makes the [`claim`](Folder::claim) on `--out`, if this rank keeps files.
     pub(crate) fn claim(&self, claim: Claim) -> Result<()> {
-        let arguments = self.heading["arguments"].as_array().into_iter().flatten();
-        let arguments: Vec<_> = arguments.filter_map(Value::as_str).collect();
-        self.folder.as_ref().map_or(Ok(()), |path| folder::claim(path, claim, &arguments))
+        self.in_folder(|folder| folder.claim(claim))
     }
 
     /// Writes a file of `--out`, which appears when the command [finishes](Self::finish).
@@ -74,25 +76,12 @@ impl Output {
         name: &str,
         contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<()> {
-        let Some(folder) = &self.folder else { return Ok(()) };
-        let path = folder.join(name);
-        let written = AtomicWriteFile::open(&path).and_then(|file| {
-            let mut writer = BufWriter::new(file);
-            contents(&mut writer)?;
-            Ok(writer.into_inner()?)
-        });
-        let file = written.map_err(|error| unwritable(&path, &error))?;
-        self.pending.borrow_mut().push((name.to_owned(), file));
-        Ok(())
+        self.in_folder(|folder| folder.write(name, contents))
     }
 
     /// [Writes](Self::write) a table. Rows that are structs get their field names as its header.
     pub(crate) fn csv(&self, name: &str, rows: impl IntoIterator<Item: Serialize>) -> Result<()> {
-        self.write(name, |file| {
-            let mut table = csv::Writer::from_writer(file);
-            rows.into_iter().try_for_each(|row| table.serialize(row))?;
-            table.flush()
-        })
+        self.in_folder(|folder| folder.csv(name, rows))
     }
 
     /// [Writes](Self::write) a figure as `name`.svg and `name`.png.
@@ -128,14 +117,16 @@ impl Output {
                 heading: &self.heading,
                 settings,
                 timings: with_field(timings, "total", json!(self.started.elapsed().as_secs_f64())),
-                files: self.pending.borrow().iter().map(|(name, _)| name.clone()).collect(),
+                files: self.folder.iter().flat_map(|folder| folder.borrow().written()).collect(),
                 result,
             };
             serde_json::to_writer(&mut object, &envelope).map_err(Error::failure)?;
             object.push(b'\n');
         }
         // Each is tried even if the other fails, so that the work is lost only if both do.
-        let kept = self.write(RESULT, |file| file.write_all(&object)).and_then(|()| self.commit());
+        let kept = self
+            .write(RESULT, |file| file.write_all(&object))
+            .and_then(|()| self.in_folder(Folder::commit));
         kept.and(self.print(&if self.json { object } else { report().into_bytes() }))
     }
 
@@ -151,17 +142,6 @@ impl Output {
             }
             _ => Ok(()),
         }
-    }
-
-    fn commit(&self) -> Result<()> {
-        let Some(folder) = &self.folder else { return Ok(()) };
-        let failed = |error| unwritable(folder, &error);
-        let pending = self.pending.take();
-        // A network file system may report a full disk only now, while an old result is whole.
-        pending.iter().try_for_each(|(_, file)| file.sync_all()).map_err(failed)?;
-        // An old result.json must not vouch for a mix of old and new files.
-        clear(folder, &pending.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>())?;
-        pending.into_iter().try_for_each(|(_, file)| file.commit()).map_err(failed)
     }
 }
 
@@ -183,18 +163,4 @@ fn with_field(fields: &impl Serialize, name: &str, value: Value) -> Value {
     let mut fields = serde_json::to_value(fields).unwrap_or_default();
     fields[name] = value;
     fields
-}
-
-fn unwritable(path: &Path, error: &io::Error) -> Error {
-    let cause = format!("cannot write to {}: {error}", path.display());
-    match error.kind() {
-        ErrorKind::PermissionDenied
-        | ErrorKind::ReadOnlyFilesystem
-        | ErrorKind::NotFound
-        | ErrorKind::NotADirectory
-        | ErrorKind::AlreadyExists => {
-            Error::bad_input(format_args!("{cause}; give --out a folder that you can write to"))
-        }
-        _ => Error::failure(format_args!("{cause}; make room, or give --out another folder")),
-    }
 }

@@ -9,7 +9,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use atomic_write_file::AtomicWriteFile;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tensor_core::{Communicator, Fault, RemoteError, agree};
@@ -90,14 +89,15 @@ impl Checkpoint {
         self.on_rank_0(ranks, "write", || {
             let body = encode(&(self.kind, self.settings.to_string(), state));
             self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            let mut file = AtomicWriteFile::open(&self.path)?;
+            let partial = self.path.with_added_extension("tpca-partial");
+            let mut file = File::create(&partial)?;
             let mut checksum = crc32fast::Hasher::new();
             for part in [MAGIC, &VERSION.to_le_bytes(), &body] {
                 checksum.update(part);
                 file.write_all(part)?;
             }
             file.write_all(&checksum.finalize().to_le_bytes())?;
-            file.commit()
+            file.sync_all().and_then(|()| fs::rename(partial, &self.path))
         })
     }
 

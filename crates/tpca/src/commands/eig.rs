@@ -41,7 +41,7 @@ pub(crate) struct Args {
     file: FileArgs,
     #[command(flatten)]
     #[serde(flatten)]
-    iteration: IterationArgs,
+    pub iteration: IterationArgs,
 }
 
 /// A limit, with what an ascent knows of it. The plain iteration knows neither.

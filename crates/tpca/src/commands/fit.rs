@@ -23,7 +23,7 @@ pub(crate) struct Args {
     file: FileArgs,
     #[command(flatten)]
     #[serde(flatten)]
-    iteration: IterationArgs,
+    pub iteration: IterationArgs,
     #[command(flatten)]
     #[serde(flatten)]
     inference: InferenceArgs,

@@ -2,13 +2,14 @@
 
 use std::{
     convert::Infallible,
+    fmt::Display,
     io,
     path::{Path, PathBuf},
     sync::atomic::{AtomicU64, Ordering::Relaxed},
     time::Instant,
 };
 
-use atomic_write_file::AtomicWriteFile;
+use jobs::{Claim, Lock, RESULT, Staged, same_place};
 use serde::Serialize;
 use serde_json::json;
 use spiked_model::{Key, Planted};
@@ -18,7 +19,6 @@ use crate::{
     context::Context,
     dry_run::Plan,
     error::{Error, Result},
-    folder::Claim,
     model, text,
 };
 
@@ -75,9 +75,10 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
         "precision": precision, "bytes": bytes,
     });
 
-    let truth = args.truth.as_deref().filter(|_| context.ranks.rank() == 0);
-    let truth =
-        context.agree(truth.map(|path| write_truth(path, &args.file, &model)).transpose())?;
+    let writes = context.ranks.rank() == 0;
+    let _locks = context.agree(writes.then(|| lock_outputs(args, context)).transpose())?;
+    let truth = args.truth.as_deref().filter(|_| writes);
+    let truth = context.agree(truth.map(|path| write_truth(path, &model)).transpose())?;
     write_tensor(&args.file, &model, precision, context)?;
     if let Some(file) = truth {
         file.commit()
@@ -108,24 +109,35 @@ fn working_memory(shape: Shape, context: &Context) -> Result<u64> {
     }
 }
 
-/// Writes the spikes before the long work, to a file that gets its name only after it.
-fn write_truth(path: &Path, tensor: &Path, model: &Planted) -> Result<AtomicWriteFile> {
-    let is_tensor = resolved(path).is_some_and(|path| Some(path) == resolved(tensor));
-    if is_tensor || path.exists() && !path.is_file() {
-        return Err(Error::bad_input("--truth must name a regular file other than the tensor's"));
+/// Takes the files to write from other runs, and refuses any that has another use in this one.
+fn lock_outputs(args: &Args, context: &Context) -> Result<Vec<Lock>> {
+    let result = context.flags.out.as_ref().map(|folder| folder.join(RESULT));
+    let partial = args.file.with_added_extension("partial");
+    let mut used: Vec<&Path> = args.model.signal.iter().chain(&result).map(AsRef::as_ref).collect();
+    used.push(&partial);
+    let mut locks = Vec::new();
+    for (flag, path) in [("", Some(&args.file)), ("`truth` ", args.truth.as_ref())] {
+        let Some(path) = path else { continue };
+        let refuse = |why: &dyn Display| {
+            Error::bad_input(format_args!("cannot write {flag}{}: {why}", path.display()))
+        };
+        if used.iter().any(|other| same_place(other, path)) {
+            return Err(refuse(&"this command reads that file, or writes another to it"));
+        }
+        if path.exists() && !path.is_file() {
+            return Err(refuse(&"it is not a regular file"));
+        }
+        let lock = Lock::take(&path.canonicalize().unwrap_or(path.clone()));
+        locks.push(lock.map_err(|e| refuse(&e))?.ok_or(refuse(&"it is in use by another run"))?);
+        used.push(path);
     }
-    let written = AtomicWriteFile::open(path)
-        .and_then(|mut file| tensor_io::write_vectors(&mut file, model.spikes()).map(|()| file));
-    written.map_err(|error| {
-        Error::bad_input(format_args!("cannot write --truth {}: {error}", path.display()))
-    })
+    Ok(locks)
 }
 
-/// The place of a file that need not exist yet, with no link or `..` on the way.
-fn resolved(path: &Path) -> Option<PathBuf> {
-    path.canonicalize().ok().or_else(|| {
-        let folder = Path::new(".").join(path.parent()?).canonicalize().ok()?;
-        Some(folder.join(path.file_name()?))
+/// Writes the spikes before the long work, to a file that gets its name only after it.
+fn write_truth(path: &Path, model: &Planted) -> Result<Staged> {
+    Staged::write(path, |file| tensor_io::write_vectors(file, model.spikes())).map_err(|error| {
+        Error::failure(format_args!("cannot write `truth` {}: {error}", path.display()))
     })
 }
 
@@ -137,7 +149,7 @@ fn write_tensor(
 ) -> Result<()> {
     let (shape, ranks, progress) = (model.shape(), context.ranks, &context.progress);
     let slabs = share(shape.n(), ranks.rank(), ranks.size()).len() as u64;
-    let (stop, done) = (context.catch_signals(), AtomicU64::new(0));
+    let (stop, done) = (&context.stop, AtomicU64::new(0));
     Ok(tensor_io::write_tensor(path, shape, precision, ranks, |row, slab| {
         model.unfold(row, |cells| match stop.load(Relaxed) {
             true => Err(io::Error::other("a signal stopped the run, and nothing was kept")),

@@ -34,7 +34,53 @@ pub(crate) enum Command {
 }
 
 impl Command {
+    /// The files that it leaves in `--out`, beside its result.
+    fn files(&self) -> Vec<String> {
+        let numbered: Vec<_> = (1..=8).map(|number| format!("figure{number}")).collect();
+        let (mut files, figures): (Vec<String>, Vec<&str>) = match self {
+            Self::Fit(_) | Self::Simulate(_) => {
+                let tables = ["strengths", "coordinates", "functionals", "contrasts"];
+                let tables = tables.map(|table| format!("{table}.csv"));
+                (
+                    [&tables[..], &["vectors.npy".into()]].concat(),
+                    vec!["coordinates", "strengths", "convergence"],
+                )
+            }
+            Self::Eig(_) => (vec!["vectors.npy".into(), "limits.csv".into()], vec![]),
+            Self::Study(args) => {
+                let trials = args.keep_trials.then(|| "trials.csv".into());
+                (
+                    trials.into_iter().chain(["summary.csv".into()]).collect(),
+                    vec!["recovery", "coverage"],
+                )
+            }
+            Self::Threshold(_) => (vec!["threshold.csv".into()], vec!["threshold"]),
+            Self::Reproduce(_) => {
+                let tables = numbered.iter().map(|figure| format!("{figure}.csv"));
+                let others = ["threshold.csv", "table1.csv", "index.html"].map(String::from);
+                (tables.chain(others).collect(), numbered.iter().map(AsRef::as_ref).collect())
+            }
+            Self::Generate(_) | Self::Completions(_) => (vec![], vec![]),
+        };
+        let traces = match self {
+            Self::Fit(fit::Args { iteration, .. })
+            | Self::Simulate(simulate::Args { iteration, .. })
+            | Self::Eig(eig::Args { iteration, .. }) => iteration.trace,
+            Self::Study(args) => args.trace,
+            _ => false,
+        };
+        files.extend(traces.then(|| "trace.csv".into()));
+        files
+            .extend(figures.iter().flat_map(|name| [format!("{name}.svg"), format!("{name}.png")]));
+        files
+    }
+
     pub(crate) fn run(&self, context: &Context) -> Result<()> {
+        if let Self::Fit(_) | Self::Simulate(_) | Self::Eig(_) = self {
+            let claim = jobs::Claim::Fit { resume: context.flags.resume };
+            context.agree(context.output.claim(claim))?;
+        }
+        context.agree(context.output.check(&self.files()))?;
         match self {
             Self::Fit(args) => fit::run(args, context),
             Self::Simulate(args) => simulate::run(args, context),

@@ -26,7 +26,7 @@ pub(crate) struct Args {
     model: model::Args,
     #[command(flatten)]
     #[serde(flatten)]
-    iteration: IterationArgs,
+    pub iteration: IterationArgs,
 
     /// Start at this overlap with the first spike: once, unless --starts is given
     #[arg(long, value_name = "C", conflicts_with = "init", allow_negative_numbers = true)]

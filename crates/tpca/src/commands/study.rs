@@ -42,11 +42,11 @@ pub(crate) struct Args {
 
     /// Write every trial to trials.csv
     #[arg(long, help_heading = "Trials")]
-    keep_trials: bool,
+    pub keep_trials: bool,
 
     /// Write every step of every trial to trace.csv
     #[arg(long, help_heading = "Trials")]
-    trace: bool,
+    pub trace: bool,
 
     #[command(flatten)]
     #[serde(flatten)]

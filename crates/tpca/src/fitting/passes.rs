@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use jobs::{Claim, FIT_CHECKPOINT};
 use serde_json::Value;
 use spiked_model::{Key, Purpose};
 use studies::checkpoint::{Action, Checkpoint, Schedule};
@@ -18,7 +19,6 @@ use crate::{
     context::Context,
     dry_run::{self, Plan},
     error::{Error, Result},
-    folder::{Claim, FIT_CHECKPOINT},
 };
 
 /// At most this much work is lost when a job is killed.
@@ -52,7 +52,7 @@ impl<'a> Passes<'a> {
         let checkpoint = path.map(|path| {
             (
                 Checkpoint::new(path, kind, &identity),
-                Schedule::new(SAVE_INTERVAL, context.catch_signals()),
+                Schedule::new(SAVE_INTERVAL, context.stop.clone()),
             )
         });
         Ok(Self { context, settings, storage: context.storage(precision), checkpoint })
@@ -124,7 +124,7 @@ impl<'a> Passes<'a> {
                 let known = fingerprint.take().map_or_else(|| take_fingerprint(tensor), Ok)?;
                 checkpoint.save(&(fingerprint.insert(known), &work, &trace), *ranks)?;
                 if action == Action::Stop {
-                    return Err(Error::stopped());
+                    return Err(crate::error::stopped(None));
                 }
             }
             work.pass(tensor, |index, run| trace.record(index, run, unit))?;

@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use jobs::{Claim, STUDY_CHECKPOINT, Staged};
 use serde::Serialize;
 use studies::{
     Plan, Runner,
@@ -16,8 +17,7 @@ use studies::{
 use crate::{
     context::Context,
     dry_run,
-    error::{Error, Result},
-    folder::{Claim, STUDY_CHECKPOINT, probe},
+    error::{Result, stopped},
     parse, text,
 };
 
@@ -27,7 +27,7 @@ const UNASKED_INTERVAL: Duration = Duration::from_secs(60);
 #[derive(clap::Args, Serialize)]
 #[command(next_help_heading = "Resources")]
 pub(crate) struct Saving {
-    /// Save the work this often; SIGUSR1, SIGTERM and Ctrl-C save it and stop
+    /// Save the work this often; SIGUSR1, SIGTERM, SIGHUP and Ctrl-C save it and stop
     #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = parse::seconds)]
     #[serde(skip)]
     checkpoint_every: Duration,
@@ -117,11 +117,7 @@ impl<'a> Session<'a> {
         let interval = out.map_or(UNASKED_INTERVAL, |_| self.saving.checkpoint_every);
         let mut runner = Runner::new(context.ranks)
             .with_memory_limit(context.memory_limit)
-            .with_checkpoint(
-                checkpoint,
-                self.trials,
-                Schedule::new(interval, context.catch_signals()),
-            )
+            .with_checkpoint(checkpoint, self.trials, Schedule::new(interval, context.stop.clone()))
             .with_progress(|spent, left| {
                 context.progress.report(
                     "Trials",
@@ -132,8 +128,8 @@ impl<'a> Session<'a> {
         out.map_or(Ok(()), |folder| self.begin(folder, &mut runner))?;
 
         let outcome = work(&mut runner).map_err(|error| match (error, out) {
-            (studies::Error::Stopped, Some(_)) => Error::stopped(),
-            (studies::Error::Stopped, None) => Error::stopped_in(&unasked),
+            (studies::Error::Stopped, Some(_)) => stopped(None),
+            (studies::Error::Stopped, None) => stopped(Some(&unasked)),
             (error, _) => error.into(),
         })?;
         if out.is_some() {
@@ -151,7 +147,7 @@ impl<'a> Session<'a> {
     fn unasked_folder(&self) -> PathBuf {
         let name = PathBuf::from(format!("tpca-{}-{}", self.kind, process::id()));
         let is_used = self.context.flags.out.is_none() && self.context.ranks.rank() == 0;
-        if is_used && probe(Path::new(".")).is_err() {
+        if is_used && Staged::write(&name, |file| file.write_all(b"probe")).is_err() {
             self.context.scratch.join(name)
         } else {
             name

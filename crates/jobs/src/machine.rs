@@ -1,0 +1,7 @@
+//! What a process learns from its surroundings: who launched it, and what it may use.
+
+mod launcher;
+mod share;
+pub(crate) mod system;
+
+pub use self::{launcher::Launch, share::Share, system::catch_stop_signals};
