@@ -1,15 +1,246 @@
-//! Checkpoints that release 0.1 wrote, which every later release must go on from.
+//! Checkpoints and results that release 0.1 wrote, which every later release must open.
+//!
+//! Each subfolder of `release-0.1` holds what that release's `tpca` left in `--out` when it was
+//! stopped in the stage of the folder's name. Its `answer.json` has the command, and what that
+//! release gave when it resumed. The tensors and the start lie beside the subfolders.
 
-use std::{fs, path::PathBuf};
+use std::{
+    collections::HashMap,
+    fs,
+    path::{Path, PathBuf},
+    thread,
+    time::Duration,
+};
 
 use end_to_end::{Folder, numbers};
 use inference::{Options, Search, fit};
-use spiked_model::{Key, Noise, Planted, random_spikes};
+use serde_json::{Value, json};
+use spiked_model::{Key, Noise, Planted, Purpose, random_spikes};
 use studies::checkpoint::Checkpoint;
+use sysinfo::Signal;
 use tensor_core::{Alone, Shape, Storage, Tensor};
+
+/// Well above the tolerance of a fit in `f32`, and far below the error that the noise causes.
+const SAME_SPIKE: f64 = 1e-4;
+/// A strength is corrected for a bias of a few parts in a thousand, by formulas that may improve.
+const SAME_STRENGTH: f64 = 1e-2;
+/// Studies repeat to the bit, but for the last digits of another system's logarithms.
+const SAME_STUDY: f64 = 1e-9;
 
 fn stored(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "release-0.1", name].iter().collect()
+}
+
+fn copy_files(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        if entry.path().is_file() {
+            fs::copy(entry.path(), to.join(entry.file_name())).unwrap();
+        }
+    }
+}
+
+/// Stored work, in the subfolder `out` of a folder that has its inputs.
+struct Stopped {
+    folder: Folder,
+    command: String,
+    answer: Value,
+}
+
+impl Stopped {
+    fn new(name: &str) -> Self {
+        println!("{name}");
+        let folder = Folder::new();
+        copy_files(&stored(""), &folder.path(""));
+        copy_files(&stored(name), &folder.path("out"));
+        let answer = folder.read_json("out/answer.json");
+        Self { command: answer["command"].as_str().unwrap().to_owned(), folder, answer }
+    }
+
+    /// Its result. The refusal of another seed shows that the checkpoint is read.
+    #[track_caller]
+    fn resume(&self) -> Value {
+        let command = format!("{} --out out --resume", self.command);
+        self.folder.tpca(&format!("{command} --seed 2")).fails(2, "seed");
+        self.folder.tpca(&command).json()
+    }
+
+    #[track_caller]
+    fn assert_saves_passes(&self, resumed: &Value) {
+        let fresh = self.folder.tpca(&self.command).json();
+        assert!(passes(resumed) < passes(&fresh), "it started afresh");
+    }
+}
+
+fn passes(result: &Value) -> u64 {
+    ["passes", "analysis_passes"].iter().map(|kind| result["timings"][kind].as_u64().unwrap()).sum()
+}
+
+/// Asserts that `found` has all that `expected` has, with numbers within `tolerance` of the larger
+/// of 1 and their size.
+#[track_caller]
+fn assert_holds(found: &Value, expected: &Value, tolerance: f64) {
+    match expected {
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                let is_strength = name == "beta" && value.is_object();
+                assert_holds(
+                    &found[name],
+                    value,
+                    if is_strength { SAME_STRENGTH } else { tolerance },
+                );
+            }
+        }
+        Value::Array(items) => {
+            assert_eq!(
+                found.as_array().map(Vec::len),
+                Some(items.len()),
+                "{found}, not {expected}"
+            );
+            for (index, item) in items.iter().enumerate() {
+                assert_holds(&found[index], item, tolerance);
+            }
+        }
+        Value::Number(number) => {
+            let (found, expected) = (found.as_f64().unwrap(), number.as_f64().unwrap());
+            let allowed = tolerance * expected.abs().max(1.0);
+            assert!((found - expected).abs() <= allowed, "{found}, not {expected}");
+        }
+        _ => assert_eq!(found, expected),
+    }
+}
+
+/// The rows of a CSV file, with its numbers as numbers.
+fn table(folder: &Folder, name: &str) -> Vec<Value> {
+    let cell = |text: String| text.parse::<f64>().map_or(json!(text), |number| json!(number));
+    let row = |row: HashMap<String, String>| row.into_iter().map(|(k, v)| (k, cell(v))).collect();
+    folder.read_csv(name).into_iter().map(row).collect()
+}
+
+#[track_caller]
+fn resumed_fit(name: &str) -> (Stopped, Value) {
+    let stopped = Stopped::new(name);
+    let result = stopped.resume();
+    assert_holds(&result["components"], &stopped.answer["components"], SAME_SPIKE);
+    assert!(!stopped.folder.path("out/runs.checkpoint").exists());
+    (stopped, result)
+}
+
+#[test]
+fn a_fit_goes_on_from_before_its_first_run() {
+    // These hold no iterate yet, so the few passes behind them may be made again.
+    for name in ["fit-survey", "fit-unfolding", "fit-matrix-unfolding"] {
+        resumed_fit(name);
+    }
+}
+
+#[test]
+fn a_fit_of_three_spikes_goes_on_from_every_later_stage() {
+    let first_round = ["runs", "judging"];
+    let second_round = ["later-unfolding", "later-runs", "refinement", "later-judging"];
+    let last_check = ["last-unfolding", "last-runs"];
+    for stage in [&first_round[..], &second_round, &last_check].concat() {
+        let (stopped, result) = resumed_fit(&format!("fit-{stage}"));
+        stopped.assert_saves_passes(&result);
+    }
+}
+
+#[test]
+fn every_kind_of_fit_goes_on() {
+    for name in ["fit-matrix", "fit-hollow", "fit-f32", "fit-given-start", "fit-paper"] {
+        let (stopped, result) = resumed_fit(name);
+        stopped.assert_saves_passes(&result);
+    }
+}
+
+#[test]
+fn a_simulation_goes_on_and_keeps_its_trace() {
+    let (stopped, result) = resumed_fit("simulate-trace");
+    stopped.assert_saves_passes(&result);
+    let first_steps = &table(&stopped.folder, "out/trace.csv")[..4];
+    assert_holds(&json!(first_steps), &stopped.answer["trace"], SAME_SPIKE);
+}
+
+#[test]
+fn eig_goes_on() {
+    for name in ["eig-odd", "eig-even", "eig-plain", "eig-unfolding", "eig-after-unfolding"] {
+        let stopped = Stopped::new(name);
+        let result = stopped.resume();
+        assert_holds(&result["limits"], &stopped.answer["limits"], SAME_SPIKE);
+        stopped.assert_saves_passes(&result);
+    }
+}
+
+#[track_caller]
+fn resumed_trials(name: &str) -> Folder {
+    let stopped = Stopped::new(name);
+    let (result, answer) = (stopped.resume(), &stopped.answer);
+    assert_holds(&result, &answer["result"], SAME_STUDY);
+    assert_eq!(result["timings"]["trials_run"], answer["trials_left"]);
+    assert!(answer["trials_left"].as_u64() < answer["trials_in_all"].as_u64());
+    stopped.folder
+}
+
+#[test]
+fn a_study_runs_only_the_trials_that_are_left() {
+    resumed_trials("study");
+    let folder = resumed_trials("study-kept");
+    let [kept, expected] =
+        ["out/trials.csv", "out/expected-trials.csv"].map(|name| json!(table(&folder, name)));
+    assert_holds(&kept, &expected, SAME_STUDY);
+}
+
+#[test]
+fn a_threshold_runs_only_the_trials_that_are_left() {
+    resumed_trials("threshold");
+}
+
+#[test]
+fn a_reproduction_runs_only_the_trials_that_are_left() {
+    resumed_trials("reproduce");
+}
+
+#[test]
+fn a_result_is_replaced_with_the_files_that_it_lists() {
+    let folder = Folder::new();
+    copy_files(&stored(""), &folder.path(""));
+    copy_files(&stored("finished-fit"), &folder.path("out"));
+    let old = folder.read_json("out/result.json");
+    for name in old["files"].as_array().unwrap().iter().chain([&json!("notes.txt")]) {
+        folder.write(&format!("out/{}", name.as_str().unwrap()), "old");
+    }
+    folder.tpca("eig three.npy --out out").ok();
+    assert_eq!(folder.read_json("out/result.json")["command"], "eig");
+    let is_old = |name: &String| fs::read(folder.path("out").join(name)).unwrap() == b"old";
+    assert_eq!(folder.list("out").into_iter().filter(is_old).collect::<Vec<_>>(), ["notes.txt"]);
+}
+
+#[test]
+fn a_fit_that_is_stopped_and_killed_at_random_moments_ends_the_same() {
+    let folder = Folder::new();
+    // Streaming draws the tensor anew for each pass, which leaves time to interrupt it.
+    let simulate = "simulate --n 110 --beta 40,-30,20 --memory-limit 4M";
+    let whole = folder.tpca(simulate).json();
+    let seconds = whole["timings"]["total"].as_f64().unwrap();
+    let spikes = whole["components"].as_array().unwrap().iter();
+    let spikes = spikes.map(|x| json!({"eigenvalue": x["eigenvalue"], "vector": x["vector"]}));
+    let spikes: Vec<_> = spikes.collect();
+    assert_eq!(spikes.len(), 3);
+
+    for seed in 0..3 {
+        let command = format!("{simulate} --out {seed} --resume");
+        let shares = Key::new(seed).unit_vectors(Purpose::Start, 4, 0..1);
+        // A signal saves the work, and a kill loses what was done since.
+        for (share, signal) in shares[0].iter().zip([Signal::User1, Signal::Kill].repeat(2)) {
+            let mut running = folder.tpca(&command).start();
+            running.wait_for_ranks(1);
+            thread::sleep(Duration::from_secs_f64(0.7 * seconds * share.powi(2)));
+            running.signal(signal);
+            let status = running.finish().status;
+            assert!(matches!(status, None | Some(0 | 75)), "{status:?}");
+        }
+        assert_holds(&folder.tpca(&command).json()["components"], &json!(spikes), 1e-6);
+    }
 }
 
 #[test]
