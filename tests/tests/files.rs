@@ -38,3 +38,22 @@ fn ranks_that_share_pages_write_the_same_file() {
         assert!(alone.unwrap() == shared.unwrap(), "n = {n}");
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn where_space_cannot_be_reserved_the_length_is_set_before_any_cell_is_written() {
+    let folder = Folder::new();
+    let generate = |errno: &str| {
+        let inject = format!("--inject=fallocate:error={errno}");
+        let strace =
+            ["strace", "-f", "-o", "calls", "--trace=fallocate,ftruncate,pwrite64", &inject];
+        folder.tpca("generate x.npy --n 10 --beta 1").under(&strace)
+    };
+    for errno in ["EOPNOTSUPP", "ENOSYS", "EINVAL", "524"] {
+        generate(errno).ok();
+        let calls = folder.read("calls");
+        let mut before = calls.lines().take_while(|call| !call.contains("pwrite64"));
+        assert!(before.any(|call| call.contains("ftruncate") && call.contains("8128")), "{calls}");
+    }
+    generate("EDQUOT").fails(1, "it needs");
+}

@@ -8,9 +8,11 @@ use crate::error::{Cause, LineProblem};
 const SHORT_MODE: f64 = 1e-6;
 /// Fewer lines can look like edges by chance.
 const TELLING_LINES: f64 = 5.0;
-/// The last column of m edges has a mean within this factor of the column before it. It reaches as
-/// far as the others to within this factor if they are sorted, and else to within 1 + this / √m.
+/// The last column of m edges reaches as far as the others to within this factor if they are sorted,
+/// and else to within 1 + this / √m.
 const FURTHER: f64 = 4.0;
+/// The last two columns of unsorted edges have means within this factor.
+const MEANS: f64 = 3.0;
 /// Up to this share of edges may name a node twice.
 const LOOPS: f64 = 0.1;
 /// Where edges would put this many pairs of lines on one cell, and none is, they are no edges. The
@@ -35,8 +37,9 @@ pub(super) struct Signs {
     sums: [f64; 2],
     /// The lines that hold some number twice.
     loops: f64,
-    /// Whether the numbers of some line, the value among them, fail to rise.
-    is_unsorted: bool,
+    /// The lines whose numbers all rise, and all fall, the value among them.
+    rising: f64,
+    falling: f64,
 }
 
 impl Signs {
@@ -63,7 +66,8 @@ impl Signs {
             self.sums = [self.sums[0] + indices[order - 1], self.sums[1] + value];
             let is_loop = (1..=order).any(|place| numbers[..place].contains(&numbers[place]));
             self.loops += f64::from(is_loop);
-            self.is_unsorted = self.is_unsorted || !numbers.is_sorted_by(|a, b| a < b);
+            self.rising += f64::from(numbers.is_sorted_by(|a, b| a < b));
+            self.falling += f64::from(numbers.is_sorted_by(|a, b| a > b));
         }
     }
 
@@ -93,16 +97,19 @@ impl Signs {
     pub(super) fn check_values(&self, is_symmetric: bool) -> Result<(), Cause> {
         let (order, n, lines) = (self.order(), self.n(), self.lines);
         let within = |factor: f64, a: f64, b: f64| a <= factor * b && b <= factor * a;
-        let are_nodes = if self.is_unsorted {
+        let varies = self.sums[1] < lines * self.largest_value;
+        let are_nodes = if self.rising == lines {
+            within(FURTHER, self.largest_value, self.reach[order - 1])
+        } else if self.falling == lines {
+            varies && within(FURTHER, self.largest_value, self.reach[order - 1])
+        } else {
             let collisions = lines * lines / 2.0 / n.powi(order as i32);
-            within(1.0 + FURTHER / lines.sqrt(), self.largest_value, n)
-                && within(FURTHER, self.sums[0], self.sums[1])
-                && self.sums[1] < lines * self.largest_value
+            varies
+                && within(1.0 + FURTHER / lines.sqrt(), self.largest_value, n)
+                && within(MEANS, self.sums[0], self.sums[1])
                 && (self.loops == 0.0 || self.loops < LOOPS * lines && collisions < COLLISIONS)
                 // Edges look symmetric only if they are listed in every order.
                 && (!is_symmetric || self.sums[0] == self.sums[1])
-        } else {
-            self.largest_value <= FURTHER * self.reach[order - 1]
         };
         if are_nodes && !self.has_values && lines >= TELLING_LINES {
             return Err(Cause::NoValues { order, n: n as u64 });

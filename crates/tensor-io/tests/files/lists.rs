@@ -179,6 +179,7 @@ fn ambiguous_lines_are_named() {
         ("3 1\n4 4 4\n1 1 1 1\n2 2 2 1\n", "announces 1 cells, but it lists 2"),
         ("1 2 3 1\n1 2 4 1\n3 2 1 1\n", "line 3: its indices are also on line 1"),
         ("3\n4 5 4\n1 1 1 1\n", "not cubical"),
+        ("90 70 3\n80 40 15\n99 50 2\n70 60 1\n95 45 20\n", "looks like one more index"),
         (BARE_EDGES, "its last column looks like one more index"),
         ("3\n4 4 4\n1 5 1 1\n", "line 3: 5 is not an index: those are whole numbers from 1 to 4"),
     ] {
