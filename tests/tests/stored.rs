@@ -13,12 +13,9 @@ use std::{
 };
 
 use end_to_end::{Folder, numbers};
-use inference::{Options, Search, fit};
 use serde_json::{Value, json};
-use spiked_model::{Key, Noise, Planted, Purpose, random_spikes};
-use studies::checkpoint::Checkpoint;
+use spiked_model::{Key, Purpose};
 use sysinfo::Signal;
-use tensor_core::{Alone, Shape, Storage, Tensor};
 
 /// Well above the tolerance of a fit in `f32`, and far below the error that the noise causes.
 const SAME_SPIKE: f64 = 1e-4;
@@ -167,7 +164,10 @@ fn eig_goes_on() {
         let stopped = Stopped::new(name);
         let result = stopped.resume();
         assert_holds(&result["limits"], &stopped.answer["limits"], SAME_SPIKE);
-        stopped.assert_saves_passes(&result);
+        // An unfolding holds no iterate yet, and is made again.
+        if name != "eig-unfolding" {
+            stopped.assert_saves_passes(&result);
+        }
     }
 }
 
@@ -259,23 +259,5 @@ fn a_stopped_command_ends_as_a_fresh_one_does() {
         assert!(resumed["timings"]["passes"].as_u64() < fresh["timings"]["passes"].as_u64());
         let [resumed, fresh] = [resumed, fresh].map(|result| numbers(&result[found][0]["vector"]));
         assert!(resumed.iter().zip(fresh).all(|(a, b)| (a - b).abs() < 1e-6));
-    }
-}
-
-#[test]
-fn a_search_goes_on_from_each_of_its_stages() {
-    let (shape, key) = (Shape::new(6, 3).unwrap(), Key::new(1));
-    let model = Planted::new(shape, vec![30.0, 20.0], random_spikes(6, 2, key), Noise::Iid, key);
-    let mut tensor = Tensor::load(model.unwrap(), &Storage::default(), &Alone).unwrap();
-    let fresh = fit(&mut tensor, Options::default()).unwrap();
-    let searches: Vec<Search> =
-        Checkpoint::new(stored("stages"), "stages", &()).load(&Alone).unwrap().unwrap();
-    assert_eq!(searches.len(), 6);
-    for mut search in searches {
-        while search.stopped().is_none() {
-            search.step(&mut tensor, |_, _| ()).unwrap();
-        }
-        let found = search.result().unwrap().components;
-        assert!((found[1].eigenvalue - fresh.components[1].eigenvalue).abs() < 1e-6);
     }
 }

@@ -1,8 +1,9 @@
 //! The spikes of a tensor, with confidence intervals.
 //!
-//! [`fit`] needs to be told nothing of a tensor: it finds every spike above the
-//! noise, and gives each as a [`Component`] that can be asked for estimates. [`Search`] is the same
-//! work a pass at a time. [`Calibration`] holds the interval formulas alone, and
+//! [`fit`] needs to be told nothing of a tensor: it finds every spike above the noise in any
+//! [`Data`](tensor_core::Data), and gives each as a [`Component`] that can be asked for estimates.
+//! [`fit_from`] does the same under an [`Observer`], which can save a [`Snapshot`] to go on from, and
+//! [`eig`] runs the bare iteration likewise. [`Calibration`] holds the interval formulas alone, and
 //! [`mixture_weights`] says which spike a random start will find.
 //!
 //! ```
@@ -16,26 +17,28 @@
 //!
 //! let found = fit(&mut tensor, Options::default())?.components;
 //! assert_eq!(found.len(), 2);
-//! assert!(found[1].strength.interval(Level::new(0.999)?).covers(6.0));
+//! assert!(found[1].strength.interval(Level::new(0.999)?).is_some_and(|x| x.covers(6.0)));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod calibration;
-mod component;
-mod fit;
-mod interval;
-mod mirror;
-mod neighbours;
+mod eig;
+mod intervals;
+mod model;
 mod noise;
+mod observer;
 mod options;
 mod search;
-mod terms;
+mod snapshot;
 mod weights;
 
-pub use calibration::{Calibration, IntervalKind, NoiseMoments, Projection};
-pub use component::Component;
-pub use fit::{Caveat, Fit, fit};
-pub use interval::{BadLevel, Estimate, Interval, Level};
-pub use options::{Options, Start, default_tolerance};
-pub use search::{Search, Stopped};
+pub use eig::{EigStart, Eigenpairs, eig};
+pub use intervals::{
+    BadLevel, Calibration, Component, Estimate, Interval, IntervalKind, Level, NoiseMoments,
+    Projection, Quantity,
+};
+pub use model::Model;
+pub use observer::{Observer, Pause, Phase};
+pub use options::{Choices, Options, Start, default_tolerance};
+pub use search::{Caveat, Fit, Stopped, fit, fit_from};
+pub use snapshot::{Origin, Pending, Snapshot, SpikeSet};
 pub use weights::mixture_weights;

@@ -1,9 +1,11 @@
 //! The noise in a tensor: its level, and how strong a limit it can fake.
 
-use serde::{Deserialize, Serialize};
-use tensor_core::{Columns, Shape, Structure};
+mod mirror;
 
-use crate::NoiseMoments;
+use tensor_core::{Missing, Structure};
+
+pub(crate) use self::mirror::Mirrors;
+use crate::{Model, NoiseMoments};
 
 /// The limit of max |Z[u^k]| in the paper's model, for k = 2 to 8: the ground-state energies of the
 /// spherical k-spin glass (Crisanti and Sommers, 1992).
@@ -43,11 +45,12 @@ pub(crate) fn largest_outlier(peaks: &[f64]) -> f64 {
 }
 
 /// What is known of the noise before any spike is found.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub(crate) struct NoiseModel {
     pub(crate) n: usize,
     pub(crate) order: usize,
     pub(crate) structure: Structure,
+    pub(crate) missing: Missing,
     /// See [`NoiseMoments::symmetry`].
     pub(crate) symmetry: f64,
     /// The variance D_i, if it was given.
@@ -59,14 +62,10 @@ pub(crate) struct NoiseModel {
 }
 
 impl NoiseModel {
-    pub(crate) fn new(shape: Shape, structure: Structure, hollow: bool, sd: Option<f64>) -> Self {
-        let (n, order) = (shape.n(), shape.order());
-        // Tuples of distinct indices are as many as sorted tuples over fewer values.
-        let tuples = |values: usize, length: usize| {
-            let values = if hollow { (values + 1).saturating_sub(length) } else { values };
-            Columns::of_degree(values, length).count() as f64
-        };
-        let folded = n as f64 * tuples(n - usize::from(hollow), order - 1);
+    pub(crate) fn new(&Model { shape, structure, missing, .. }: &Model, sd: Option<f64>) -> Self {
+        let (n, order, distinct) = (shape.n(), shape.order(), missing == Missing::Repeated);
+        let tuples = |values, length| missing.observed_sets(values, length);
+        let folded = n as f64 * tuples(n - usize::from(distinct), order - 1);
         let (free_entries, unit_energy) = match structure.symmetric {
             true => (tuples(n, order), order as f64 * tuples(n, order)),
             false => (folded, folded),
@@ -75,6 +74,7 @@ impl NoiseModel {
             n,
             order,
             structure,
+            missing,
             symmetry: structure.symmetric.into(),
             known: None,
             free_entries,
@@ -87,13 +87,6 @@ impl NoiseModel {
     /// Whether the noise is nearer to symmetric than to independent.
     pub(crate) fn is_symmetric(&self) -> bool {
         self.symmetry > 0.5
-    }
-
-    /// The share of the cells of a tensor of this shape that have a repeated index.
-    pub(crate) fn repeated_share(&self) -> f64 {
-        1.0 - (0..self.order)
-            .map(|taken| (1.0 - taken as f64 / self.n as f64).max(0.0))
-            .product::<f64>()
     }
 
     pub(crate) fn is_known(&self) -> bool {

@@ -11,12 +11,10 @@ mod climber;
 mod curvature;
 mod extrema;
 
-use serde::{Deserialize, Serialize};
 use tensor_core::{Error, Operator, Precision, Vectors, norm, normalize};
 
 use self::climber::{Climber, Terrain};
-pub use self::extrema::{Continuum, Extremum, Heading};
-use crate::{Iteration, Run, Settings};
+use crate::{Limit, Run, Settings};
 
 /// The asymmetry that an [`Ascent`] bears, as a share of the tensor: more than six digits leave.
 pub const NEARLY_SYMMETRIC: f64 = 1e-4;
@@ -25,14 +23,11 @@ const GAUGES: usize = 2;
 
 /// Runs to the local maxima and minima of X[u^k], which share each pass over a symmetric tensor.
 ///
-/// It is made from an [`Iteration`], whose runs it takes on from where they stand, and is saved as
-/// one. Under [`Shift::BothWays`](crate::Shift::BothWays) they go up and down by turns. Otherwise
-/// they raise |X[u^k]|, unless they start beside an extremum of the other kind.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(from = "Iteration", into = "Iteration")]
+/// Under [`Shift::BothWays`](crate::Shift::BothWays) they go up and down by turns. Otherwise they
+/// raise |X[u^k]|, unless they start beside an extremum of the other kind.
+#[derive(Debug, Clone)]
 pub struct Ascent {
     settings: Settings,
-    stage: Stage,
     /// Known after the first pass.
     terrain: Option<Terrain>,
     climbers: Vec<Climber>,
@@ -40,28 +35,48 @@ pub struct Ascent {
     nudged: Vec<(usize, Climber)>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-enum Stage {
-    #[default]
-    Climbing,
-    Polishing,
-    Nudging,
-}
-
 impl Ascent {
-    /// One run from each of `starts`, which need not have unit length.
-    pub fn new(settings: Settings, starts: &Vectors) -> Self {
-        Iteration::new(settings, starts).into()
+    /// Takes `runs` on from where they stand: at their starts, or as they were [`saved`](Self::saved).
+    pub fn new(settings: Settings, runs: Vec<Run>) -> Self {
+        let climber = |(index, run): (usize, Run)| {
+            let first = settings.shift.heading(index).filter(|_| run.iterations == 0);
+            Climber::new(Run { heading: run.heading.or(first), ..run })
+        };
+        let climbers = runs.into_iter().enumerate().map(climber).collect();
+        Self { settings, terrain: None, climbers, nudged: Vec::new() }
     }
 
-    /// The runs, in the order of their starts. A residual is relative to |X[u^(k-1)]|, or to the
-    /// length of a typical image if that is larger.
-    pub fn runs(&self) -> impl Iterator<Item = &Run> {
-        self.climbers.iter().map(|climber| &climber.run)
+    /// The runs from which a [`new`](Self::new) ascent would go on.
+    pub fn saved(&self) -> Vec<Run> {
+        self.climbers.iter().map(Climber::saved).collect()
     }
 
-    /// Whether nothing is left to do.
-    pub fn is_finished(&self) -> bool {
+    /// Goes on to the end. `pass` must make one [`step`](Self::step), and may do what it likes before.
+    ///
+    /// Gives the runs, and their distinct limits by falling |λ|. A residual is relative to
+    /// |X[u^(k-1)]|, or to the length of a typical image if that is larger.
+    pub fn finish(
+        mut self,
+        mut pass: impl FnMut(&mut Self) -> Result<(), Error>,
+    ) -> Result<(Vec<Run>, Vec<Limit>), Error> {
+        let mut climb = |ascent: &mut Self| {
+            while !ascent.is_finished() {
+                pass(ascent)?;
+            }
+            Ok::<_, Error>(ascent.terrain.clone())
+        };
+        let Some(terrain) = climb(&mut self)? else { return Ok(Default::default()) };
+        for index in extrema::in_doubt(&self.climbers, &terrain, self.settings.until.tolerance()) {
+            self.climbers[index].polish(&terrain, &self.settings);
+        }
+        let terrain = climb(&mut self)?.unwrap_or(terrain);
+        self.nudged = extrema::nudge(&self.climbers, &terrain);
+        let terrain = climb(&mut self)?.unwrap_or(terrain);
+        let limits = extrema::list(&self.climbers, &self.nudged, &terrain);
+        Ok((self.climbers.into_iter().map(|climber| climber.run).collect(), limits))
+    }
+
+    fn is_finished(&self) -> bool {
         let nudged = self.nudged.iter().map(|(_, climber)| climber);
         !self.climbers.iter().chain(nudged).any(Climber::is_active)
     }
@@ -98,41 +113,7 @@ impl Ascent {
         for ((index, climber), image) in active.into_iter().zip(images.iter()) {
             climber.take_image(image, terrain, &self.settings, |run| observe(index, run));
         }
-        self.begin_next_stage();
         Ok(())
-    }
-
-    /// The distinct limits of the finished runs, by falling |λ|.
-    pub fn extrema(&self) -> Vec<Extremum> {
-        let list = |terrain| extrema::list(&self.climbers, &self.nudged, terrain);
-        self.terrain.as_ref().map_or_else(Vec::new, list)
-    }
-
-    fn begin_next_stage(&mut self) {
-        let Some(terrain) = &self.terrain else { return };
-        if self.stage == Stage::Climbing && self.is_finished() {
-            self.stage = Stage::Polishing;
-            for index in extrema::in_doubt(&self.climbers, terrain, self.settings.tolerance) {
-                self.climbers[index].polish(terrain, &self.settings);
-            }
-        }
-        if self.stage == Stage::Polishing && self.is_finished() {
-            self.stage = Stage::Nudging;
-            self.nudged = extrema::nudge(&self.climbers, terrain);
-        }
-    }
-}
-
-impl From<Iteration> for Ascent {
-    fn from(iteration: Iteration) -> Self {
-        let (settings, runs) = iteration.into_parts();
-        Self { settings, climbers: runs.into_iter().map(Climber::new).collect(), ..Self::default() }
-    }
-}
-
-impl From<Ascent> for Iteration {
-    fn from(ascent: Ascent) -> Self {
-        Self::from_parts(ascent.settings, ascent.climbers.iter().map(Climber::saved).collect())
     }
 }
 

@@ -1,36 +1,29 @@
 //! The loop: a block of runs that share each pass over the tensor.
 
-use serde::{Deserialize, Serialize};
+mod deflation;
+mod limits;
+mod run;
+mod settings;
+mod shift;
+
 use tensor_core::{Error, Operator, Vectors};
 
-use crate::{Run, Shift, Stop, shift::Climb};
+use self::shift::Climb;
+pub use self::{
+    deflation::Deflated,
+    limits::{Continuum, Limit, choose_sign, distinct_limits},
+    run::{Heading, Run, Stop},
+    settings::{Settings, Until},
+    shift::Shift,
+};
 
-/// When to stop, and whether to shift. The default is the paper's iteration.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Settings {
-    /// The most steps of a run.
-    pub max_iterations: usize,
-    /// A run has converged when |y - <y,u> u| < `tolerance` |y| + `resolution`. With 0, it takes
-    /// exactly `max_iterations` steps.
-    pub tolerance: f64,
-    /// The rounding error of y, where that is not small beside |y|: after deflation, say.
-    pub resolution: f64,
-    /// Whether and how to shift.
-    pub shift: Shift,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { max_iterations: 100, tolerance: 1e-6, resolution: 0.0, shift: Shift::None }
-    }
-}
-
-/// Power iteration from a block of starts. It can be saved between passes, and restarted without
-/// allocating.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+/// Power iteration from a block of starts. It can be restarted without allocating.
+#[derive(Debug, Clone, Default)]
 pub struct Iteration {
     settings: Settings,
     runs: Vec<Run>,
+    /// What the shift remembers of each run.
+    climbs: Vec<Option<Climb>>,
     vectors: Vectors,
     images: Vectors,
 }
@@ -38,26 +31,22 @@ pub struct Iteration {
 impl Iteration {
     /// One run from each of `starts`, which need not have unit length.
     pub fn new(settings: Settings, starts: &Vectors) -> Self {
-        let mut iteration = Self::default();
-        iteration.restart(settings, starts);
-        iteration
+        Self::resume(settings, starts.iter().map(Run::new).collect())
+    }
+
+    /// Goes on with `runs` from where they stand. A shift has to learn their curvature again.
+    pub fn resume(settings: Settings, runs: Vec<Run>) -> Self {
+        let climbs = (0..runs.len()).map(|index| Climb::new(settings.shift, index)).collect();
+        Self { settings, runs, climbs, ..Self::default() }
     }
 
     /// Like [`new`](Self::new), in the memory of the earlier runs.
     pub fn restart(&mut self, settings: Settings, starts: &Vectors) {
         self.settings = settings;
         self.runs.resize_with(starts.count(), Run::default);
-        for (index, (run, start)) in self.runs.iter_mut().zip(starts.iter()).enumerate() {
-            run.restart(start, Climb::new(settings.shift, index));
-        }
-    }
-
-    pub(crate) fn from_parts(settings: Settings, runs: Vec<Run>) -> Self {
-        Self { settings, runs, ..Self::default() }
-    }
-
-    pub(crate) fn into_parts(self) -> (Settings, Vec<Run>) {
-        (self.settings, self.runs)
+        self.runs.iter_mut().zip(starts.iter()).for_each(|(run, start)| run.restart(start));
+        self.climbs.clear();
+        self.climbs.extend((0..starts.count()).map(|index| Climb::new(settings.shift, index)));
     }
 
     /// The runs, in the order of their starts.
@@ -92,26 +81,16 @@ impl Iteration {
     pub fn step(
         &mut self,
         operator: &mut (impl Operator + ?Sized),
-        observe: impl FnMut(usize, &Run) -> bool,
+        mut observe: impl FnMut(usize, &Run) -> bool,
     ) -> Result<(), Error> {
         let mut active = self.runs.iter().filter(|run| run.stop.is_none()).peekable();
         let Some(first) = active.peek() else { return Ok(()) };
         self.vectors.reset(first.vector.len(), 0);
         active.for_each(|run| self.vectors.push(&run.vector));
         operator.apply(&self.vectors, &mut self.images)?;
-        self.take_images(observe);
-        Ok(())
-    }
 
-    /// A [`step`](Self::step) whose `images` are at hand: one for each run that has not stopped.
-    pub fn step_with(&mut self, images: Vectors, observe: impl FnMut(usize, &Run) -> bool) {
-        self.images = images;
-        self.take_images(observe);
-    }
-
-    #[inline]
-    fn take_images(&mut self, mut observe: impl FnMut(usize, &Run) -> bool) {
-        let Settings { max_iterations, tolerance, resolution, .. } = self.settings;
+        let Settings { until, resolution, .. } = self.settings;
+        let (tolerance, max_iterations) = (until.tolerance(), until.max_iterations());
         let active = self.runs.iter_mut().enumerate().filter(|(_, run)| run.stop.is_none());
         for ((index, run), image) in active.zip(self.images.iter()) {
             let length = run.measure(image);
@@ -124,10 +103,14 @@ impl Iteration {
             };
             let may_go_on = observe(index, run);
             match run.stop {
-                None if may_go_on => run.advance(image, length, tolerance + resolution / length),
+                None if may_go_on => {
+                    let slack = (tolerance + resolution / length) * length;
+                    run.advance(image, length, self.climbs[index].as_mut(), slack);
+                }
                 None => run.stop = Some(Stop::Abandoned),
                 Some(_) => {}
             }
         }
+        Ok(())
     }
 }

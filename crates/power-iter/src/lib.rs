@@ -1,9 +1,8 @@
 //! Tensor power iteration, u ← X[u^(k-1)] / |X[u^(k-1)]|, on any [`Operator`](tensor_core::Operator).
 //!
-//! [`Iteration`] takes a block of starts to their limits, with an optional [`Shift`]. [`Unfolding`]
-//! finds good starts, [`Deflated`] takes known spikes out, and [`Refinement`] fits several at once.
+//! [`Iteration`] takes a block of starts to their limits, with an optional [`Shift`]. [`unfold`] finds
+//! good starts, [`Deflated`] takes known spikes out, and [`Refinement`] fits several at once.
 //! [`Ascent`] finds the maxima and minima of a symmetric tensor, the weak and flat ones too.
-//! Each advances by one pass over the tensor at a time, and can be saved in between.
 //!
 //! ```
 //! use power_iter::{Iteration, Settings};
@@ -32,24 +31,14 @@
 //! ```
 
 mod ascent;
-mod coupling;
-mod deflation;
 mod iteration;
-mod lanczos;
-mod limits;
-mod matrices;
 mod refinement;
-mod run;
-mod shift;
-mod unfolding;
+mod starts;
 
-pub use ascent::{Ascent, Continuum, Extremum, Heading, NEARLY_SYMMETRIC};
-pub use coupling::Coupling;
-pub use deflation::Deflated;
-pub use iteration::{Iteration, Settings};
-pub use limits::{Limit, choose_sign, distinct_limits};
-pub use matrices::{columns, diagonalize};
-pub use refinement::Refinement;
-pub use run::{Run, Stop};
-pub use shift::Shift;
-pub use unfolding::{Spectrum, Unfolding, UnfoldingStart, unfolding_start};
+pub use ascent::{Ascent, NEARLY_SYMMETRIC};
+pub use iteration::{
+    Continuum, Deflated, Heading, Iteration, Limit, Run, Settings, Shift, Stop, Until, choose_sign,
+    distinct_limits,
+};
+pub use refinement::{Coupling, Refinement, columns, diagonalize};
+pub use starts::{Remainder, Spectrum, Unfolding, unfold, unfolding_start};

@@ -3,10 +3,16 @@
 //! A step is Gauss-Newton's, with Levenberg's damping. For orthogonal spikes that is the paper's
 //! step on each; for others it also undoes their [`Coupling`], on which plain steps can diverge.
 
-use serde::{Deserialize, Serialize};
+mod coupling;
+mod matrices;
+
 use tensor_core::{Error, Missing, Operator, Spikes, Vectors, add_scaled, dot, norm, normalize};
 
-use crate::{Coupling, Settings, Stop, columns};
+pub use self::{
+    coupling::Coupling,
+    matrices::{columns, diagonalize},
+};
+use crate::{Settings, Stop};
 
 /// Slows no well-determined direction, and holds still those that the tensor leaves free.
 const LEAST_DAMPING: f64 = 1e-4;
@@ -19,20 +25,20 @@ const WIDEST_TURN: f64 = 0.5;
 const STRETCH: std::ops::RangeInclusive<f64> = 0.1..=10.0;
 
 /// The refinement of some spikes, one pass at a time.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Refinement {
     settings: Settings,
     spikes: Spikes,
+    missing: Missing,
     /// For each spike, |R[u^(k-1)]| / |β|, where R is what all of them leave.
     residuals: Vec<f64>,
     accepted: Option<Accepted>,
     damping: f64,
     iterations: usize,
-    stop: Option<Stop>,
 }
 
 /// The last point that did not make the fit worse, and the step taken from it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 struct Accepted {
     spikes: Spikes,
     /// R[u^(k-1)] for each spike.
@@ -43,11 +49,16 @@ struct Accepted {
 }
 
 impl Refinement {
-    /// Starts from `spikes`. Under a shift that is meant for symmetric tensors, a step that
-    /// explains less of the tensor is taken back.
-    pub fn new(settings: Settings, spikes: Spikes) -> Self {
+    /// Starts from `spikes`, whose `missing` cells are filled from the fit. Under a shift that is
+    /// meant for symmetric tensors, a step that explains less of the tensor is taken back.
+    pub fn new(settings: Settings, spikes: Spikes, missing: Missing) -> Self {
         let (residuals, damping) = (Vec::new(), LEAST_DAMPING);
-        Self { settings, spikes, residuals, accepted: None, damping, iterations: 0, stop: None }
+        Self { settings, spikes, missing, residuals, accepted: None, damping, iterations: 0 }
+    }
+
+    /// Counts so many `steps` as taken already, by a refinement that this one goes on from.
+    pub fn after(self, steps: usize) -> Self {
+        Self { iterations: steps, ..self }
     }
 
     /// The spikes as they now stand.
@@ -70,18 +81,9 @@ impl Refinement {
         self.iterations
     }
 
-    /// Why it ended; `None` while it goes on.
-    pub fn stop(&self) -> Option<Stop> {
-        self.stop
-    }
-
-    /// Applies the operator once.
-    pub fn step(
-        &mut self,
-        operator: &mut (impl Operator + ?Sized),
-        missing: Missing,
-    ) -> Result<(), Error> {
-        let Settings { max_iterations, tolerance, resolution, shift } = self.settings;
+    /// Applies the operator once. Gives the reason to stop, or else moves the spikes.
+    pub fn step(&mut self, operator: &mut (impl Operator + ?Sized)) -> Result<Option<Stop>, Error> {
+        let Settings { until, resolution, shift } = self.settings;
         let (order, spikes) = (operator.order(), &self.spikes);
         let along = |images: &Vectors| -> f64 {
             spikes.iter().zip(images.iter()).map(|((beta, u), y)| beta * dot(u, y)).sum()
@@ -89,21 +91,22 @@ impl Refinement {
         let mut pulls = Vectors::default();
         operator.apply(&spikes.vectors, &mut pulls)?;
         let before = along(&pulls);
-        missing.deflate(spikes, order, &spikes.vectors, &mut pulls);
+        self.missing.deflate(spikes, order, &spikes.vectors, &mut pulls);
         let explained = before + along(&pulls);
 
         let sizes = || spikes.strengths.iter().map(|beta| beta.abs());
         self.residuals = pulls.iter().zip(sizes()).map(|(pull, size)| norm(pull) / size).collect();
-        let settled = |(residual, size): (&f64, f64)| *residual < tolerance + resolution / size;
-        self.stop = if !self.residuals.iter().all(|residual| residual.is_finite()) {
+        let settled =
+            |(residual, size): (&f64, f64)| *residual < until.tolerance() + resolution / size;
+        let stop = if !self.residuals.iter().all(|residual| residual.is_finite()) {
             Some(Stop::Breakdown)
         } else if self.residuals.iter().zip(sizes()).all(settled) {
             Some(Stop::Converged)
         } else {
-            (self.iterations >= max_iterations).then_some(Stop::MaxIter)
+            (self.iterations >= until.max_iterations()).then_some(Stop::MaxIter)
         };
-        if self.stop.is_some() {
-            return Ok(());
+        if stop.is_some() {
+            return Ok(stop);
         }
 
         let slack = resolution * sizes().sum::<f64>();
@@ -127,7 +130,7 @@ impl Refinement {
         self.spikes = base.advance(order, self.damping);
         self.accepted = Some(base);
         self.iterations += 1;
-        Ok(())
+        Ok(None)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The iteration on small tensors whose limits are known.
 
 use approx::assert_abs_diff_eq;
-use power_iter::{Iteration, Run, Settings, Shift, Stop, distinct_limits};
+use power_iter::{Iteration, Run, Settings, Shift, Stop, Until, distinct_limits};
 use spiked_model::{Key, Purpose};
 use tensor_core::{Alone, Columns, Shape, Storage, Tensor, Vectors, dot};
 use tensor_io::{Input, Symmetrize};
@@ -33,7 +33,7 @@ fn kofidis_regalia(shift: Shift) -> Vec<Run> {
         -0.3420, 0.2127, 0.2727, -0.3054,
     ];
     let columns = Columns::of_degree(3, 4);
-    let settings = Settings { max_iterations: 1000, tolerance: 1e-8, shift, ..Settings::default() };
+    let settings = Settings { until: Until::new(1e-8, 1000), shift, ..Settings::default() };
     let starts = Key::new(1).unit_vectors(Purpose::Start, 3, 0..32);
     runs(Shape::new(3, 4).unwrap(), |indices| ENTRIES[columns.position(indices)], settings, &starts)
 }
@@ -67,8 +67,7 @@ fn the_four_cases_of_sign_and_parity_are_the_papers() {
         let run = |settings| runs(Shape::new(2, order).unwrap(), entry, settings, &start).remove(0);
         assert!(run(Settings::default()).converged());
         for (steps, overlap) in [2, 3].into_iter().zip(overlaps) {
-            let run =
-                run(Settings { max_iterations: steps, tolerance: 0.0, ..Settings::default() });
+            let run = run(Settings { until: Until::Steps(steps), ..Settings::default() });
             assert_eq!((run.iterations, run.stop), (steps, Some(Stop::MaxIter)));
             assert_abs_diff_eq!(run.eigenvalue, eigenvalue, epsilon = 1e-12);
             assert_abs_diff_eq!(dot(&run.vector, &v), overlap, epsilon = 1e-12);

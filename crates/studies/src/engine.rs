@@ -70,7 +70,7 @@ impl<'a> Worker<'a> {
         };
         if design.init == Init::Unfolding {
             let guess = key.unit_vectors(Purpose::Unfolding, n, 0..1);
-            let start = unfolding_start(tensor, &guess[0])?;
+            let start = unfolding_start(tensor, &guess[0], |_| Ok(()))?;
             starts[0].copy_from_slice(&start);
         }
         starts.iter_mut().for_each(|start| finish_start(job, &spikes, start));

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use nalgebra::DMatrix;
-use power_iter::{Settings, Shift};
+use power_iter::{Settings, Shift, Until};
 use spiked_model::{Key, paper_functional};
 use tensor_core::{MAX_ORDER, Shape, Vectors, dot, largest_magnitude, normalize};
 
@@ -103,11 +103,11 @@ impl<'a> Job<'a> {
         let shape = is_dense.then(|| dense_shape(design, cell)).transpose()?;
         let rounding = design.rounding();
         let strongest = largest_magnitude(&strengths);
-        let paper = Settings::default();
         let tolerance =
-            design.tol.unwrap_or((SETTLED / strongest).min(paper.tolerance).max(rounding));
+            design.tol.unwrap_or((SETTLED / strongest).min(Until::PAPER.tolerance()).max(rounding));
         let shift = if design.shifts() { Shift::Outward } else { Shift::None };
-        let settings = Settings { max_iterations: cell.max_iter, tolerance, shift, ..paper };
+        let settings =
+            Settings { until: Until::new(tolerance, cell.max_iter), shift, ..Settings::default() };
 
         let start = cell.overlap.map_or(u64::MAX, bits);
         let id = [design.seed, cell.n, bits(cell.sweep), start, probe, cell.max_iter as u64];

@@ -1,7 +1,7 @@
 //! The tensor-free engine against whole tensors, and both against known answers.
 
 use inference::Level;
-use power_iter::{Iteration, Settings, Stop};
+use power_iter::{Iteration, Settings, Stop, Until};
 use spiked_model::{Key, TensorFree};
 use studies::{Design, Engine, Grid, Init, Runner, Study, Summary, Trial, threshold::Search};
 use tensor_core::{Alone, Vectors};
@@ -105,7 +105,7 @@ fn a_broken_simulator_is_told_from_whole_tensors() {
             let (mut key, mut start) = (Key::new(trial), Vec::new());
             let mut tensor = TensorFree::new(n as u64, 3, vec![1.2], spike.clone(), key);
             tensor.unit_vector(&mut start);
-            let settings = Settings { max_iterations: steps, ..Settings::default() };
+            let settings = Settings { until: Until::new(1e-6, steps), ..Settings::default() };
             let mut iteration = Iteration::new(settings, &Vectors::from_flat(n, start));
             while !iteration.is_finished() {
                 iteration.step(&mut tensor, |_, _| true).unwrap();

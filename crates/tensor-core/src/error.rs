@@ -70,6 +70,9 @@ pub enum Error {
     /// A [`RowSource`](crate::RowSource) could not give its rows.
     #[error(transparent)]
     Source(Box<dyn std::error::Error + Send + Sync>),
+    /// Whoever observed the work asked it to stop.
+    #[error("the work was cancelled")]
+    Cancelled,
     /// Another rank failed.
     #[error(transparent)]
     Remote(#[from] RemoteError),
@@ -87,7 +90,7 @@ pub trait Fault: Display + From<RemoteError> {
 impl Fault for Error {
     fn is_bad_input(&self) -> bool {
         match self {
-            Self::Allocation { .. } | Self::Scratch { .. } => false,
+            Self::Allocation { .. } | Self::Scratch { .. } | Self::Cancelled => false,
             Self::Remote(remote) => remote.bad_input,
             _ => true,
         }

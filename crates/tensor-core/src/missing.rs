@@ -22,6 +22,13 @@ impl Missing {
         self == Self::Repeated && indices.iter().tuple_combinations().any(|(i, j)| i == j)
     }
 
+    /// The number of sorted tuples of this `length` over `n` values that are observed.
+    pub fn observed_sets(self, n: usize, length: usize) -> f64 {
+        // Tuples of distinct indices are as many as sorted tuples over fewer values.
+        let values = if self == Self::Repeated { (n + 1).saturating_sub(length) } else { n };
+        (0..length).fold(1.0, |count, i| count * (values + i) as f64 / (i + 1) as f64)
+    }
+
     /// The share of the squared entries of u^⊗k that lies in the observed cells.
     pub fn observed_share(self, u: &[f64], order: usize) -> f64 {
         match self {

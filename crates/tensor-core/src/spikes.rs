@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Missing, Vectors};
+use crate::Vectors;
 
 /// The tensor Σ β_j u_j^⊗k.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -11,14 +11,12 @@ pub struct Spikes {
     pub strengths: Vec<f64>,
     /// The unit vectors u_j.
     pub vectors: Vectors,
-    /// The cells that they leave at zero.
-    pub missing: Missing,
 }
 
 impl Spikes {
     /// No spikes yet, in `n` dimensions.
     pub fn none(n: usize) -> Self {
-        Self { strengths: Vec::new(), vectors: Vectors::new(n), missing: Missing::None }
+        Self { strengths: Vec::new(), vectors: Vectors::new(n) }
     }
 
     /// The number of terms.
@@ -39,7 +37,7 @@ impl Spikes {
 
     /// The terms with the given numbers, in that order.
     pub fn select(&self, terms: impl IntoIterator<Item = usize>) -> Self {
-        let mut chosen = Self { missing: self.missing, ..Self::none(self.vectors.dim()) };
+        let mut chosen = Self::none(self.vectors.dim());
         terms.into_iter().for_each(|term| chosen.push(self.strengths[term], &self.vectors[term]));
         chosen
     }

@@ -183,7 +183,7 @@ proptest! {
         let repeats = |index: &[usize]| sorted(index).windows(2).any(|p| p[0] == p[1]);
         let is_missing = |index: &[usize]| missing == Missing::Repeated && repeats(index);
         let full = full.map(|index, x| if is_missing(index) { 0.0 } else { x });
-        let spikes = Spikes { strengths: normals(2, count), vectors: unit_vectors(2, n, count), missing };
+        let spikes = Spikes { strengths: normals(2, count), vectors: unit_vectors(2, n, count) };
         let left = full.map(|index, x| {
             let fitted: f64 = spikes.iter().map(|(beta, u)| beta * product(u, index)).sum();
             if is_missing(index) { 0.0 } else { x - fitted }
@@ -241,7 +241,7 @@ fn spikes_of_no_strength_change_no_residual() {
             let mut strengths = normals(5, 2);
             strengths.resize(count, 0.0);
             let vectors = Vectors::from_rows(257, vectors.iter().take(count));
-            tensor.residual(&Spikes { strengths, vectors, missing }, missing).unwrap()
+            tensor.residual(&Spikes { strengths, vectors }, missing).unwrap()
         });
         assert_eq!(many.peaks, few.peaks);
         assert_close(&many.gram_diagonal, &few.gram_diagonal, Precision::F64);

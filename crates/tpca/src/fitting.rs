@@ -2,15 +2,16 @@
 
 mod file;
 mod flags;
+mod format_1;
 mod passes;
 mod pictures;
 mod report;
 mod result;
 mod tables;
 mod trace;
-mod work;
 
-use inference::{Level, Options, Search};
+use inference::{Level, Options, fit_from};
+use power_iter::Until;
 use serde::Serialize;
 use serde_json::{Value, json};
 use spiked_model::Planted;
@@ -19,11 +20,10 @@ use tensor_core::{Precision, RowSource, Vectors};
 pub(crate) use self::{
     file::FileArgs,
     flags::{InferenceArgs, IterationArgs},
-    passes::Passes,
+    passes::{Passes, Work},
     report::{resources, runs_in_words},
     tables::cell,
     trace::Trace,
-    work::{FromUnfolding, Work},
 };
 use crate::{context::Context, error::Result};
 
@@ -63,13 +63,14 @@ pub(crate) fn fit(
     let n = source.shape().n();
     let request = inference.request(iteration, overlapping_starts, subject, n, context);
     let request = context.agree(request)?;
-    let settings = settings(args, result::method(&request), subject);
-    let mut passes = Passes::new(context, "fit", &settings, subject.precision)?;
+    let until = request.options.until(subject.precision);
+    let settings = settings(args, result::method(&request, subject.precision), subject);
+    let mut passes = Passes::new(context, Work::Fit, &settings, subject.precision)?;
     if context.flags.dry_run {
         return passes.dry_run(
             source.shape(),
             subject,
-            expected_passes(&request.options),
+            expected_passes(&request.options, until),
             request.options.starts,
         );
     }
@@ -77,17 +78,17 @@ pub(crate) fn fit(
     let mut tensor = passes.load(source)?;
     let mending = if tensor.mended() { " but for a few cells; symmetrised" } else { "" };
     let subject = &Subject { description: subject.description.clone() + mending, ..*subject };
-    let search = Search::new(&tensor, request.options.clone());
-    if iteration.tol.is_some_and(|asked| asked < search.tolerance()) {
-        let used = search.tolerance();
+    if iteration.tol.is_some_and(|asked| asked < until.tolerance()) {
+        let used = until.tolerance();
         context.progress.note(&format!("--tol is raised to {used:.1e}: less is lost in rounding"));
     }
     let trace = Trace::new(
         subject.truth.map(Planted::spikes),
         iteration.trace || context.flags.out.is_some(),
     );
-    let (search, trace) = passes.finish(&mut tensor, search, trace)?;
-    let fit = search.result().expect("the search has ended");
+    let (fit, trace) = passes.finish(&mut tensor, trace, |tensor, snapshot, observer| {
+        fit_from(tensor, &request.options, snapshot, observer)
+    })?;
 
     let outcome = result::Outcome::new(&tensor, subject, &request, &fit, &trace, iteration.trace);
     if context.output.keeps_files() {
@@ -99,7 +100,9 @@ pub(crate) fn fit(
     }
     context.finish(&settings, &tensor.timings(), &outcome, || {
         let steps = trace.table(iteration.trace, &context.output);
-        report::report(subject, &request, &outcome) + &steps + &resources(context, &tensor)
+        report::report(subject, &request, &outcome, &fit.model)
+            + &steps
+            + &resources(context, &tensor)
     })?;
     passes.forget()
 }
@@ -112,11 +115,11 @@ pub(crate) fn settings(args: &impl Serialize, method: impl Serialize, subject: &
 
 /// About what finding one spike takes: twelve passes each to unfold and to converge, and as many
 /// again to find nothing more.
-fn expected_passes(options: &Options) -> usize {
-    const STAGE: usize = Options::UNFOLDING_PATIENCE;
-    match (options.tolerance, options.patience) {
-        (Some(0.0), _) => options.max_iterations + 1,
-        (_, Some(patience)) => 3 * STAGE + patience.min(options.max_iterations),
-        (_, None) => options.max_iterations.min(2 * STAGE),
+fn expected_passes(options: &Options, until: Until) -> usize {
+    const STAGE: usize = 12;
+    match (until, options.patience()) {
+        (Until::Steps(steps), _) => steps + 1,
+        (_, Some(patience)) => 3 * STAGE + patience.min(until.max_iterations()),
+        (_, None) => until.max_iterations().min(2 * STAGE),
     }
 }

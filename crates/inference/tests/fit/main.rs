@@ -1,17 +1,23 @@
 //! `fit` with default options, on tensors whose truth is known.
 
+mod own_storage;
+mod resuming;
 mod scenario;
 
 use approx::{assert_abs_diff_eq, assert_relative_eq};
-use inference::{Caveat, Level, Options, Start, Stopped};
+use inference::{Caveat, Choices, IntervalKind, Level, Options, Start, Stopped};
 use itertools::{Itertools, iproduct};
 use scenario::{Law, Scenario, fit_cells, try_fit};
 use spiked_model::{Key, Purpose};
 use statrs::distribution::{Binomial, DiscreteCDF};
-use tensor_core::Vectors;
+use tensor_core::{Missing, Vectors};
 
 /// Each statistical check below fails a right program with at most this chance, for a fresh seed.
 const FALSE_ALARM: f64 = 1e-4;
+
+fn options(change: impl FnOnce(&mut Choices)) -> Options {
+    Options::default().with(change).unwrap()
+}
 
 /// Asserts that so many `hits` in so many `trials` are plausible at `rate`.
 #[track_caller]
@@ -40,7 +46,7 @@ fn it_finds_exactly_the_planted_spikes() {
 fn an_unfolding_finds_what_a_random_start_misses() {
     let scenario = Scenario::new(100, 3, &[1.15 * 100_f64.powf(0.25)]);
     assert!(scenario.trials(8).iter().all(|trial| trial.is_exact()));
-    let brief = Options { start: Start::Random, starts: 1, ..Options::default() };
+    let brief = options(|o| (o.start, o.starts) = (Start::Random, 1));
     let missed = scenario.trial(1, brief).fit;
     assert!(missed.components.is_empty() && missed.could_miss > Some(scenario.strengths[0]));
 }
@@ -116,7 +122,11 @@ fn results_scale_with_the_data() {
                 plain.strength.value,
                 max_relative = 1e-12
             );
-            assert_relative_eq!(scaled.strength.se / scale, plain.strength.se, max_relative = 1e-9);
+            assert_relative_eq!(
+                scaled.strength.se.unwrap() / scale,
+                plain.strength.se.unwrap(),
+                max_relative = 1e-9
+            );
             assert_abs_diff_eq!(scaled.vector[..], plain.vector, epsilon = 1e-12);
         }
     }
@@ -131,9 +141,9 @@ fn the_noise_level_is_that_of_one_entry() {
         let (sd, estimated) =
             (f64::from(n * averaged).sqrt().recip(), scenario.trial(1, Options::default()).fit);
         assert_relative_eq!(estimated.noise_sd, sd, max_relative = 0.02);
-        let known = scenario.trial(1, Options { noise_sd: Some(sd), ..Options::default() }).fit;
+        let known = scenario.trial(1, options(|o| o.noise_sd = Some(sd))).fit;
         assert_relative_eq!(
-            known.components[0].strength.se,
+            known.components[0].strength.se.unwrap(),
             f64::from(n).sqrt().recip(),
             max_relative = 0.05
         );
@@ -172,7 +182,7 @@ fn spikes_on_single_coordinates_are_no_outliers() {
 #[test]
 fn communities_of_a_hypergraph_keep_their_intervals() {
     let trial = Scenario::new(120, 3, &[15.0; 8]).law(Law::Hypergraph).trial(1, Options::default());
-    assert!(trial.is_exact() && trial.fit.hypergraph);
+    assert!(trial.is_exact() && trial.fit.model.missing == Missing::Repeated);
     assert_eq!(trial.fit.caveat, None);
 }
 
@@ -180,7 +190,7 @@ fn communities_of_a_hypergraph_keep_their_intervals() {
 fn a_rank_is_a_cap_and_not_a_promise() {
     let scenario = Scenario::new(30, 3, &[20.0, 15.0, 10.0]);
     let outcome = |rank, max_rank| {
-        let fit = scenario.trial(1, Options { rank, max_rank, ..Options::default() }).fit;
+        let fit = scenario.trial(1, options(|o| (o.rank, o.max_rank) = (rank, max_rank))).fit;
         (fit.components.len(), fit.stopped, fit.caveat)
     };
     assert_eq!(outcome(Some(5), 32), (3, Stopped::NoiseFloor, None));
@@ -210,7 +220,7 @@ fn moments_of_smooth_signals_get_directions_but_no_intervals() {
         let fit = fit_cells(&cells, n, order as usize, Options::default());
         assert_eq!(fit.caveat, Some(Caveat::NotNoise), "order {order}");
         assert!(
-            fit.components[0].strength.se.is_nan() && fit.components[0].coordinate(0).se.is_nan()
+            fit.components[0].strength.se.is_none() && fit.components[0].coordinate(0).se.is_none()
         );
     }
 }
@@ -226,7 +236,7 @@ fn many_equal_spikes_do_not_hide_each_other() {
         Scenario::new(20, 3, &[1.0; 20]).law(Law::None),
     ];
     for (scenario, rank) in iproduct!(scenarios, [None, Some(2)]) {
-        let found = scenario.trial(1, Options { rank, ..Options::default() }).fit.components;
+        let found = scenario.trial(1, options(|o| o.rank = rank)).fit.components;
         assert_eq!(found.len(), rank.unwrap_or(scenario.strengths.len()), "{scenario:?}");
     }
 }
@@ -251,7 +261,7 @@ fn a_stray_loop_leaves_a_hypergraph_one() {
         cells[cell] = 1.0;
     }
     let fit = fit_cells(&cells, 20, 3, Options::default());
-    assert!(fit.hypergraph);
+    assert_eq!(fit.model.missing, Missing::Repeated);
     assert_relative_eq!(fit.components[0].strength.value, 8000_f64.sqrt(), max_relative = 1e-3);
 }
 
@@ -268,7 +278,7 @@ fn more_equal_spikes_than_there_is_room_for_are_not_called_noise() {
     let scenario = Scenario::new(200, 2, &[1000.0; 90]);
     let capped = scenario.trial(1, Options::default()).fit;
     assert_eq!(capped.stopped, Stopped::MaxRank);
-    let asked = scenario.trial(1, Options { rank: Some(90), ..Options::default() }).fit;
+    let asked = scenario.trial(1, options(|o| o.rank = Some(90))).fit;
     assert_eq!(asked.components.len(), 90);
 }
 
@@ -280,12 +290,12 @@ fn missing_cells_look_like_neither_symmetry_nor_structure() {
         let entry = |(cell, z): (usize, &f64)| f64::from(is_there(cell)) * (mean + z);
         let cells: Vec<f64> = noise.as_flat().iter().enumerate().map(entry).collect();
         let fit = fit_cells(&cells, n, order as usize, Options::default());
-        assert_eq!((fit.hypergraph, fit.caveat), (true, None), "{n}, {mean}");
+        assert_eq!((fit.model.missing, fit.caveat), (Missing::Repeated, None), "{n}, {mean}");
         // β is √(n^k) times the mean of the cells that are there, whose variance is 1/n.
         let share =
             (0..cells.len()).filter(|&cell| is_there(cell)).count() as f64 / cells.len() as f64;
         let se = (n as f64 * share).sqrt().recip();
-        assert_relative_eq!(fit.components[0].strength.se, se, max_relative = 0.1);
+        assert_relative_eq!(fit.components[0].strength.se.unwrap(), se, max_relative = 0.1);
     }
 }
 
@@ -305,7 +315,7 @@ fn one_cell_that_breaks_the_symmetry_hides_no_spike() {
 fn a_known_noise_level_does_not_let_a_wild_entry_pass() {
     // Student's t with three degrees of freedom has three times the variance.
     let noise_sd = Some((3.0 / 60.0_f64).sqrt());
-    let options = Options { start: Start::Random, noise_sd, ..Options::default() };
+    let options = options(|o| (o.start, o.noise_sd) = (Start::Random, noise_sd));
     let scenario = Scenario::new(60, 2, &[30.0, 25.0]).law(Law::HeavyTailed);
     let wrong = (1..=300).filter(|&seed| !scenario.trial(seed, options.clone()).is_exact()).count();
     let most = Binomial::new(0.01, 300).unwrap().inverse_cdf(1.0 - FALSE_ALARM);
@@ -313,20 +323,39 @@ fn a_known_noise_level_does_not_let_a_wild_entry_pass() {
 }
 
 #[test]
-fn unsound_options_are_named() {
-    let given = |start: [f64; 2]| Start::Given(Vectors::from_rows(2, [start]));
-    let base = Options::default;
-    for (options, name) in [
-        (Options { start: Start::Given(Vectors::zeros(3, 1)), ..base() }, "`start`"),
-        (Options { start: given([0.0, 0.0]), ..base() }, "`start`"),
-        (Options { start: given([1.0, f64::NAN]), ..base() }, "`start`"),
-        (Options { starts: 0, ..base() }, "`starts`"),
-        (Options { rank: Some(0), ..base() }, "`rank`"),
-        (Options { max_rank: 0, ..base() }, "`max_rank`"),
-        (Options { tolerance: Some(f64::NAN), ..base() }, "`tolerance`"),
-        (Options { noise_sd: Some(-1.0), ..base() }, "`noise_sd`"),
+fn unsound_options_are_named_when_they_are_made() {
+    let refusal =
+        |change: fn(&mut Choices)| Options::default().with(change).unwrap_err().to_string();
+    for (error, name) in [
+        (refusal(|o| o.start = Start::Given(Vectors::zeros(2, 1))), "`start`"),
+        (refusal(|o| o.start = Start::Given(Vectors::from_rows(2, [[1.0, f64::NAN]]))), "`start`"),
+        (refusal(|o| o.starts = 0), "`starts`"),
+        (refusal(|o| o.rank = Some(0)), "`rank`"),
+        (refusal(|o| o.max_rank = 0), "`max_rank`"),
+        (refusal(|o| o.tolerance = Some(f64::NAN)), "`tolerance`"),
+        (refusal(|o| o.noise_sd = Some(-1.0)), "`noise_sd`"),
     ] {
-        let error = try_fit(&[1.0; 8], 2, 3, options).unwrap_err().to_string();
         assert!(error.starts_with(name), "{error}");
+    }
+    let too_long = options(|o| o.start = Start::Given(Vectors::from_rows(3, [[1.0; 3]])));
+    assert!(try_fit(&[1.0; 8], 2, 3, too_long).unwrap_err().to_string().starts_with("`start`"));
+}
+
+#[test]
+fn a_random_start_may_wander_for_the_papers_hundred_steps() {
+    let longest = |start| {
+        let fit = Scenario::new(30, 3, &[]).trial(1, options(|o| o.start = start)).fit;
+        fit.runs.iter().map(|run| run.iterations).max()
+    };
+    assert_eq!([Start::Unfolding, Start::Random].map(longest), [Some(12), Some(100)]);
+}
+
+#[test]
+fn the_papers_intervals_are_not_valid_on_a_symmetric_tensor() {
+    let plain = Scenario::new(20, 3, &[30.0]);
+    for options in [Options::paper(20), options(|o| o.intervals = IntervalKind::Paper)] {
+        assert!(plain.trial(1, options.clone()).fit.intervals_valid);
+        let fit = plain.clone().symmetric().trial(1, options).fit;
+        assert_eq!((fit.components.len(), fit.caveat, fit.intervals_valid), (1, None, false));
     }
 }

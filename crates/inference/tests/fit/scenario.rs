@@ -180,6 +180,23 @@ pub(crate) fn fit_cells(cells: &[f64], n: usize, order: usize, options: Options)
     try_fit(cells, n, order, options).unwrap()
 }
 
+/// Asserts that two fits agree to within this `tolerance`.
+#[track_caller]
+pub(crate) fn assert_same_fit(a: &Fit, b: &Fit, tolerance: f64) {
+    let summary = |fit: &Fit| (fit.components.len(), fit.stopped, fit.caveat, fit.model.missing);
+    assert_eq!(summary(a), summary(b));
+    let numbers = |fit: &Fit| {
+        let of_fit = [Some(fit.noise_sd), Some(fit.floor), fit.could_miss];
+        let of_spike =
+            |x: &Component| [Some(x.eigenvalue), Some(x.floor), x.strength.se, x.coordinate(0).se];
+        of_fit.into_iter().chain(fit.components.iter().flat_map(of_spike)).flatten().collect_vec()
+    };
+    approx::assert_relative_eq!(numbers(a)[..], numbers(b), max_relative = tolerance);
+    for (a, b) in a.components.iter().zip(&b.components) {
+        approx::assert_abs_diff_eq!(a.vector[..], b.vector, epsilon = tolerance);
+    }
+}
+
 impl Trial {
     /// Each component with the number of the nearest spike, and their overlap.
     pub(crate) fn matches(&self) -> impl Iterator<Item = (&Component, usize, f64)> {
@@ -204,9 +221,13 @@ impl Trial {
             let next = &self.spikes[(spike + 1) % self.spikes.count()];
             let last = v.iter().rposition(|&x| x != 0.0).unwrap();
             [
-                found.strength.z_score(sign.powi(self.order as i32) * self.strengths[spike]),
-                found.coordinate(last).z_score(sign * v[last]),
-                found.functional(next).z_score(sign * dot(v, next)),
+                found
+                    .strength
+                    .estimate()
+                    .unwrap()
+                    .z_score(sign.powi(self.order as i32) * self.strengths[spike]),
+                found.coordinate(last).estimate().unwrap().z_score(sign * v[last]),
+                found.functional(next).estimate().unwrap().z_score(sign * dot(v, next)),
             ]
         })
     }

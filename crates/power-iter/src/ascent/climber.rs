@@ -5,7 +5,7 @@ use std::{collections::VecDeque, f64::consts::FRAC_PI_2};
 use tensor_core::{add_scaled, dot, norm, normalize, scale};
 
 use super::{NEARLY_SYMMETRIC, curvature::Curvature, difference, tangent};
-use crate::{Run, Settings, Stop, shift::Climb};
+use crate::{Heading, Run, Settings, Stop};
 
 /// The rounding error of an image, in roundings of its length or of a typical one.
 const ROUNDINGS: f64 = 4.0;
@@ -87,7 +87,7 @@ pub(super) struct Climber {
 impl Climber {
     /// Takes `run` on from where it stands, even if it had stopped.
     pub(super) fn new(run: Run) -> Self {
-        let direction = run.climb.as_ref().and_then(Climb::direction);
+        let direction = run.heading.map(Heading::sign);
         Self {
             direction: direction.unwrap_or(1.0),
             is_undecided: direction.is_none(),
@@ -95,7 +95,7 @@ impl Climber {
             has_arrived: run.stop.is_some(),
             is_polishing: false,
             has_stalled: false,
-            run: Run { stop: None, climb: None, ..run },
+            run: Run { stop: None, heading: None, ..run },
             base: None,
             trail: VecDeque::new(),
             curvature: Curvature::default(),
@@ -106,8 +106,8 @@ impl Climber {
     /// A polishing run from `start`, back to the eigenvalue of this one. Beside a shoulder, that
     /// may be the other way.
     pub(super) fn companion(&self, start: Vec<f64>) -> Self {
-        let climb = Some(Climb::towards(self.direction));
-        let run = Run { vector: start, climb, ..Run::default() };
+        let heading = Some(Heading::of(self.direction));
+        let run = Run { vector: start, heading, ..Run::default() };
         let home = Some(self.run.eigenvalue);
         Self { home, has_arrived: true, is_polishing: true, ..Self::new(run) }
     }
@@ -122,7 +122,7 @@ impl Climber {
             run.vector.clone_from(&base.vector);
         }
         run.stop = run.stop.or(self.has_arrived.then_some(Stop::Converged));
-        run.climb = (!self.is_undecided).then(|| Climb::towards(self.direction));
+        run.heading = (!self.is_undecided).then(|| Heading::of(self.direction));
         run
     }
 
@@ -261,18 +261,18 @@ impl Climber {
 
     /// The gradient at which it has converged.
     fn aim(&self, point: &Point, terrain: &Terrain, settings: &Settings) -> f64 {
-        let tolerance = settings.tolerance.powi(if self.is_polishing { 2 } else { 1 });
+        let tolerance = settings.until.tolerance().powi(if self.is_polishing { 2 } else { 1 });
         (tolerance * point.length + settings.resolution).max(terrain.rounding(point))
     }
 
     /// Why it stops now, if it does.
     fn verdict(&mut self, terrain: &Terrain, settings: &Settings) -> Option<Stop> {
         let best = self.trail.back()?;
-        let is_spent = self.run.iterations >= settings.max_iterations;
+        let is_spent = self.run.iterations >= settings.until.max_iterations();
         let is_stuck = is_spent || self.run.iterations >= best.iterations + PATIENCE;
         // It is then an exact eigenpair of a tensor within the tolerance of this one.
-        let is_close =
-            best.steepness <= settings.tolerance.max(ROUNDINGS * terrain.epsilon) * terrain.largest;
+        let is_close = best.steepness
+            <= settings.until.tolerance().max(ROUNDINGS * terrain.epsilon) * terrain.largest;
         let is_there = best.steepness <= self.aim(best, terrain, settings);
         self.has_stalled = !is_there && is_stuck && is_close;
         if is_there || self.has_stalled {

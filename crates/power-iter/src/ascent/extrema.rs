@@ -1,48 +1,17 @@
 //! From the ends of the runs to distinct limits: sharp ones, flat ones and continua.
 
-use serde::Serialize;
 use tensor_core::{Vectors, add_scaled, dot, norm, normalize};
 
 use super::{
     climber::{Climber, Point, Terrain},
     gauge, tangent,
 };
-use crate::{Limit, choose_sign, columns};
+use crate::{Continuum, Heading, Limit, choose_sign, columns};
 
 /// The usual nudge, in radians, and the longest.
 const NUDGE: [f64; 2] = [0.05, 0.5];
 /// No limit is placed more finely than this, in radians.
 const FINEST: f64 = 1e-5;
-
-/// A limit of an [`Ascent`](super::Ascent).
-#[derive(Debug, Clone, PartialEq)]
-pub struct Extremum {
-    /// The eigenpair. An eigenvalue that is lost in rounding is 0.
-    pub limit: Limit,
-    /// The way that X[u^k] went, with the vector signed as it is in `limit`.
-    pub heading: Heading,
-    /// The other limits that it stands for, if it is not isolated.
-    pub continuum: Option<Continuum>,
-}
-
-/// The way that a run goes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Heading {
-    /// Towards a maximum.
-    Uphill,
-    /// Towards a minimum.
-    Downhill,
-}
-
-/// The limits of one eigenvalue that are not isolated, such as a matrix's degenerate eigenspace.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Continuum {
-    /// The dimensions that `vectors` span. More starts may find more.
-    pub span: usize,
-    /// The distinct points of it that were reached.
-    pub vectors: Vec<Vec<f64>>,
-}
 
 /// Where one run ended, or several that cannot be told apart.
 #[derive(Clone)]
@@ -154,7 +123,7 @@ pub(super) fn list(
     climbers: &[Climber],
     nudged: &[(usize, Climber)],
     terrain: &Terrain,
-) -> Vec<Extremum> {
+) -> Vec<Limit> {
     let stays_away = |end: &End| {
         let run = nudged.iter().find(|(index, _)| *index == end.climber);
         let other = run.and_then(|(index, climber)| End::of(*index, climber, terrain));
@@ -179,20 +148,17 @@ pub(super) fn list(
             let (eigenvalue, vector) = signed_pair(end.point, terrain);
             let climber = &climbers[end.climber];
             let turn = dot(&vector, &end.point.vector).powi(terrain.order as i32);
-            let is_uphill = climber.direction * turn > 0.0;
-            Extremum {
-                limit: Limit {
-                    eigenvalue,
-                    vector,
-                    count: end.count,
-                    residual: climber.run.residual,
-                },
-                heading: if is_uphill { Heading::Uphill } else { Heading::Downhill },
+            Limit {
+                eigenvalue,
+                vector,
+                count: end.count,
+                residual: climber.run.residual,
+                heading: Some(Heading::of(climber.direction * turn)),
                 continuum: continuum(&members, terrain),
             }
         })
         .collect();
-    extrema.sort_by(|a, b| b.limit.eigenvalue.abs().total_cmp(&a.limit.eigenvalue.abs()));
+    extrema.sort_by(|a, b| b.eigenvalue.abs().total_cmp(&a.eigenvalue.abs()));
     extrema
 }
 

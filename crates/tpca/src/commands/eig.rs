@@ -1,22 +1,18 @@
 //! `eig`: the bare iteration from many starts, and the limits that it reaches.
 
-use inference::default_tolerance;
-use power_iter::{
-    Ascent, Continuum, Extremum, Heading, Iteration, Limit, NEARLY_SYMMETRIC, Run, Settings, Shift,
-    distinct_limits,
-};
+use inference::{EigStart, Eigenpairs, default_tolerance, eig};
+use power_iter::{Continuum, Heading, Limit, NEARLY_SYMMETRIC, Run, Settings, Shift, Until};
 use serde::Serialize;
 use serde_json::json;
 use spiked_model::{Key, Purpose};
-use tensor_core::{RowSource, Tensor, Vectors, is_symmetric, is_symmetric_within};
+use tensor_core::{RowSource, Vectors, is_symmetric, is_symmetric_within};
 use tensor_io::Symmetry;
 
 use crate::{
     context::Context,
     error::Result,
     fitting::{
-        FileArgs, FromUnfolding, IterationArgs, Passes, Trace, Work, cell, resources,
-        runs_in_words, settings,
+        FileArgs, IterationArgs, Passes, Trace, Work, cell, resources, runs_in_words, settings,
     },
     parse::ShiftFlag,
     starts::{Init, read_starts, start_in_words},
@@ -44,28 +40,11 @@ pub(crate) struct Args {
     pub iteration: IterationArgs,
 }
 
-/// A limit, with what an ascent knows of it. The plain iteration knows neither.
-#[derive(Serialize)]
-struct Found {
-    #[serde(flatten)]
-    limit: Limit,
-    heading: Option<Heading>,
-    continuum: Option<Continuum>,
-}
-
-impl From<Extremum> for Found {
-    fn from(Extremum { limit, heading, continuum }: Extremum) -> Self {
-        Self { limit, heading: Some(heading), continuum }
-    }
-}
-
-impl Found {
-    fn heading_in_words(&self) -> &'static str {
-        match self.heading {
-            Some(Heading::Uphill) => "uphill",
-            Some(Heading::Downhill) => "downhill",
-            None => "",
-        }
+fn heading_in_words(limit: &Limit) -> &'static str {
+    match limit.heading {
+        Some(Heading::Uphill) => "uphill",
+        Some(Heading::Downhill) => "downhill",
+        None => "",
     }
 }
 
@@ -80,24 +59,19 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
         _ => key.unit_vectors(Purpose::Start, n, 0..flags.starts.unwrap_or(STARTS) as u64),
     };
     // A checkpoint is known by these settings, which are fixed before the tensor is loaded.
-    let method = Settings {
-        max_iterations: flags.max_iter.unwrap_or(MAX_ITERATIONS),
-        tolerance: flags.tol.unwrap_or(default_tolerance(subject.precision)),
-        resolution: 0.0,
-        shift: match init {
-            _ if !symmetric || flags.counts_steps() || flags.shift == Some(ShiftFlag::None) => {
-                Shift::None
-            }
-            Init::Random if order.is_multiple_of(2) => Shift::BothWays,
-            _ => Shift::Outward,
-        },
+    let tolerance = flags.tol.unwrap_or(default_tolerance(subject.precision));
+    let until = Until::new(tolerance, flags.max_iter.unwrap_or(MAX_ITERATIONS));
+    let shift = match Shift::suited_to(symmetric, false, until) {
+        _ if flags.shift == Some(ShiftFlag::None) => Shift::None,
+        Shift::Outward if init == Init::Random && order.is_multiple_of(2) => Shift::BothWays,
+        shift => shift,
     };
+    let method = Settings { until, shift, ..Settings::default() };
     let settings = settings(args, method, &subject);
-    // Their checkpoints differ in layout.
-    let kind = if init == Init::Unfolding { "run from an unfolding" } else { "eig" };
-    let mut passes = Passes::new(context, kind, &settings, subject.precision)?;
+    let work = if init == Init::Unfolding { Work::EigFromUnfolding } else { Work::Eig };
+    let mut passes = Passes::new(context, work, &settings, subject.precision)?;
     if context.flags.dry_run {
-        return passes.dry_run(input.shape(), &subject, method.max_iterations + 1, starts.count());
+        return passes.dry_run(input.shape(), &subject, until.max_iterations() + 1, starts.count());
     }
 
     let is_checked = input.symmetrized() || !symmetric;
@@ -114,23 +88,18 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
         Init::Random => Shift::BothWays,
         _ => Shift::Outward,
     };
-    let plan = (Settings { shift, ..method }, starts, &init);
-    let trace = Trace::new(None, flags.trace);
-    let (mut runs, mut limits, trace): (Vec<Run>, Vec<Found>, _) = if climbs {
-        let (ascent, trace) = finish::<Ascent>(&mut passes, &mut tensor, plan, trace)?;
-        let limits = ascent.extrema().into_iter().map(Found::from).collect();
-        (ascent.runs().cloned().collect(), limits, trace)
-    } else {
-        let (iteration, trace) = finish::<Iteration>(&mut passes, &mut tensor, plan, trace)?;
-        let limits = distinct_limits(order, iteration.runs()).into_iter();
-        let limits = limits.map(|limit| Found { limit, heading: None, continuum: None }).collect();
-        (iteration.runs().to_vec(), limits, trace)
-    };
-    runs.iter_mut().for_each(|run| run.eigenvalue *= tensor.unit());
-    limits.iter_mut().for_each(|found| found.limit.eigenvalue *= tensor.unit());
+    let start =
+        if init == Init::Unfolding { EigStart::Unfolding(starts) } else { EigStart::Given(starts) };
+    let (Eigenpairs { runs, limits, .. }, trace) = passes.finish(
+        &mut tensor,
+        Trace::new(None, flags.trace),
+        |tensor, snapshot, observer| {
+            eig(tensor, Settings { shift, ..method }, &start, snapshot, observer)
+        },
+    )?;
     let unconverged: Vec<&Run> = runs.iter().filter(|run| !run.converged()).collect();
 
-    let vectors = Vectors::from_rows(n, limits.iter().map(|found| &found.limit.vector));
+    let vectors = Vectors::from_rows(n, limits.iter().map(|found| &found.vector));
     context.output.write("vectors.npy", |file| tensor_io::write_vectors(file, &vectors))?;
     context.output.csv("limits.csv", limits_csv(&limits))?;
     let mut result = json!({
@@ -161,44 +130,29 @@ pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
     passes.forget()
 }
 
-/// Collective: takes the runs to their ends, after any unfolding.
-fn finish<W: Work + Default + From<Iteration>>(
-    passes: &mut Passes,
-    tensor: &mut Tensor,
-    (method, starts, init): (Settings, Vectors, &Init),
-    trace: Trace,
-) -> Result<(W, Trace)> {
-    if *init == Init::Unfolding {
-        let (work, trace) = passes.finish(tensor, FromUnfolding::new(method, starts), trace)?;
-        Ok((work.iteration, trace))
-    } else {
-        passes.finish(tensor, Iteration::new(method, &starts).into(), trace)
-    }
-}
-
-fn limits_csv(limits: &[Found]) -> impl Iterator<Item = [String; 6]> {
+fn limits_csv(limits: &[Limit]) -> impl Iterator<Item = [String; 6]> {
     let header = ["limit", "eigenvalue", "count", "residual", "heading", "continuum_span"];
     let rows = limits.iter().enumerate().map(|(index, found)| {
         [
             index.to_string(),
-            cell(found.limit.eigenvalue),
-            found.limit.count.to_string(),
-            cell(found.limit.residual),
-            found.heading_in_words().to_owned(),
+            cell(found.eigenvalue),
+            found.count.to_string(),
+            cell(found.residual),
+            heading_in_words(found).to_owned(),
             found.continuum.as_ref().map_or_else(String::new, |all| all.span.to_string()),
         ]
     });
     [header.map(String::from)].into_iter().chain(rows)
 }
 
-fn limits_table(limits: &[Found]) -> String {
+fn limits_table(limits: &[Limit]) -> String {
     let Some(first) = limits.first() else { return "No run converged.\n".to_owned() };
     let heading = first.heading.map(|_| "heading");
     let mut table =
         Table::new(["eigenvalue", "runs", "residual"].into_iter().chain(heading).chain(["vector"]));
     let mut notes = String::new();
     for found in limits {
-        let Limit { eigenvalue, vector, count, residual } = &found.limit;
+        let Limit { eigenvalue, vector, count, residual, .. } = found;
         let eigenvalue = number(*eigenvalue, 6);
         if let Some(Continuum { span, .. }) = found.continuum {
             notes += &format!(
@@ -206,7 +160,7 @@ fn limits_table(limits: &[Found]) -> String {
                  of limits, which spans at least {span} dimensions.\n"
             );
         }
-        let heading = heading.map(|_| found.heading_in_words().to_owned());
+        let heading = heading.map(|_| heading_in_words(found).to_owned());
         let numbers = [eigenvalue, count.to_string(), number(*residual, 2)];
         table.row(numbers.into_iter().chain(heading).chain([entries(vector)]));
     }

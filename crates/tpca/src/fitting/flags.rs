@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use inference::{IntervalKind, Level, Options, Start, default_tolerance};
+use inference::{IntervalKind, Level, Options, Start};
 use serde::Serialize;
 use tensor_core::Vectors;
 
@@ -17,8 +17,6 @@ use crate::{
 
 /// Refining r spikes takes r³ work a step, and their intervals r⁵.
 const MAX_RANK: u64 = 100;
-/// How long a random or given start may wander below the noise floor: the paper's budget.
-const WANDERING: usize = 100;
 
 #[derive(clap::Args, Serialize)]
 #[command(next_help_heading = "Iteration")]
@@ -141,41 +139,29 @@ impl InferenceArgs {
             (None, Init::Random) => Start::Random,
             (None, Init::Unfolding) => Start::Unfolding,
         };
-        let starts = match &start {
-            Start::Given(starts) => starts.count(),
-            _ => iteration.starts.unwrap_or(base.starts),
-        };
-        let least_tolerance = default_tolerance(subject.precision);
-        let options = Options {
-            rank: match self.rank {
+        let options = base.with(|options| {
+            options.start = start;
+            options.starts = iteration.starts.unwrap_or(options.starts);
+            options.rank = match self.rank {
                 Some(Rank::AtMost(rank)) => Some(rank),
                 Some(Rank::Auto) => None,
-                None => base.rank,
-            },
-            max_rank: self.max_rank,
-            max_iterations: iteration.max_iter.unwrap_or(base.max_iterations),
-            patience: match start {
-                _ if iteration.counts_steps() => None,
-                Start::Unfolding => base.patience,
-                _ => base.patience.and(iteration.max_iter.is_none().then_some(WANDERING)),
-            },
-            tolerance: iteration.tol.or(Some(base.tolerance.unwrap_or(0.0).max(least_tolerance))),
-            shift: iteration.shift.map_or(base.shift, |shift| shift == ShiftFlag::Auto),
-            independent: base.independent,
-            noise_sd: self.noise_sd.or(base.noise_sd),
-            intervals: match self.interval {
+                None => options.rank,
+            };
+            options.max_rank = self.max_rank;
+            (options.max_iterations, options.tolerance) = (iteration.max_iter, iteration.tol);
+            options.shift = iteration.shift.map_or(options.shift, |shift| shift == ShiftFlag::Auto);
+            options.noise_sd = self.noise_sd.or(options.noise_sd);
+            options.intervals = match self.interval {
                 Some(IntervalFlag::Calibrated) => IntervalKind::Calibrated,
                 Some(IntervalFlag::Paper) => IntervalKind::Paper,
-                None => base.intervals,
-            },
-            seed: context.flags.seed,
-            start,
-            starts,
-        };
+                None => options.intervals,
+            };
+            options.seed = context.flags.seed;
+        })?;
         let functionals =
             self.functionals.as_ref().map(|path| read_nonzero("--functionals", path, Some(n)));
         Ok(Request {
-            start: start_in_words(&init, overlap, starts),
+            start: start_in_words(&init, overlap, options.starts),
             options,
             level: self.level,
             functionals: functionals.transpose()?.unwrap_or_default(),

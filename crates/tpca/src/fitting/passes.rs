@@ -1,20 +1,25 @@
 //! Loading a tensor and passing over it, with progress and checkpoints.
 
 use std::{
+    ops::ControlFlow,
     sync::mpsc::{self, RecvTimeoutError::Timeout},
     thread,
     time::Duration,
 };
 
+use inference::{Observer, Pause, Phase, Snapshot};
 use jobs::{Claim, FIT_CHECKPOINT};
+use power_iter::Run;
 use serde_json::Value;
 use spiked_model::{Key, Purpose};
-use studies::checkpoint::{Action, Checkpoint, Schedule};
-use tensor_core::{
-    Operator, Precision, RowSource, Shape, Storage, Tensor, Vectors, add_scaled, norm,
-};
+use studies::checkpoint::{Action, Checkpoint, Error::Refused, Schedule};
+use tensor_core::{Data, Precision, RowSource, Shape, Storage, Tensor, Vectors, add_scaled, norm};
 
-use super::{Subject, Trace, work::Work};
+use super::{
+    Subject, Trace,
+    format_1::{FromUnfolding, Iteration, Search, State},
+    trace::Step,
+};
 use crate::{
     context::Context,
     dry_run::{self, Plan},
@@ -28,7 +33,19 @@ const SLOW_LOAD_CELLS: u64 = 100_000_000;
 /// Another CPU sums in another order, but moves an image by far fewer roundings than this.
 const SAME_TENSOR: f64 = 1e3;
 
+/// The tensor's fingerprint, the work, and the steps that were traced.
+type Saved = (Vec<f64>, Snapshot, Vec<Step>);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Work {
+    Fit,
+    Eig,
+    EigFromUnfolding,
+}
+
 pub(crate) struct Passes<'a> {
+    work: Work,
+    identity: Value,
     context: &'a Context<'a>,
     settings: &'a Value,
     storage: Storage,
@@ -37,10 +54,10 @@ pub(crate) struct Passes<'a> {
 }
 
 impl<'a> Passes<'a> {
-    /// Collective: prepares work of some `kind`, which only the same `settings` may resume.
+    /// Collective: prepares some `work`, which only the same `settings` may resume.
     pub(crate) fn new(
         context: &'a Context,
-        kind: &'static str,
+        work: Work,
         settings: &'a Value,
         precision: Precision,
     ) -> Result<Self> {
@@ -49,13 +66,21 @@ impl<'a> Passes<'a> {
         context.agree(context.output.claim(Claim::Fit { resume: context.flags.resume }))?;
         let mut identity = settings.clone();
         identity["seed"] = context.flags.seed.into();
+        let kind = if work == Work::Fit { "snapshot of a fit" } else { "snapshot of eig" };
         let checkpoint = path.map(|path| {
             (
                 Checkpoint::new(path, kind, &identity),
                 Schedule::new(SAVE_INTERVAL, context.stop.clone()),
             )
         });
-        Ok(Self { context, settings, storage: context.storage(precision), checkpoint })
+        Ok(Self {
+            work,
+            identity,
+            context,
+            settings,
+            storage: context.storage(precision),
+            checkpoint,
+        })
     }
 
     /// Ends the command with what so many `passes` would need, each on so many `vectors`.
@@ -92,17 +117,20 @@ impl<'a> Passes<'a> {
         })?)
     }
 
-    /// Collective: does `work` to its end, or that of the checkpoint if there is one.
-    pub(crate) fn finish<W: Work>(
+    /// Collective: does `work` to its end, from the snapshot in the checkpoint if there is one.
+    pub(crate) fn finish<T>(
         &mut self,
         tensor: &mut Tensor,
-        mut work: W,
         mut trace: Trace,
-    ) -> Result<(W, Trace)> {
-        let Context { ranks, progress, .. } = self.context;
-        let mut fingerprint = None;
+        work: impl FnOnce(
+            &mut Tensor,
+            Snapshot,
+            &mut dyn Observer,
+        ) -> std::result::Result<T, tensor_core::Error>,
+    ) -> Result<(T, Trace)> {
+        let (mut fingerprint, mut snapshot) = (None, Snapshot::default());
         if let Some((checkpoint, _)) = &self.checkpoint
-            && let Some(saved) = checkpoint.load::<(Vec<f64>, W, Trace)>(*ranks)?
+            && let Some(saved) = self.saved(checkpoint)?
         {
             let mut difference = take_fingerprint(tensor)?;
             add_scaled(&mut difference, -1.0, &saved.0);
@@ -113,26 +141,33 @@ impl<'a> Passes<'a> {
                     checkpoint.path().display()
                 )));
             }
-            (fingerprint, work, trace) = (Some(saved.0), saved.1, saved.2);
+            (fingerprint, snapshot, trace.steps) = (Some(saved.0), saved.1, saved.2);
         }
 
-        let (unit, mut passes) = (tensor.unit(), 0);
-        while let Some(stage) = work.stage() {
-            if let Some((checkpoint, schedule)) = &mut self.checkpoint
-                && let action @ (Action::Save | Action::Stop) = schedule.decide(*ranks)
-            {
-                let known = fingerprint.take().map_or_else(|| take_fingerprint(tensor), Ok)?;
-                checkpoint.save(&(fingerprint.insert(known), &work, &trace), *ranks)?;
-                if action == Action::Stop {
-                    return Err(crate::error::stopped(None));
-                }
-            }
-            work.pass(tensor, |index, run| trace.record(index, run, unit))?;
-            passes += 1;
-            progress.report(&stage, passes, 0);
+        let unit = tensor.unit();
+        let mut follower =
+            Follower { passes: self, trace, unit, fingerprint, count: 0, failure: None };
+        let outcome = work(tensor, snapshot, &mut follower);
+        follower.failure.map_or(Ok(()), Err)?;
+        follower.trace.sort();
+        Ok((outcome?, follower.trace))
+    }
+
+    /// Collective: what is in `checkpoint`, which may be one of release 0.1.
+    fn saved(&self, checkpoint: &Checkpoint) -> Result<Option<Saved>> {
+        let ranks = self.context.ranks;
+        match checkpoint.load(ranks) {
+            Err(Refused { reason, .. }) if reason.starts_with("holds work of the kind") => {}
+            loaded => return Ok(loaded?),
         }
-        trace.sort();
-        Ok((work, trace))
+        let old = |kind| Checkpoint::new(checkpoint.path(), kind, &self.identity);
+        Ok(match self.work {
+            Work::Fit => old("fit").load(ranks)?.map(State::<Search>::upgrade),
+            Work::Eig => old("eig").load(ranks)?.map(State::<Iteration>::upgrade),
+            Work::EigFromUnfolding => {
+                old("run from an unfolding").load(ranks)?.map(State::<FromUnfolding>::upgrade)
+            }
+        })
     }
 
     /// Removes the checkpoint, once the result is safe. Other ranks do not wait for it.
@@ -146,10 +181,60 @@ impl<'a> Passes<'a> {
     }
 }
 
+/// Shows the progress of some work, traces it, and saves or stops it when the schedule says so.
+struct Follower<'a, 'b> {
+    passes: &'a mut Passes<'b>,
+    trace: Trace,
+    unit: f64,
+    fingerprint: Option<Vec<f64>>,
+    count: u64,
+    /// Why it cancelled the work.
+    failure: Option<Error>,
+}
+
+impl Follower<'_, '_> {
+    fn save_if_due(&mut self, pause: Pause<'_>) -> Result<()> {
+        let ranks = self.passes.context.ranks;
+        if let Some((checkpoint, schedule)) = &mut self.passes.checkpoint
+            && let action @ (Action::Save | Action::Stop) = schedule.decide(ranks)
+        {
+            let known = self.fingerprint.take().map_or_else(|| take_fingerprint(pause.data), Ok)?;
+            checkpoint.save(
+                &(self.fingerprint.insert(known), pause.snapshot(), &self.trace.steps),
+                ranks,
+            )?;
+            if action == Action::Stop {
+                return Err(crate::error::stopped(None));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Observer for Follower<'_, '_> {
+    fn between_passes(&mut self, pause: Pause<'_>) -> ControlFlow<()> {
+        let label = match (self.passes.work, pause.phase) {
+            (Work::Fit, _) => &format!("Passes in search of spike {}", pause.found + 1),
+            (_, Phase::Unfolding) => "Passes of the unfolding",
+            _ => "Steps",
+        };
+        if self.count > 0 {
+            self.passes.context.progress.report(label, self.count, 0);
+        }
+        self.count += 1;
+        self.failure = self.save_if_due(pause).err();
+        if self.failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn step(&mut self, number: usize, run: &Run) {
+        self.trace.record(number, run, self.unit);
+    }
+}
+
 /// Collective: the image of a fixed vector, which a change to any entry would move.
-fn take_fingerprint(tensor: &mut Tensor) -> Result<Vec<f64>> {
-    let probe = Key::new(0).unit_vectors(Purpose::Start, tensor.shape().n(), 0..1);
+fn take_fingerprint(tensor: &mut dyn Data) -> Result<Vec<f64>> {
+    let probe = Key::new(0).unit_vectors(Purpose::Start, tensor.info().shape.n(), 0..1);
     let mut image = Vectors::default();
     tensor.apply(&probe, &mut image)?;
-    Ok(image[0].iter().map(|y| y * tensor.unit()).collect())
+    Ok(image[0].iter().map(|y| y * tensor.info().unit).collect())
 }

@@ -1,8 +1,8 @@
 //! The report of `fit` and `simulate`, for a person.
 
-use inference::{Caveat, Interval, IntervalKind, Stopped};
+use inference::{Caveat, Interval, IntervalKind, Model, Stopped};
 use itertools::Itertools;
-use power_iter::Stop;
+use power_iter::{Shift, Stop};
 use tensor_core::Tensor;
 
 use super::{
@@ -17,13 +17,14 @@ use crate::{
 /// The coordinates shown of each spike; the rest are in `--json` and `--out`.
 const LARGEST_SHOWN: usize = 3;
 
-pub(super) fn report(subject: &Subject, request: &Request, outcome: &Outcome) -> String {
-    let mut parts = vec![format!(
-        "{}\n{}\n{}\n",
-        subject.description,
-        method(request, outcome),
-        noise(outcome)
-    )];
+pub(super) fn report(
+    subject: &Subject,
+    request: &Request,
+    outcome: &Outcome,
+    model: &Model,
+) -> String {
+    let mut parts =
+        vec![format!("{}\n{}\n{}\n", subject.description, method(request, model), noise(outcome))];
     if outcome.components.is_empty() {
         parts.push("No spike was found.\n".to_owned());
         if outcome.intervals.caveat == Some(Caveat::NotNoise) {
@@ -44,12 +45,9 @@ pub(super) fn report(subject: &Subject, request: &Request, outcome: &Outcome) ->
     parts.join("\n")
 }
 
-fn method(request: &Request, outcome: &Outcome) -> String {
+fn method(request: &Request, model: &Model) -> String {
     let options = &request.options;
-    let shifted = options.shift
-        && outcome.noise.symmetric
-        && !options.independent
-        && options.tolerance != Some(0.0);
+    let shifted = model.shift != Shift::None;
     let iteration = if shifted { "shifted power iteration" } else { "the paper's power iteration" };
     let deflation = if options.rank == Some(1) { "" } else { ", with deflation" };
     let kind = if options.intervals == IntervalKind::Paper { "the paper's" } else { "calibrated" };

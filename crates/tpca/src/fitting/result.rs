@@ -1,13 +1,13 @@
 //! The result of `fit` and `simulate`, as JSON has it. The report, tables and plots read it too.
 
 use inference::{
-    Caveat, Estimate, Fit, Interval, IntervalKind, Level, Start, Stopped, mixture_weights,
+    Caveat, Fit, Interval, IntervalKind, Level, Quantity, Start, Stopped, mixture_weights,
 };
 use power_iter::Stop;
 use serde::Serialize;
 use serde_json::{Value, json};
 use spiked_model::{Nearest, Planted, are_orthogonal};
-use tensor_core::{Layout, Tensor, dot};
+use tensor_core::{Layout, Missing, Precision, Tensor, dot};
 
 use super::{Request, Subject, Trace, trace::Step};
 
@@ -128,7 +128,6 @@ impl<'a> Outcome<'a> {
                 .collect()
         });
         let (kind, symmetric) = (request.options.intervals, tensor.structure().symmetric);
-        let misapplied = symmetric && (kind == IntervalKind::Paper || request.options.independent);
         Self {
             n,
             k,
@@ -137,13 +136,13 @@ impl<'a> Outcome<'a> {
                 sd: fit.noise_sd,
                 symmetric,
                 estimated: request.options.noise_sd.is_none(),
-                hypergraph: fit.hypergraph,
+                hypergraph: fit.model.missing == Missing::Repeated,
                 floor: fit.floor,
             },
             intervals: Intervals {
                 kind,
                 level: request.level,
-                valid: fit.caveat.is_none() && !misapplied,
+                valid: fit.intervals_valid,
                 caveat: fit.caveat,
             },
             components: fit
@@ -168,7 +167,9 @@ impl<'a> Component<'a> {
         subject: &Subject,
         request: &Request,
     ) -> Self {
-        let interval = |estimate: Estimate| estimate.interval(request.level);
+        // JSON has null for NaN.
+        let lacking = |estimate| Interval { estimate, se: f64::NAN, low: f64::NAN, high: f64::NAN };
+        let interval = |x: Quantity| x.interval(request.level).unwrap_or(lacking(x.value));
         let contrast = |&[i, j]: &[usize; 2]| {
             let (difference, base) = (found.contrast(i, j), subject.index_base);
             Contrast {
@@ -219,8 +220,12 @@ fn by_column<S: serde::Serializer>(
 }
 
 /// The settings that the flags and their defaults came to.
-pub(super) fn method(request: &Request) -> Value {
-    let mut method = json!(request.options);
+pub(super) fn method(request: &Request, precision: Precision) -> Value {
+    let (options, until) = (&request.options, request.options.until(precision));
+    let mut method = json!(**options);
+    method["max_iterations"] = json!(until.max_iterations());
+    method["tolerance"] = json!(options.tolerance.unwrap_or(until.tolerance()));
+    method["patience"] = json!(options.patience());
     if let Start::Given(starts) = &request.options.start {
         // Their checksum stands for them, so that a checkpoint notices other starts.
         method["start"] = json!({"given": crc32fast::hash(bytemuck::cast_slice(starts.as_flat()))});

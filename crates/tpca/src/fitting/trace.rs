@@ -11,13 +11,12 @@ use crate::{
     text::{Table, number},
 };
 
-#[derive(Serialize, Deserialize)]
 pub(crate) struct Trace {
     /// The planted spikes, if there are any.
     spikes: Vectors,
     /// Whether to keep more than each run's start.
     every_step: bool,
-    steps: Vec<Step>,
+    pub(super) steps: Vec<Step>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -34,7 +34,7 @@ pub fn is_symmetric_within(data: &mut impl Data, share: f64) -> Result<bool, Err
         return Ok(true);
     }
     // The images may be small by cancellation, which the squares of their terms are not.
-    let probes = Spikes { strengths: vec![0.0; points], vectors: places, missing: Missing::None };
+    let probes = Spikes { strengths: vec![0.0; points], vectors: places };
     let squares: f64 = data.residual(&probes, Missing::None)?.variances.as_flat().iter().sum();
     Ok(squares.sqrt() >= least_size)
 }

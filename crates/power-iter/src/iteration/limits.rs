@@ -3,7 +3,7 @@
 use serde::Serialize;
 use tensor_core::{dot, largest_magnitude, scale};
 
-use crate::Run;
+use crate::{Heading, Run};
 
 /// Entries whose sizes differ by less than this are equally large, so that rounding picks no sign.
 const TIE: f64 = 1e-6;
@@ -24,7 +24,7 @@ pub fn choose_sign(order: usize, eigenvalue: &mut f64, vector: &mut [f64]) {
 /// An eigenpair X[u^(k-1)] = λu that some runs reached.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Limit {
-    /// λ.
+    /// λ. An [`Ascent`](crate::Ascent) gives 0 for one that is lost in rounding.
     pub eigenvalue: f64,
     /// u, signed by [`choose_sign`].
     pub vector: Vec<f64>,
@@ -32,6 +32,19 @@ pub struct Limit {
     pub count: usize,
     /// The least residual among them; the pair is that run's.
     pub residual: f64,
+    /// The way that X[u^k] went at this `vector`. Only an [`Ascent`](crate::Ascent) knows it.
+    pub heading: Option<Heading>,
+    /// The other limits that it stands for, if an ascent found that it is not isolated.
+    pub continuum: Option<Continuum>,
+}
+
+/// The limits of one eigenvalue that are not isolated, such as a matrix's degenerate eigenspace.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Continuum {
+    /// The dimensions that `vectors` span. More starts may find more.
+    pub span: usize,
+    /// The distinct points of it that were reached.
+    pub vectors: Vec<Vec<f64>>,
 }
 
 /// Groups the runs that converged, and sorts their limits by falling |λ|.
@@ -48,7 +61,14 @@ pub fn distinct_limits(order: usize, runs: &[Run]) -> Vec<Limit> {
             None => {
                 let (mut eigenvalue, mut vector) = (run.eigenvalue, run.vector.clone());
                 choose_sign(order, &mut eigenvalue, &mut vector);
-                limits.push(Limit { eigenvalue, vector, count: 1, residual: run.residual });
+                limits.push(Limit {
+                    eigenvalue,
+                    vector,
+                    count: 1,
+                    residual: run.residual,
+                    heading: None,
+                    continuum: None,
+                });
             }
         }
     }

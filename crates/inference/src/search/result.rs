@@ -4,20 +4,34 @@ use std::{cell::LazyCell, ops::Deref};
 
 use itertools::Itertools;
 use power_iter::{Run, choose_sign};
-use serde::Serialize;
-use tensor_core::{Error, Missing, Tensor};
+use serde::{Deserialize, Serialize};
 
+use super::Search;
 use crate::{
-    Calibration, Component, Estimate, NoiseMoments, Options, Search, Start, Stopped,
-    component::Uncertainty,
-    neighbours::{Neighbours, Span},
-    terms::Method,
+    Calibration, Component, IntervalKind, Model, NoiseMoments, Origin, Quantity, Start,
+    intervals::{Neighbours, Span, Uncertainty},
 };
 
 /// An unfolding whose top eigenvalue is this many times the edge of noise is plainly not of noise.
 const PLAIN_EXCESS: f64 = 3.0;
 /// An unfolding finds nearly every spike that is this many times its threshold.
 const UNFOLDING_MARGIN: f64 = 1.5;
+
+/// Why the search for further spikes ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stopped {
+    /// No run reached a limit above the noise floor.
+    NoiseFloor,
+    /// As many spikes were found as [`rank`](crate::Choices::rank) asks for.
+    Rank,
+    /// [`max_rank`](crate::Choices::max_rank) spikes were found, and there may be more.
+    MaxRank,
+    /// A tolerance of 0 asked for one round of counted steps.
+    Steps,
+    /// A run stood above the noise floor, but had not converged when its steps ran out.
+    Unconverged,
+}
 
 /// A reason not to take the intervals at their word.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -34,6 +48,7 @@ pub enum Caveat {
 
 /// The spikes of a tensor.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Fit {
     /// The spikes, by falling |λ|.
     pub components: Vec<Component>,
@@ -41,8 +56,8 @@ pub struct Fit {
     pub runs: Vec<Run>,
     /// The standard deviation of one entry's noise: as given, or the root mean square.
     pub noise_sd: f64,
-    /// Whether the cells with a repeated index were (nearly) all zero, and counted as missing.
-    pub hypergraph: bool,
+    /// What the tensor was taken to be.
+    pub model: Model,
     /// The |λ| that a further spike would have had to exceed.
     pub floor: f64,
     /// Roughly the strongest spike that the starts could have missed; `None` for given starts.
@@ -51,57 +66,54 @@ pub struct Fit {
     pub stopped: Stopped,
     /// Why the intervals may not cover, if there is a reason.
     pub caveat: Option<Caveat>,
+    /// Whether the intervals can be taken at their word: there is no caveat, and neither the paper's
+    /// formulas nor its independent noise were assumed of a symmetric tensor.
+    pub intervals_valid: bool,
 }
 
-/// Collective: finds the spikes of `tensor`. A [`Search`] does the same a pass at a time.
-pub fn fit(tensor: &mut Tensor<'_>, options: Options) -> Result<Fit, Error> {
-    let mut search = Search::new(tensor, options);
-    loop {
-        match search.result() {
-            Some(fit) => return Ok(fit),
-            None => search.step(tensor, |_, _| ())?,
-        }
-    }
-}
-
-impl Search {
-    /// The fit, once the search has ended.
-    pub fn result(&self) -> Option<Fit> {
-        let stopped = self.stopped()?;
-        let structured = self.excess() > PLAIN_EXCESS && !self.is_exact();
-        let cut_short = stopped != Stopped::NoiseFloor;
-        let caveat = match structured {
-            _ if self.found.method == Method::Greedy => Some(Caveat::NotNoise),
-            true if cut_short => Some(Caveat::MoreLeft),
-            true => Some(Caveat::NotNoise),
-            false if self.is_exact() => Some(Caveat::Rounding),
-            false if matches!(stopped, Stopped::MaxRank | Stopped::Unconverged) => {
-                Some(Caveat::MoreLeft)
-            }
-            false => None,
-        };
+impl Search<'_> {
+    /// The fit of a search that has `stopped`.
+    pub(super) fn result(&self, stopped: Stopped) -> Fit {
+        let (caveat, unit) = (self.caveat(stopped), self.info.unit);
+        let assumes_paper =
+            self.options.intervals == IntervalKind::Paper || self.options.independent;
+        let misapplied = assumes_paper && self.info.structure.symmetric;
         let with_intervals = caveat != Some(Caveat::NotNoise);
         let size = |term: usize| self.found.spikes.strengths[term].abs();
         let span = LazyCell::new(|| Span::new(&self.found.spikes, self.noise.order));
-        let components = (0..self.found())
+        let components = (0..self.found.count())
             .sorted_by(|&a, &b| size(b).total_cmp(&size(a)))
             .take(self.options.rank.unwrap_or(usize::MAX))
             .map(|term| self.component(term, &span, with_intervals))
             .collect();
-        let more = self.options.rank.is_some_and(|rank| rank <= self.found());
+        let more = self.options.rank.is_some_and(|rank| rank <= self.found.count());
 
         let mut runs = self.runs.clone();
-        runs.iter_mut().for_each(|run| run.eigenvalue *= self.unit);
-        Some(Fit {
+        runs.iter_mut().for_each(|run| run.eigenvalue *= unit);
+        Fit {
             components,
             runs,
-            noise_sd: self.unit * self.noise.entry_sd(self.found.pooled_variance(&self.noise)),
-            hypergraph: self.found.spikes.missing == Missing::Repeated,
-            floor: self.unit * self.pooled_floor(),
-            could_miss: self.could_miss().map(|strength| self.unit * strength),
+            noise_sd: unit * self.noise.entry_sd(self.found.pooled_variance(&self.noise)),
+            model: self.model,
+            floor: unit * self.pooled_floor(),
+            could_miss: self.could_miss().map(|strength| unit * strength),
             stopped: if more { Stopped::Rank } else { stopped },
             caveat,
-        })
+            intervals_valid: caveat.is_none() && !misapplied,
+        }
+    }
+
+    /// Why the intervals of a search that has `stopped` may not cover.
+    fn caveat(&self, stopped: Stopped) -> Option<Caveat> {
+        let structured = self.excess() > PLAIN_EXCESS && !self.is_exact();
+        match structured {
+            _ if self.found.origin == Origin::Greedy => Some(Caveat::NotNoise),
+            true if stopped == Stopped::NoiseFloor => Some(Caveat::NotNoise),
+            true => Some(Caveat::MoreLeft),
+            false if self.is_exact() => Some(Caveat::Rounding),
+            false => matches!(stopped, Stopped::MaxRank | Stopped::Unconverged)
+                .then_some(Caveat::MoreLeft),
+        }
     }
 
     /// How far the last unfolding stood above what noise gives. Noise that is gathered where the
@@ -109,20 +121,21 @@ impl Search {
     fn excess(&self) -> f64 {
         let pooled = self.noise.n as f64 * self.found.pooled_variance(&self.noise);
         let local = |term| self.found.variances(term, &self.noise).iter().sum::<f64>();
-        let gathered = (0..self.found()).map(|term| local(term) / pooled).fold(1.0, f64::max);
-        self.unfolded.map_or(0.0, |spectrum| spectrum.excess / gathered.sqrt())
+        let gathered = (0..self.found.count()).map(|term| local(term) / pooled).fold(1.0, f64::max);
+        self.found.spectrum.map_or(0.0, |spectrum| spectrum.excess / gathered.sqrt())
     }
 
     /// Whether the numerical error of a strength rivals its standard error.
     fn is_exact(&self) -> bool {
-        self.found.pooled_variance(&self.noise).sqrt() < self.found.error(self.precision.epsilon())
+        self.found.pooled_variance(&self.noise).sqrt()
+            < self.found.error(self.info.precision.epsilon())
     }
 
     fn could_miss(&self) -> Option<f64> {
         let (n, k) = (self.noise.n as f64, self.noise.order as f64);
         let noise = (n * self.found.pooled_variance(&self.noise)).sqrt();
         let to_find = match self.options.start {
-            Start::Unfolding => UNFOLDING_MARGIN * self.unfolded?.threshold,
+            Start::Unfolding => UNFOLDING_MARGIN * self.found.spectrum?.threshold,
             Start::Random => noise * n.powf(k / 2.0 - 1.0),
             Start::Given(_) => return None,
         };
@@ -144,7 +157,7 @@ impl Search {
 
         // Missing cells were filled from the fit, so only the others pull it back: the same noise
         // moves it further.
-        let observed = found.observed(term, order);
+        let observed = found.observed(term, &self.noise);
         let mut variances = found.variances(term, &self.noise);
         let missing = if self.noise.is_known() { observed } else { observed.powi(2) };
         tensor_core::scale(&mut variances, missing.recip());
@@ -155,30 +168,22 @@ impl Search {
             calibration,
             variances,
             neighbours: match order {
-                _ if self.found() == 1 => Neighbours::none(vector.len()),
-                2 => Neighbours::in_matrix(&found.spikes, term, noise.along),
+                _ if self.found.count() == 1 => Some(Neighbours::none(vector.len())),
+                2 => Some(Neighbours::in_matrix(&found.spikes, term, noise.along)),
                 _ => span.neighbours(symmetric, term, noise.along),
             },
             numerical: found.errors[term]
-                + found.rounding(self.precision.epsilon()) / eigenvalue.abs(),
+                + found.rounding(self.info.precision.epsilon()) / eigenvalue.abs(),
         });
-        let strength = uncertainty.as_ref().map_or(
-            Estimate { value: eigenvalue, se: f64::NAN },
-            |uncertainty| {
-                let Estimate { value, se } = uncertainty.calibration.strength();
-                let numerical = uncertainty.numerical * eigenvalue;
-                Estimate {
-                    value,
-                    se: (se * uncertainty.neighbours.strength.sqrt()).hypot(numerical),
-                }
-            },
-        );
+        let uncalibrated = Quantity { value: eigenvalue, se: None };
+        let strength =
+            uncertainty.as_ref().map_or(uncalibrated, |known| known.strength(eigenvalue));
         Component {
-            eigenvalue: self.unit * eigenvalue,
+            eigenvalue: self.info.unit * eigenvalue,
             vector,
             iterations: found.iterations[term],
-            floor: self.unit * found.floor(term, &self.noise) / observed,
-            strength: Estimate { value: self.unit * strength.value, se: self.unit * strength.se },
+            floor: self.info.unit * found.floor(term, &self.noise) / observed,
+            strength: strength.times(self.info.unit),
             uncertainty,
         }
     }

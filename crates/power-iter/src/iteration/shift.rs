@@ -8,6 +8,8 @@
 use serde::{Deserialize, Serialize};
 use tensor_core::{norm, normalize};
 
+use crate::{Heading, Until};
+
 /// Whether and how to shift.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Shift {
@@ -24,6 +26,22 @@ pub enum Shift {
 }
 
 impl Shift {
+    /// The shift that suits a tensor which may be `symmetric`, and may be `deflated` by some spikes.
+    /// Steps that are counted are the paper's.
+    pub fn suited_to(symmetric: bool, deflated: bool, until: Until) -> Self {
+        match until {
+            Until::Converged { .. } if symmetric => Self::Outward,
+            // What spikes that overlap leave of each other can make the plain step cycle.
+            Until::Converged { .. } if deflated => Self::Damped,
+            _ => Self::None,
+        }
+    }
+
+    /// The way of the run from the start with this number, if that is fixed beforehand.
+    pub(crate) fn heading(self, start: usize) -> Option<Heading> {
+        (self == Self::BothWays).then_some([Heading::Uphill, Heading::Downhill][start % 2])
+    }
+
     /// Whether the tensor is taken to be symmetric, so that every step should improve on the last.
     pub(crate) fn is_monotone(self) -> bool {
         matches!(self, Self::Outward | Self::BothWays)
@@ -36,8 +54,8 @@ const BACKTRACK: f64 = 3.0;
 const SHORT_STEP: f64 = 0.25;
 
 /// The memory of a shifted run.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Climb {
+#[derive(Debug, Clone)]
+pub(super) struct Climb {
     /// 1 for uphill and -1 for downhill; `None` to follow the sign of λ.
     direction: Option<f64>,
     monotone: bool,
@@ -51,29 +69,15 @@ pub(crate) struct Climb {
 
 impl Climb {
     pub(crate) fn new(shift: Shift, start: usize) -> Option<Self> {
-        let direction = match shift {
-            Shift::None => return None,
-            Shift::Damped | Shift::Outward => None,
-            Shift::BothWays => Some(if start.is_multiple_of(2) { 1.0 } else { -1.0 }),
-        };
         let height = f64::NEG_INFINITY;
-        Some(Self {
-            direction,
+        (shift != Shift::None).then(|| Self {
+            direction: shift.heading(start).map(Heading::sign),
             monotone: shift.is_monotone(),
             base: Vec::new(),
             height,
             gradient: Vec::new(),
             stiffness: 0.0,
         })
-    }
-
-    /// A fresh climb: 1 for uphill and -1 for downhill.
-    pub(crate) fn towards(direction: f64) -> Self {
-        Self::new(Shift::BothWays, usize::from(direction < 0.0)).expect("it is shifted")
-    }
-
-    pub(crate) fn direction(&self) -> Option<f64> {
-        self.direction
     }
 
     /// Replaces `u` with the next iterate. A fall in λ of less than `slack` may be rounding.

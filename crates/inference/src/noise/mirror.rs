@@ -5,8 +5,7 @@
 
 use itertools::Itertools;
 use rand::RngExt;
-use serde::{Deserialize, Serialize};
-use tensor_core::{Data, Error, Indices, Key, Purpose, Spikes, orderings};
+use tensor_core::{Data, Error, Indices, Key, Missing, Purpose, Spikes, orderings};
 
 /// Pairs of cells for each coordinate. A correlation that so many cannot show moves an estimate by
 /// a small part of its standard error.
@@ -15,7 +14,7 @@ const PAIRS_PER_COORDINATE: usize = 64;
 const SIGNIFICANT: f64 = 4.0;
 
 /// A sample of folded entries (i; j, …), each with its mirror image (j; i, …).
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Mirrors {
     /// The k indices of each pair.
     indices: Vec<usize>,
@@ -52,13 +51,13 @@ impl Mirrors {
     }
 
     /// The correlation between mirror images in what `spikes` leave, or 0 if it may be chance.
-    pub(crate) fn correlation(&self, spikes: &Spikes, order: usize) -> f64 {
+    pub(crate) fn correlation(&self, spikes: &Spikes, missing: Missing, order: usize) -> f64 {
         let (mut products, mut squared_products, mut squares) = (0.0, 0.0, 0.0);
         for ((indices, means), weights) in
             self.indices.chunks(order).zip(self.means.chunks(2)).zip(self.weights.chunks(2))
         {
             // A missing cell is 0 on both sides, whatever the spikes would put there.
-            if spikes.missing.contains(indices) {
+            if missing.contains(indices) {
                 continue;
             }
             let term =

@@ -67,7 +67,12 @@ impl<'a> Span<'a> {
 
     /// In a tensor, the noise E_l = Z[u_l^(k-1)] moves the spikes by δ = M⁻¹ E; see [`Coupling`].
     /// The covariance of E is `along` times M for symmetric noise, and times M's direct part if not.
-    pub(crate) fn neighbours(&self, symmetric: bool, term: usize, along: f64) -> Neighbours {
+    pub(crate) fn neighbours(
+        &self,
+        symmetric: bool,
+        term: usize,
+        along: f64,
+    ) -> Option<Neighbours> {
         let &Self { spikes, order, ref basis, ref vectors } = self;
         let (dim, u) = (vectors.nrows(), vectors.column(term).into_owned());
         let coupling = Coupling::new(vectors.clone(), order);
@@ -83,8 +88,7 @@ impl<'a> Span<'a> {
         let of_strength = response(order as f64 * &u);
         let strength =
             of_strength.dot(&noise(&of_strength)) / if symmetric { order as f64 } else { 1.0 };
-        let inverse = coupling.direct().clone().try_inverse();
-        let across = inverse.map_or(f64::NAN, |inverse| inverse[(term, term)]);
+        let across = coupling.direct().clone().try_inverse()?[(term, term)];
 
         let tangent = DMatrix::identity(dim, dim) - &u * u.transpose();
         let responses: Vec<_> =
@@ -93,16 +97,12 @@ impl<'a> Span<'a> {
         let excess =
             DMatrix::from_fn(dim, dim, |a, b| responses[a].dot(&noises[b])) - across * tangent;
         if !excess.iter().all(|x| x.is_finite()) {
-            return Neighbours {
-                strength: f64::NAN,
-                across: f64::NAN,
-                ..Neighbours::none(basis.nrows())
-            };
+            return None;
         }
         let eigen = excess.symmetric_eigen();
         let scale = |variance: f64| (variance.max(0.0) * along).sqrt() / spikes.strengths[term];
         let drift =
             basis * eigen.eigenvectors * DMatrix::from_diagonal(&eigen.eigenvalues.map(scale));
-        Neighbours { strength, across, drift }
+        (strength >= 0.0 && across >= 0.0).then_some(Neighbours { strength, across, drift })
     }
 }

@@ -1,9 +1,22 @@
 //! Confidence levels, and estimates that are normal about the truth.
 
+mod calibration;
+mod component;
+mod neighbours;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use statrs::function::erf::{erf_inv, erfc};
+
+pub use self::{
+    calibration::{Calibration, IntervalKind, NoiseMoments, Projection},
+    component::{Component, Quantity},
+};
+pub(crate) use self::{
+    component::Uncertainty,
+    neighbours::{Neighbours, Span},
+};
 
 /// A confidence level outside (0, 1).
 #[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
@@ -67,7 +80,7 @@ impl From<Level> for f64 {
     }
 }
 
-/// An estimate and its standard error. The error is NaN where none can be given.
+/// An estimate and its standard error.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Estimate {
     /// The estimate.
@@ -98,7 +111,7 @@ impl Estimate {
     }
 }
 
-/// An estimate with its confidence interval. All but `estimate` are NaN where none can be given.
+/// An estimate with its confidence interval.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Interval {
     /// The estimate, corrected for bias.

@@ -1,14 +1,13 @@
 //! The Lanczos process: the outer eigenpairs of a symmetric matrix, from its products alone.
 
 use nalgebra::{DMatrix, SymmetricEigen};
-use serde::{Deserialize, Serialize};
 use tensor_core::{Vectors, add_scaled, dot, norm, normalize, orthogonalize};
 
 /// What is left of a vector after orthogonalising is rounding, if it is this much shorter.
 const BREAKDOWN: f64 = 1e-12;
 
 /// A Krylov basis, orthogonal to some given vectors.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub(crate) struct Lanczos {
     /// The directions to avoid, the vectors already multiplied, and the next one, if there is one.
     basis: Vectors,

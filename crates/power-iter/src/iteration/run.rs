@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tensor_core::{dot, norm, normalize};
 
-use crate::shift::Climb;
+use super::shift::Climb;
 
 /// Why a run ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +19,27 @@ pub enum Stop {
     Abandoned,
 }
 
+/// The way that a run goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Heading {
+    /// Towards a maximum.
+    Uphill,
+    /// Towards a minimum.
+    Downhill,
+}
+
+impl Heading {
+    /// The way of the sign of `direction`.
+    pub fn of(direction: f64) -> Self {
+        if direction > 0.0 { Self::Uphill } else { Self::Downhill }
+    }
+
+    pub(crate) fn sign(self) -> f64 {
+        if self == Self::Uphill { 1.0 } else { -1.0 }
+    }
+}
+
 /// The iteration from one start.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -32,22 +53,30 @@ pub struct Run {
     pub iterations: usize,
     /// Why it ended; `None` while it goes on.
     pub stop: Option<Stop>,
-    pub(crate) climb: Option<Climb>,
+    /// The way that it goes, in an [`Ascent`](crate::Ascent) that has yet to end it.
+    pub heading: Option<Heading>,
 }
 
 impl Run {
+    /// A run that has yet to leave `start`, which need not have unit length.
+    pub fn new(start: &[f64]) -> Self {
+        let mut run = Self::default();
+        run.restart(start);
+        run
+    }
+
     /// Whether it ended at a limit.
     pub fn converged(&self) -> bool {
         self.stop == Some(Stop::Converged)
     }
 
     /// Starts again from `start`, in the same memory.
-    pub(crate) fn restart(&mut self, start: &[f64], climb: Option<Climb>) {
+    pub(crate) fn restart(&mut self, start: &[f64]) {
         let mut vector = std::mem::take(&mut self.vector);
         vector.clear();
         vector.extend_from_slice(start);
         normalize(&mut vector);
-        *self = Self { vector, climb, ..Self::default() };
+        *self = Self { vector, ..Self::default() };
     }
 
     /// Reads the eigenvalue and the residual off the iterate's `image`, and returns its length.
@@ -66,9 +95,15 @@ impl Run {
 
     /// Moves to the next iterate: the paper's (2), or the shifted step.
     #[inline]
-    pub(crate) fn advance(&mut self, image: &[f64], length: f64, tolerance: f64) {
-        match &mut self.climb {
-            Some(climb) => climb.step(&mut self.vector, self.eigenvalue, image, tolerance * length),
+    pub(super) fn advance(
+        &mut self,
+        image: &[f64],
+        length: f64,
+        climb: Option<&mut Climb>,
+        slack: f64,
+    ) {
+        match climb {
+            Some(climb) => climb.step(&mut self.vector, self.eigenvalue, image, slack),
             None => {
                 let inverse = length.recip();
                 self.vector.iter_mut().zip(image).for_each(|(u, y)| *u = y * inverse);

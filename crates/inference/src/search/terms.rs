@@ -1,12 +1,13 @@
 //! The spikes found so far, and what they leave of the tensor.
 
+use std::ops::Deref;
+
 use itertools::Itertools;
-use power_iter::Run;
-use serde::{Deserialize, Serialize};
-use tensor_core::{Missing, Residual, Spikes, dot, factorial};
+use power_iter::{Run, Spectrum};
+use tensor_core::{Missing, Residual, dot, factorial};
 
 use crate::{
-    NoiseMoments,
+    NoiseMoments, SpikeSet,
     noise::{NoiseModel, largest_outlier},
 };
 
@@ -17,34 +18,25 @@ const POOLED_LEVERAGE: f64 = 1.0 / 3.0;
 /// One noisy row of a matrix gives two eigenvectors, each with about half of its weight there.
 const HUB_WEIGHT: std::ops::Range<f64> = 0.25..0.75;
 
-/// How the spikes came to be where they are.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Method {
-    /// As limits of the tensor itself.
-    #[default]
-    Single,
-    /// By joint refinement.
-    Joint,
-    /// One after another, since a joint refinement has failed to converge.
-    Greedy,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Terms {
-    pub(crate) spikes: Spikes,
-    /// For each spike, the steps of the run that found it.
-    pub(crate) iterations: Vec<usize>,
-    /// For each spike, how far it is from a limit, relative to its strength.
-    pub(crate) errors: Vec<f64>,
-    pub(crate) method: Method,
-    /// Whether to keep them for now even if they are below the floor, because the floor may be
-    /// made of spikes that are yet to be found.
-    pub(crate) provisional: bool,
+/// Some spikes, with what has been measured of the rest of the tensor.
+#[derive(Debug, Clone)]
+pub(super) struct Terms {
+    pub(super) set: SpikeSet,
     /// Empty where the noise level is known and no unfolding needs it.
-    pub(crate) residual: Residual,
+    pub(super) residual: Residual,
+    /// What an unfolding has shown of the rest, once one has been made.
+    pub(super) spectrum: Option<Spectrum>,
 }
 
-impl Terms {
+impl Deref for Terms {
+    type Target = SpikeSet;
+
+    fn deref(&self) -> &SpikeSet {
+        &self.set
+    }
+}
+
+impl SpikeSet {
     pub(crate) fn count(&self) -> usize {
         self.spikes.count()
     }
@@ -63,8 +55,8 @@ impl Terms {
     }
 
     /// The share of a spike that the data can show: 1, unless cells are missing.
-    pub(crate) fn observed(&self, term: usize, order: usize) -> f64 {
-        self.spikes.missing.observed_share(&self.spikes.vectors[term], order)
+    pub(crate) fn observed(&self, term: usize, noise: &NoiseModel) -> f64 {
+        noise.missing.observed_share(&self.spikes.vectors[term], noise.order)
     }
 
     /// The largest overlap of a spike with another.
@@ -76,10 +68,11 @@ impl Terms {
 
     /// The part of a spike's strength that must stand above the noise: what is neither filled in,
     /// nor cancelled by other terms.
-    pub(crate) fn evidence(&self, term: usize, order: usize) -> f64 {
+    pub(crate) fn evidence(&self, term: usize, noise: &NoiseModel) -> f64 {
+        let order = noise.order;
         let own = (1.0 - self.nearest(term).powi(2 * order as i32)).sqrt();
         let off_hub = if order == 2 { self.share_off_hub(term) } else { 1.0 };
-        self.spikes.strengths[term].abs() * own * off_hub * self.observed(term, order)
+        self.spikes.strengths[term].abs() * own * off_hub * self.observed(term, noise)
     }
 
     /// How much of a matrix's spike the others leave standing, outside the row of its largest entry.
@@ -103,7 +96,9 @@ impl Terms {
             |term: usize| self.spikes.strengths[term].abs() * self.errors[term] * hidden(term);
         (0..self.count()).map(error).sum::<f64>() + self.rounding(epsilon)
     }
+}
 
+impl Terms {
     pub(crate) fn pooled_variance(&self, noise: &NoiseModel) -> f64 {
         noise.pooled(self.residual.energy(), self.count())
     }
@@ -125,7 +120,7 @@ impl Terms {
         let restoring = noise.restoring(self.count() - 1)
             / (1.0 - self.leverage(term, noise).min(MOST_LEVERAGE));
         // Symmetric noise is also larger along u, by (k-1) u uᵀ; the formulas add that themselves.
-        let along = if self.spikes.missing == Missing::Repeated {
+        let along = if noise.missing == Missing::Repeated {
             0.0
         } else {
             noise.symmetry * (noise.order - 1) as f64

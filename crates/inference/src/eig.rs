@@ -1,0 +1,76 @@
+//! The bare iteration from many starts, and the limits that it reaches.
+
+use power_iter::{
+    Ascent, Iteration, Limit, Run, Settings, Shift, distinct_limits, unfolding_start,
+};
+use tensor_core::{Data, Error, Vectors};
+
+use crate::{Observer, Phase, Snapshot, observer::pause, options::check_starts};
+
+/// Where the runs of an [`eig`] begin.
+#[derive(Debug, Clone, PartialEq)]
+pub enum EigStart {
+    /// At these vectors.
+    Given(Vectors),
+    /// The same, but the first is only the guess from which an unfolding finds a better one.
+    Unfolding(Vectors),
+}
+
+/// What an [`eig`] found.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Eigenpairs {
+    /// The runs, in the order of their starts.
+    pub runs: Vec<Run>,
+    /// Their distinct limits, by falling |λ|.
+    pub limits: Vec<Limit>,
+}
+
+/// Collective: runs from each `start`, or on from `snapshot`, to the limits of `data`. Under any shift
+/// the runs are those of an [`Ascent`], and `data` must be symmetric.
+pub fn eig(
+    data: &mut dyn Data,
+    settings: Settings,
+    start: &EigStart,
+    snapshot: Snapshot,
+    observer: &mut dyn Observer,
+) -> Result<Eigenpairs, Error> {
+    let (EigStart::Given(starts) | EigStart::Unfolding(starts)) = start;
+    let info = data.info();
+    check_starts(starts, info.shape.n())?;
+    snapshot.check(info.shape.n())?;
+
+    let mut live = snapshot.live;
+    if live.is_empty() {
+        let mut starts = starts.clone();
+        if let EigStart::Unfolding(guesses) = start {
+            starts[0].copy_from_slice(&unfolding_start(data, &guesses[0], |data| {
+                pause(observer, data, (Phase::Unfolding, 0), Snapshot::default)
+            })?);
+        }
+        live = starts.iter().map(Run::new).collect();
+    }
+
+    let at = |live| Snapshot { live, ..Snapshot::default() };
+    let (mut runs, mut limits);
+    if settings.shift == Shift::None {
+        let mut iteration = Iteration::resume(settings, live);
+        while !iteration.is_finished() {
+            pause(observer, data, (Phase::Running, 0), || at(iteration.runs().to_vec()))?;
+            iteration.step(data, |number, run| {
+                observer.step(number, run);
+                true
+            })?;
+        }
+        runs = iteration.runs().to_vec();
+        limits = distinct_limits(data.order(), &runs);
+    } else {
+        (runs, limits) = Ascent::new(settings, live).finish(|ascent| {
+            pause(observer, data, (Phase::Running, 0), || at(ascent.saved()))?;
+            ascent.step(data, info.precision, |number, run| observer.step(number, run))
+        })?;
+    }
+    runs.iter_mut().for_each(|run| run.eigenvalue *= info.unit);
+    limits.iter_mut().for_each(|limit| limit.eigenvalue *= info.unit);
+    Ok(Eigenpairs { runs, limits })
+}
