@@ -2,7 +2,8 @@
 //!
 //! [`Planted`] is X = Σ βⱼ vⱼ^⊗k + Z as a source of folded rows. Every random number comes from a
 //! [`Key`], so a seed fixes the tensor on any number of ranks and threads.
-//! [`TensorFree`] is the same model as an operator that holds no tensor.
+//! [`TensorFree`] is the same model as an operator that holds no tensor. [`NoiseLaw`] and
+//! [`SignalLaw`] give it other entries than Gaussian ones.
 //!
 //! ```
 //! use spiked_model::{Key, Noise, Planted, random_spikes};
@@ -15,10 +16,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod laws;
 mod planted;
 mod spikes;
 mod tensor_free;
 
+pub use laws::{NoiseLaw, SignalLaw, combine, overlapping_frame};
 pub use planted::{ModelError, Noise, Planted};
 pub use spikes::{Nearest, are_orthogonal, paper_functional, random_spikes, start_with_overlap};
 pub use tensor_core::{Key, Purpose, Stream};

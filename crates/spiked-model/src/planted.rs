@@ -13,7 +13,7 @@ use tensor_core::{
 
 use self::noise::Field;
 pub use self::noise::Noise;
-use crate::Key;
+use crate::{Key, NoiseLaw};
 
 /// Rows are drawn in tiles of this many columns, whose tables stay in the first-level cache.
 const TILE_COLUMNS: usize = 1024;
@@ -46,6 +46,28 @@ pub enum ModelError {
     /// The spike with this number has no direction.
     #[error("spike {0} (counting from 0) is zero or not finite, so it has no direction")]
     Direction(usize),
+    /// There are more random spikes than dimensions.
+    #[error("{spikes} random spikes do not fit in {n} dimensions: raise n")]
+    Crowded {
+        /// The number of spikes.
+        spikes: usize,
+        /// The side of the tensor.
+        n: usize,
+    },
+    /// No distinct unit vectors have that inner product.
+    #[error("the overlap of any two of {spikes} spikes must lie above {least:.3} and below 1")]
+    Overlap {
+        /// The number of spikes.
+        spikes: usize,
+        /// The bound below.
+        least: f64,
+    },
+    /// There is no such [`NoiseLaw`].
+    #[error("give gaussian, signs, or t:DF with more than 2 degrees of freedom, such as t:5")]
+    NoiseLaw,
+    /// There is no such [`SignalLaw`](crate::SignalLaw).
+    #[error("give sphere, signs, or sparse:SHARE with a share above 0 and up to 1")]
+    SignalLaw,
     /// The shape is not [`foldable`](Shape::foldable).
     #[error("a tensor with n = {} and k = {} has too many entries to be drawn", .0.n(), .0.order())]
     TooLarge(Shape),
@@ -97,8 +119,15 @@ impl Planted {
         Self::new(shape, Vec::new(), Vectors::new(shape.n()), noise, key).expect("a foldable shape")
     }
 
-    /// This very tensor, averaged over the orderings of its modes. Where only the law matters,
-    /// [`Noise::Symmetric`] is k times faster.
+    /// The same spikes, in noise whose entries have this `law`. Those of [`Noise::Symmetric`] have
+    /// it too, each with the variance that the mean over its orderings would have.
+    pub fn with_noise_law(mut self, law: NoiseLaw) -> Result<Self, ModelError> {
+        self.field.set_law(law.checked()?);
+        Ok(self)
+    }
+
+    /// This very tensor, averaged over the orderings of its modes. Gaussian [`Noise::Symmetric`] has
+    /// the same law, and is k times faster.
     pub fn symmetrized(mut self) -> Self {
         self.field.symmetrize();
         self
@@ -117,6 +146,11 @@ impl Planted {
     /// The law of the noise, which is symmetric once the tensor is [`symmetrized`](Self::symmetrized).
     pub fn noise(&self) -> Noise {
         self.field.noise()
+    }
+
+    /// The law of the noise's entries, before any symmetrising.
+    pub fn noise_law(&self) -> NoiseLaw {
+        self.field.law()
     }
 
     /// Draws some columns of some rows.

@@ -1,19 +1,22 @@
 //! The model without its tensor: only the parts of Z that the iteration looks at are drawn.
 
 mod contractions;
+mod monomials;
 mod panels;
 mod space;
+mod symmetric;
 
 use tensor_core::{Error, Instructions, Operator, Vectors, add_scaled, dot, normalize};
 
-use self::{contractions::Contractions, space::Space};
-use crate::{Key, Purpose, spikes::tilt};
+use self::{contractions::Contractions, space::Space, symmetric::Core};
+use crate::{Key, Noise, Purpose, spikes::tilt};
 
-/// X = Σ βⱼ vⱼ^⊗k + Z with i.i.d. noise, exact in law, at a cost that does not depend on n.
+/// X = Σ βⱼ vⱼ^⊗k + Z with Gaussian noise, exact in law, at a cost that does not depend on n.
 ///
 /// Vectors are written in an orthonormal basis of the directions met so far. It begins with those
 /// of the spikes and grows by at most one with each call; shorter vectors count as padded with
-/// zeros. T calls take O(T³) time and 12 T² bytes.
+/// zeros. With i.i.d. noise, T calls take O(T³) time and 12 T² bytes. With
+/// [symmetric](Self::with_noise) noise they take O(T^(k+1)) time and about 16 T^k / k! bytes.
 ///
 /// ```
 /// use spiked_model::{Key, TensorFree};
@@ -34,8 +37,16 @@ pub struct TensorFree {
     strengths: Vec<f64>,
     spikes: Vectors,
     space: Space,
-    noise: Contractions,
+    noise: Seen,
     simd: Instructions,
+}
+
+/// The noise that has been looked at.
+#[derive(Debug, Clone)]
+#[expect(clippy::large_enum_variant, reason = "there is one for each thread")]
+enum Seen {
+    Iid(Contractions),
+    Symmetric(Core),
 }
 
 impl TensorFree {
@@ -51,15 +62,35 @@ impl TensorFree {
         assert!(strengths.len() == spikes.count() && spikes.dim() as u64 <= n);
         assert!((2..=Self::MAX_ORDER).contains(&order), "an order of {order}");
         let space = Space::new(n, spikes.dim(), key.stream(Purpose::TensorFree, 0));
-        let (noise, simd) = (Contractions::new(order - 1), Instructions::best());
+        let (noise, simd) = (Seen::Iid(Contractions::new(n, order - 1)), Instructions::best());
         Self { order, strengths, spikes, space, noise, simd }
+    }
+
+    /// The same spikes in this kind of noise.
+    pub fn with_noise(mut self, noise: Noise) -> Self {
+        self.noise = match noise {
+            Noise::Iid => Seen::Iid(Contractions::new(self.space.n(), self.order - 1)),
+            Noise::Symmetric => Seen::Symmetric(Core::new(self.order)),
+        };
+        self
+    }
+
+    /// The tensor contracted with the identity in as many pairs of its last modes as it has: a
+    /// vector for odd k, and a matrix for even k. It must be applied before the tensor itself is.
+    ///
+    /// It is `None` for symmetric noise, whose trace looks at more than a few directions.
+    pub fn trace(&mut self) -> Option<impl Operator> {
+        matches!(self.noise, Seen::Iid(_)).then_some(Trace(self))
     }
 
     /// Goes on with the independent noise of `key`, in the same memory. Of the basis, only the
     /// directions that the spikes were given in stay.
     pub fn redraw(&mut self, key: Key) {
         self.space.restart(self.spikes.dim(), key.stream(Purpose::TensorFree, 0));
-        self.noise.clear();
+        match &mut self.noise {
+            Seen::Iid(noise) => noise.clear(),
+            Seen::Symmetric(noise) => noise.clear(),
+        }
     }
 
     /// Replaces `vector` with one that is uniform on the unit sphere.
@@ -78,6 +109,34 @@ impl TensorFree {
         normalize(start);
         tilt(start, spike, overlap);
     }
+
+    /// Applies the tensor, or its trace, which has the `order` given.
+    #[inline]
+    fn contract(&mut self, order: usize, vectors: &Vectors, images: &mut Vectors) {
+        images.reset(self.space.dim_after(vectors.count()), vectors.count());
+        for (u, image) in vectors.iter().zip(images.iter_mut()) {
+            // Their sums have a fixed order and fuse no multiplication, so every set of instructions
+            // gives the same bits.
+            match &mut self.noise {
+                Seen::Iid(noise) => {
+                    noise.set_tracing(order < self.order);
+                    self.simd.run(
+                        #[inline(always)]
+                        || noise.contract(u, &mut self.space, image),
+                    );
+                }
+                Seen::Symmetric(noise) => self.simd.run(
+                    #[inline(always)]
+                    || noise.contract(u, &mut self.space, image),
+                ),
+            }
+            for (strength, spike) in self.strengths.iter().zip(self.spikes.iter()) {
+                let overlap = dot(spike, u);
+                let weight = (1..order).fold(*strength, |weight, _| weight * overlap);
+                add_scaled(image, weight, spike);
+            }
+        }
+    }
 }
 
 impl Operator for TensorFree {
@@ -86,19 +145,21 @@ impl Operator for TensorFree {
     }
 
     fn apply(&mut self, vectors: &Vectors, images: &mut Vectors) -> Result<(), Error> {
-        images.reset(self.space.dim_after(vectors.count()), vectors.count());
-        for (u, image) in vectors.iter().zip(images.iter_mut()) {
-            // Its sums have a fixed order and fuse no multiplication, so every set gives the same bits.
-            self.simd.run(
-                #[inline(always)]
-                || self.noise.contract(u, &mut self.space, image),
-            );
-            for (strength, spike) in self.strengths.iter().zip(self.spikes.iter()) {
-                let overlap = dot(spike, u);
-                let weight = (1..self.order).fold(*strength, |weight, _| weight * overlap);
-                add_scaled(image, weight, spike);
-            }
-        }
+        self.contract(self.order, vectors, images);
+        Ok(())
+    }
+}
+
+/// See [`TensorFree::trace`].
+struct Trace<'a>(&'a mut TensorFree);
+
+impl Operator for Trace<'_> {
+    fn order(&self) -> usize {
+        2 - self.0.order % 2
+    }
+
+    fn apply(&mut self, vectors: &Vectors, images: &mut Vectors) -> Result<(), Error> {
+        self.0.contract(self.order(), vectors, images);
         Ok(())
     }
 }

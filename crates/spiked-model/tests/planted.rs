@@ -3,8 +3,8 @@
 use std::{collections::HashMap, convert::Infallible, ops::Range};
 
 use approx::assert_abs_diff_eq;
-use spiked_model::{Key, ModelError, Noise, Planted, random_spikes};
-use statrs::distribution::{ContinuousCDF, Normal};
+use spiked_model::{Key, ModelError, Noise, NoiseLaw, Planted, random_spikes};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 use tensor_core::{Columns, RowSource, Shape, Vectors, dot, orderings};
 
 const SIZES: [(usize, usize); 5] = [(37, 2), (47, 3), (7, 4), (5, 5), (3, 8)];
@@ -14,6 +14,8 @@ fn model(n: usize, k: usize, strengths: &[f64], noise: Noise) -> Planted {
     let spikes = random_spikes(n, strengths.len(), key);
     Planted::new(shape, strengths.to_vec(), spikes, noise, key).unwrap()
 }
+
+const LAWS: [NoiseLaw; 3] = [NoiseLaw::Gaussian, NoiseLaw::Signs, NoiseLaw::StudentT(4.0)];
 
 fn rows(model: &Planted, rows: Range<usize>) -> Vec<f64> {
     let mut out = vec![0.0; rows.len() * model.shape().stride()];
@@ -60,11 +62,10 @@ fn assert_folds_to(cells: &[f64], model: &Planted) {
 }
 
 /// Kolmogorov-Smirnov, with a false-alarm rate of 2 exp(-2 · 2.3²) = 5e-5.
-fn assert_standard_normal(mut values: Vec<f64>) {
+fn assert_law(mut values: Vec<f64>, law: impl ContinuousCDF<f64, f64>) {
     values.sort_by(f64::total_cmp);
     let count = values.len() as f64;
-    let gaps =
-        values.iter().enumerate().map(|(i, &x)| Normal::standard().cdf(x) - i as f64 / count);
+    let gaps = values.iter().enumerate().map(|(i, &x)| law.cdf(x) - i as f64 / count);
     let statistic = gaps.fold(0.0, |worst, gap| gap.abs().max(worst)) * count.sqrt();
     assert!(statistic < 2.3, "{statistic}");
 }
@@ -73,8 +74,10 @@ fn assert_standard_normal(mut values: Vec<f64>) {
 fn cells_fold_back_to_the_rows() {
     for (n, k) in SIZES.into_iter().chain([(41, 4)]) {
         for noise in [Noise::Iid, Noise::Symmetric] {
-            let model = model(n, k, &[4.0, -2.5], noise);
-            assert_folds_to(&cells(&model), &model);
+            for law in if n < 41 || k < 4 { &LAWS[..] } else { &LAWS[..1] } {
+                let model = model(n, k, &[4.0, -2.5], noise).with_noise_law(*law).unwrap();
+                assert_folds_to(&cells(&model), &model);
+            }
         }
     }
 }
@@ -94,8 +97,8 @@ fn the_signal_is_the_sum_of_the_spikes() {
 
 #[test]
 fn symmetrizing_averages_the_same_cells() {
-    for (n, k) in SIZES {
-        let model = model(n, k, &[3.0], Noise::Iid);
+    for ((n, k), law) in SIZES.into_iter().flat_map(|size| LAWS.map(|law| (size, law))) {
+        let model = model(n, k, &[3.0], Noise::Iid).with_noise_law(law).unwrap();
         let (shape, orbits) = (model.shape(), orbits(model.shape(), &cells(&model)));
         let mean = |orbit: &Vec<f64>| orbit.iter().sum::<f64>() / orbit.len() as f64;
         let averaged: Vec<f64> = (0..shape.cells() as usize)
@@ -136,7 +139,7 @@ fn iid_cells_are_normal_and_uncorrelated() {
         // A false-alarm rate of 6e-5.
         assert!(products.iter().sum::<f64>().abs() < 4.0 * (products.len() as f64).sqrt());
     }
-    assert_standard_normal(z);
+    assert_law(z, Normal::standard());
 }
 
 /// The labels of a 2 x 2 minor add up alike, so a weak hash would show in tr (Z Zᵀ)².
@@ -157,7 +160,30 @@ fn symmetric_cells_are_exactly_symmetric_with_the_variance_of_a_mean() {
     let standard = |(indices, orbit): (&Vec<usize>, &Vec<f64>)| {
         orbit[0] * (25.0 * orderings(indices) as f64).sqrt()
     };
-    assert_standard_normal(orbits.iter().map(standard).collect());
+    assert_law(orbits.iter().map(standard).collect(), Normal::standard());
+}
+
+#[test]
+fn other_laws_are_those_of_each_cell_at_the_same_variance() {
+    let n = 40;
+    for noise in [Noise::Iid, Noise::Symmetric] {
+        let standard = |law| {
+            let model = model(n, 3, &[], noise).with_noise_law(law).unwrap();
+            let mut values = Vec::new();
+            for (indices, orbit) in orbits(model.shape(), &cells(&model)) {
+                let copies = if noise == Noise::Iid { 1 } else { orderings(&indices) };
+                let distinct = orbit.iter().step_by(copies);
+                values.extend(distinct.map(|x| x * ((n * copies) as f64).sqrt()));
+            }
+            values
+        };
+        let signs = standard(NoiseLaw::Signs);
+        assert!(signs.iter().all(|x| (x.abs() - 1.0).abs() < 1e-12));
+        // A false-alarm rate of 6e-5.
+        assert!(signs.iter().sum::<f64>().abs() < 4.0 * (signs.len() as f64).sqrt());
+        let student = StudentsT::new(0.0, (3.0f64 / 5.0).sqrt(), 5.0).unwrap();
+        assert_law(standard(NoiseLaw::StudentT(5.0)), student);
+    }
 }
 
 #[test]

@@ -6,16 +6,26 @@ use rand_distr::{Distribution, StandardNormal};
 use tensor_core::{Folding, RowSource};
 
 use super::{Noise, Planted, noise::sorted};
-use crate::Purpose;
+use crate::{NoiseLaw, Purpose};
 
 /// The cells that are handed over at once: 512 kB makes the cost of a write call vanish.
 const CHUNK: usize = 1 << 16;
+
+/// How the cells of a column come to differ.
+enum Spread<N, C> {
+    /// They do not.
+    None,
+    /// By these numbers, one for each cell.
+    Normal(N),
+    /// Each is drawn by itself, from the number of its column.
+    Cells(C),
+}
 
 impl Planted {
     /// Gives `sink` the n^(k-1) cells of the slab X[row, …], in C order and in bounded chunks.
     /// They fold back to the model's row, up to rounding; symmetric noise is symmetric to the bit.
     ///
-    /// The working memory is that of a folded row or two.
+    /// The working memory is that of a few folded rows.
     pub fn unfold<E>(
         &self,
         row: usize,
@@ -23,15 +33,25 @@ impl Planted {
     ) -> Result<(), E> {
         let (n, degree) = (self.shape().n(), self.shape().order() - 1);
         let folding = Folding::new(n, degree);
-        let (shared, mut spread) = match self.noise() {
-            Noise::Iid => (self.centred_row(row, &folding), Some(self.spread(row))),
-            Noise::Symmetric => (self.symmetric_row(row), None),
+        let (shared, mut spread) = match (self.noise(), self.noise_law()) {
+            (Noise::Symmetric, _) => (self.symmetric_row(row), Spread::None),
+            (_, NoiseLaw::Gaussian) => {
+                (self.centred_row(row, &folding), Spread::Normal(self.spread(row)))
+            }
+            _ => {
+                let numbers = (0..self.columns.count()).map(|column| column as f64).collect();
+                (numbers, Spread::Cells(self.column_cells(row)))
+            }
         };
         let mut levels: Vec<_> = (1..degree).map(|d| vec![0.0; folding.count(d)]).collect();
         let mut chunk = Vec::new();
         let mut flush = |chunk: &mut Vec<f64>| {
-            if let Some(spread) = &mut spread {
-                chunk.iter_mut().zip(spread).for_each(|(cell, own)| *cell += own);
+            match &mut spread {
+                Spread::None => {}
+                Spread::Normal(normals) => {
+                    chunk.iter_mut().zip(normals).for_each(|(cell, own)| *cell += own);
+                }
+                Spread::Cells(next) => chunk.iter_mut().for_each(|x| *x = next(*x as usize)),
             }
             sink(chunk).map(|()| chunk.clear())
         };
@@ -72,13 +92,34 @@ impl Planted {
         sums
     }
 
+    /// Gives, for the number of a column, the next of its cells in `row`.
+    fn column_cells(&self, row: usize) -> impl FnMut(usize) -> f64 {
+        let deviation = (self.shape().n() as f64).sqrt().recip();
+        let mut columns = Vec::with_capacity(self.columns.count());
+        for run in self.columns.runs(0..self.columns.count()) {
+            columns.extend(run.tails.map(|last| {
+                let tuple = sorted(&run.prefix, last);
+                (self.signal(&sorted(&tuple, row)), self.field.cell_label(row, &tuple), 0)
+            }));
+        }
+        move |column| {
+            let (signal, label, drawn) = &mut columns[column];
+            *drawn += 1;
+            *signal + deviation * self.field.cell(*label, *drawn - 1)
+        }
+    }
+
+    /// The sum of the spikes in one cell.
+    fn signal(&self, indices: &[usize]) -> f64 {
+        let terms = self.strengths().iter().zip(self.spikes().iter());
+        terms.map(|(&strength, spike)| indices.iter().fold(strength, |x, &j| x * spike[j])).sum()
+    }
+
     /// For each column, the value of its cells, computed from their sorted indices alone.
     fn symmetric_row(&self, row: usize) -> Vec<f64> {
         let deviation = (self.shape().n() as f64).sqrt().recip();
         let cell = |indices: &[usize]| {
-            let signals = (self.strengths().iter().zip(self.spikes().iter()))
-                .map(|(&strength, spike)| indices.iter().fold(strength, |x, &j| x * spike[j]));
-            signals.sum::<f64>() + deviation * self.field.symmetric_entry(indices)
+            self.signal(indices) + deviation * self.field.symmetric_entry(indices)
         };
         let mut values = Vec::with_capacity(self.columns.count());
         for run in self.columns.runs(0..self.columns.count()) {

@@ -1,21 +1,21 @@
-//! Gaussian noise whose entries can be drawn in any order.
+//! Noise whose entries can be drawn in any order.
 //!
 //! Each index has a random 64-bit label, and an entry is drawn from the hash of the sum of its
 //! labels. A sum ignores order, so every rank that meets an entry of a symmetric tensor draws the
 //! same number, without sorting, storing or sending anything. Two sums agree by chance as rarely as
 //! two outputs of a 64-bit generator do.
 
-use std::convert::Infallible;
+use std::{convert::Infallible, iter};
 
 use rand::{Rng, TryRng, rand_core::utils::fill_bytes_via_next_word};
-use rand_distr::{Distribution, StandardNormal};
+use rand_distr::{Distribution, StandardNormal, StudentT};
 use serde::{Deserialize, Serialize};
 use tensor_core::{ColumnRun, Indices, Structure, add_scaled, factorial, orderings, scale};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Key, Purpose};
+use crate::{Key, NoiseLaw, Purpose};
 
-/// The law of the noise Z.
+/// The symmetry of the noise Z.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Noise {
@@ -33,13 +33,14 @@ pub(crate) struct Field {
     /// Added to the sum for the index in the first mode; that is what tells the orderings apart.
     first_labels: Vec<u64>,
     form: Form,
+    law: NoiseLaw,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Form {
     Iid,
     Symmetric,
-    /// The very draw of `Iid`, averaged: the law of `Symmetric`, at k times the cost.
+    /// The very draw of `Iid`, averaged. If Gaussian, it has the law of `Symmetric`.
     Averaged,
 }
 
@@ -51,7 +52,15 @@ impl Field {
             Noise::Iid => Form::Iid,
             Noise::Symmetric => Form::Symmetric,
         };
-        Self { labels: labels(), first_labels: labels(), form }
+        Self { labels: labels(), first_labels: labels(), form, law: NoiseLaw::Gaussian }
+    }
+
+    pub(crate) fn law(&self) -> NoiseLaw {
+        self.law
+    }
+
+    pub(crate) fn set_law(&mut self, law: NoiseLaw) {
+        self.law = law;
     }
 
     pub(crate) fn noise(&self) -> Noise {
@@ -91,10 +100,17 @@ impl Field {
     #[inline(always)]
     pub(crate) fn draw(&self, row: usize, runs: &[ColumnRun], labels: &[u64], out: &mut [f64]) {
         let own = self.labels[row];
-        match self.form {
-            Form::Iid => return set_normals(own.wrapping_add(self.first_labels[row]), labels, out),
-            Form::Symmetric => set_normals(own, labels, out),
-            Form::Averaged => {}
+        match (self.form, self.law) {
+            (Form::Iid, NoiseLaw::Gaussian) => {
+                return set_normals(self.row_label(row), labels, out);
+            }
+            (Form::Iid, _) => return self.sum_cells(row, runs, labels, out),
+            (Form::Symmetric, NoiseLaw::Gaussian) => set_normals(own, labels, out),
+            (Form::Symmetric, _) => {
+                let draw = |label: &u64| self.cell(label.wrapping_add(own), 0);
+                out.iter_mut().zip(labels).for_each(|(out, label)| *out = draw(label));
+            }
+            (Form::Averaged, _) => {}
         }
         let start = runs[0].columns.start;
         for run in runs {
@@ -113,10 +129,59 @@ impl Field {
         }
     }
 
+    /// What `row` adds to the label of a column of independent noise.
+    #[inline(always)]
+    fn row_label(&self, row: usize) -> u64 {
+        self.labels[row].wrapping_add(self.first_labels[row])
+    }
+
+    /// The label of the cells of independent noise in `row` whose other indices are `tuple`.
+    pub(crate) fn cell_label(&self, row: usize, tuple: &[usize]) -> u64 {
+        self.row_label(row).wrapping_add(self.label(tuple))
+    }
+
+    /// Cell number `ordering` of those that share a `label`, with unit variance.
+    pub(crate) fn cell(&self, label: u64, ordering: usize) -> f64 {
+        let label = label.wrapping_add(ordering as u64);
+        match self.law {
+            NoiseLaw::Gaussian => normal(label),
+            NoiseLaw::Signs => 1.0 - 2.0 * (hash(label) >> 63) as f64,
+            NoiseLaw::StudentT(freedom) => {
+                let law = StudentT::new(freedom).expect("the law has been checked");
+                let draw = law.sample(&mut Hashes { bits: hash(label), used: false });
+                draw * (1.0 - 2.0 / freedom).sqrt()
+            }
+        }
+    }
+
+    /// The sum of the `count` cells that share a `label`, scaled to unit variance.
+    fn sum(&self, label: u64, count: usize) -> f64 {
+        // Normal cells have a normal sum.
+        let count = if self.law == NoiseLaw::Gaussian { 1 } else { count };
+        (0..count).map(|ordering| self.cell(label, ordering)).sum::<f64>() / (count as f64).sqrt()
+    }
+
+    /// [`draw`](Self::draw) for independent noise, cell by cell.
+    fn sum_cells(&self, row: usize, runs: &[ColumnRun], labels: &[u64], out: &mut [f64]) {
+        let counts = runs.iter().flat_map(|run| {
+            // Within a run, only the first tuple can have another count.
+            let count = |last| orderings(&sorted(&run.prefix, last));
+            let others = iter::repeat_n(count(run.tails.end - 1), run.tails.len() - 1);
+            iter::once(count(run.tails.start)).chain(others)
+        });
+        for ((out, label), count) in out.iter_mut().zip(labels).zip(counts) {
+            *out = self.sum(label.wrapping_add(self.row_label(row)), count);
+        }
+    }
+
     /// Writes [`standard`](Self::standard) for each entry of `row` in `run`.
     #[inline(always)]
     fn average(&self, row: usize, run: &ColumnRun, labels: &[u64], out: &mut [f64]) {
         let (own, shared) = (self.labels[row], sorted(&run.prefix, row));
+        if self.law != NoiseLaw::Gaussian {
+            let entries = run.tails.clone().map(|last| self.standard(&sorted(&shared, last)));
+            return out.iter_mut().zip(entries).for_each(|(out, entry)| *out = entry);
+        }
         let order = (shared.len() + 1) as f64;
         let last_first = labels.iter().zip(&self.first_labels[run.tails.clone()]);
         set_normals(own, &last_first.map(|(a, b)| a.wrapping_add(*b)).collect::<Vec<_>>(), out);
@@ -139,12 +204,15 @@ impl Field {
     /// That entry, scaled to unit variance.
     fn standard(&self, sorted: &[usize]) -> f64 {
         let label = self.label(sorted);
-        match self.form {
-            Form::Symmetric => normal(label),
-            Form::Iid | Form::Averaged => weights(sorted, sorted.len() as f64)
-                .map(|(j, weight)| weight * normal(label.wrapping_add(self.first_labels[j])))
-                .sum(),
+        if self.form == Form::Symmetric {
+            return self.cell(label, 0);
         }
+        let cells = orderings(sorted) as f64;
+        let beginning_with = |(j, weight): (usize, f64)| {
+            let count = (cells * weight * weight).round() as usize;
+            weight * self.sum(label.wrapping_add(self.first_labels[j]), count)
+        };
+        weights(sorted, sorted.len() as f64).map(beginning_with).sum()
     }
 }
 

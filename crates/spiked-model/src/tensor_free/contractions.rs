@@ -4,6 +4,10 @@
 //! matrix would give them, but its pivots vanish as the iterates converge, and it then blows up.
 //! So we factor the Gram matrix of the *increments* u_t^⊗m - u_(t-1)^⊗m, whose entries can be had
 //! to full relative accuracy, and add up the noise of the increments.
+//!
+//! A trace is one more kind of query, which comes before the others: Sym(I^⊗p) for m = 2p, and
+//! Sym(u ⊗ I^⊗p) for m = 2p + 1. With d = m - 2p, two traces have the product N <u,w>^d, where
+//! N = Π (n + 2j) / (2j + 1) over the p values of j from d, and a trace and w^⊗m have <u,w>^d.
 
 use tensor_core::{add_scaled, dot};
 
@@ -26,6 +30,12 @@ const MIN_STEP: f64 = 4.0 * f64::EPSILON;
 pub(super) struct Contractions {
     /// m = k - 1.
     degree: usize,
+    /// N, the squared length of a trace.
+    trace_square: f64,
+    /// Whether the queries at hand are traces.
+    tracing: bool,
+    /// The first so many rows belong to traces.
+    traces: usize,
     /// The steps of the path.
     steps: Panels,
     /// The Cholesky factor of the increments' Gram matrix, without its diagonal.
@@ -48,8 +58,10 @@ pub(super) struct Contractions {
 }
 
 impl Contractions {
-    pub(super) fn new(degree: usize) -> Self {
-        Self { degree, ..Self::default() }
+    pub(super) fn new(n: u64, degree: usize) -> Self {
+        let factor = |j: usize| (n as f64 + 2.0 * j as f64) / (2 * j + 1) as f64;
+        let trace_square = (degree % 2..degree.div_ceil(2)).map(factor).product();
+        Self { degree, trace_square, ..Self::default() }
     }
 
     /// Forgets all noise, and keeps the memory.
@@ -57,9 +69,22 @@ impl Contractions {
         let Self { steps, factor, draws, inverse_pivots, end, anchor, noise, .. } = self;
         [steps, factor, draws].into_iter().for_each(Panels::clear);
         [inverse_pivots, end, anchor, noise].into_iter().for_each(Vec::clear);
+        (self.tracing, self.traces) = (false, 0);
     }
 
-    /// Writes Z[u^m], for a unit vector `u`, into the zeros of `image`.
+    /// Makes the queries from now on traces, or else powers, on a path that starts again from 0.
+    #[inline(always)]
+    pub(super) fn set_tracing(&mut self, tracing: bool) {
+        if self.tracing != tracing {
+            let is_first = self.traces == self.inverse_pivots.len();
+            assert!(is_first, "a trace must come before every other contraction");
+            self.tracing = tracing;
+            self.anchor.clear();
+            self.noise.clear();
+        }
+    }
+
+    /// Writes Z[u^m] or its trace, for a unit vector `u`, into the zeros of `image`.
     #[inline(always)]
     pub(super) fn contract(&mut self, u: &[f64], space: &mut Space, image: &mut [f64]) {
         let dim = space.dim_after(0);
@@ -73,7 +98,10 @@ impl Contractions {
         if squared_step > MIN_STEP * MIN_STEP {
             let cross = dot(&self.anchor, &self.step);
             let dots = [dot(&self.anchor, &self.anchor), cross, cross, squared_step];
-            let [squared_length] = gram(self.degree, dots.map(|dot| [dot]));
+            let [squared_length] = match self.tracing {
+                true => [self.with_trace(squared_step, true)],
+                false => gram(self.degree, dots.map(|dot| [dot])),
+            };
             self.project();
             self.add_known_noise(dim);
             let new = squared_length - dot(&self.row, &self.row);
@@ -90,6 +118,17 @@ impl Contractions {
         add_scaled(image, if self.degree % 2 == 1 { sign } else { 1.0 }, &self.noise);
     }
 
+    /// The product of the increment at hand with one of a trace, from that of their `steps`. A
+    /// trace of even degree does not depend on u, so it changes only on a step `from_zero`.
+    #[inline(always)]
+    fn with_trace(&self, steps: f64, from_zero: bool) -> f64 {
+        let product = match self.degree % 2 {
+            0 => f64::from(from_zero && self.anchor.iter().all(|&x| x == 0.0)),
+            _ => steps,
+        };
+        if self.tracing { self.trace_square * product } else { product }
+    }
+
     /// Finds `row`, by forward substitution in the increment's Gram entries.
     #[inline(always)]
     fn project(&mut self) {
@@ -103,6 +142,9 @@ impl Contractions {
             let starts_anchor = sums_before(&with_anchor, &mut start_anchor);
             let starts_step = sums_before(&with_step, &mut start_step);
             let mut rest = gram(self.degree, [starts_anchor, with_anchor, starts_step, with_step]);
+            for (lane, row) in (index * HEIGHT..self.traces).take(HEIGHT).enumerate() {
+                rest[lane] = self.with_trace(with_step[lane], row == 0);
+            }
 
             let (left, triangle) = self.factor.panel(index).split_at(index * HEIGHT);
             let [known] = products(left, [&self.row]);
@@ -144,6 +186,9 @@ impl Contractions {
         space.draw(&mut self.scratch);
         self.draws.push_column(&self.scratch);
         add_scaled(&mut self.noise, pivot, &self.scratch);
+        if self.tracing {
+            self.traces = self.inverse_pivots.len();
+        }
     }
 
     /// Leads the path on to the anchor, by a step with no noise of its own.
@@ -209,7 +254,7 @@ mod tests {
     fn the_noise_is_that_of_one_tensor() {
         let (key, n) = (Key::new(1), 12);
         let mut space = Space::new(n as u64, n, key.stream(Purpose::TensorFree, 0));
-        let mut noise = Contractions::new(2);
+        let mut noise = Contractions::new(n as u64, 2);
         let mut image = |u: &[f64]| {
             let mut image = vec![0.0; n];
             noise.contract(u, &mut space, &mut image);
