@@ -1,9 +1,9 @@
 //! The bare iteration from many starts, and the limits that it reaches.
 
 use power_iter::{
-    Ascent, Iteration, Limit, Run, Settings, Shift, distinct_limits, unfolding_start,
+    Ascent, Iteration, Limit, Run, Settings, Shift, distinct_limits, trace_start, unfolding_start,
 };
-use tensor_core::{Data, Error, Vectors};
+use tensor_core::{Data, Error, Spikes, Vectors};
 
 use crate::{Observer, Phase, Snapshot, observer::pause, options::check_starts};
 
@@ -14,6 +14,8 @@ pub enum EigStart {
     Given(Vectors),
     /// The same, but the first is only the guess from which an unfolding finds a better one.
     Unfolding(Vectors),
+    /// Likewise, from the trace.
+    Trace(Vectors),
 }
 
 /// What an [`eig`] found.
@@ -35,7 +37,7 @@ pub fn eig(
     snapshot: Snapshot,
     observer: &mut dyn Observer,
 ) -> Result<Eigenpairs, Error> {
-    let (EigStart::Given(starts) | EigStart::Unfolding(starts)) = start;
+    let (EigStart::Given(starts) | EigStart::Unfolding(starts) | EigStart::Trace(starts)) = start;
     let info = data.info();
     check_starts(starts, info.shape.n())?;
     snapshot.check(info.shape.n())?;
@@ -43,11 +45,15 @@ pub fn eig(
     let mut live = snapshot.live;
     if live.is_empty() {
         let mut starts = starts.clone();
-        if let EigStart::Unfolding(guesses) = start {
-            starts[0].copy_from_slice(&unfolding_start(data, &guesses[0], |data| {
-                pause(observer, data, (Phase::Unfolding, 0), Snapshot::default)
-            })?);
-        }
+        let before_pass =
+            |data: &mut dyn Data| pause(observer, data, (Phase::Unfolding, 0), Snapshot::default);
+        let (guess, none) = (&starts[0], Spikes::none(starts.dim()));
+        let first = match start {
+            EigStart::Given(_) => guess.to_vec(),
+            EigStart::Unfolding(_) => unfolding_start(data, guess, before_pass)?,
+            EigStart::Trace(_) => trace_start(data, &none, guess, before_pass)?,
+        };
+        starts[0].copy_from_slice(&first);
         live = starts.iter().map(Run::new).collect();
     }
 

@@ -1,5 +1,6 @@
 //! The loop: a block of runs that share each pass over the tensor.
 
+mod amp;
 mod deflation;
 mod limits;
 mod run;
@@ -8,8 +9,9 @@ mod shift;
 
 use tensor_core::{Error, Operator, Vectors};
 
-use self::shift::Climb;
+use self::run::Stepper;
 pub use self::{
+    amp::Rule,
     deflation::Deflated,
     limits::{Continuum, Limit, choose_sign, distinct_limits},
     run::{Heading, Run, Stop},
@@ -21,9 +23,10 @@ pub use self::{
 #[derive(Debug, Clone, Default)]
 pub struct Iteration {
     settings: Settings,
+    rule: Rule,
     runs: Vec<Run>,
-    /// What the shift remembers of each run.
-    climbs: Vec<Option<Climb>>,
+    /// What the step remembers of each run.
+    steppers: Vec<Stepper>,
     vectors: Vectors,
     images: Vectors,
 }
@@ -36,8 +39,14 @@ impl Iteration {
 
     /// Goes on with `runs` from where they stand. A shift has to learn their curvature again.
     pub fn resume(settings: Settings, runs: Vec<Run>) -> Self {
-        let climbs = (0..runs.len()).map(|index| Climb::new(settings.shift, index)).collect();
-        Self { settings, runs, climbs, ..Self::default() }
+        Self { settings, runs, ..Self::default() }.with_rule(Rule::Power)
+    }
+
+    /// Steps by `rule` from now on, after a [`restart`](Self::restart) too.
+    pub fn with_rule(mut self, rule: Rule) -> Self {
+        self.rule = rule;
+        self.forget_steps();
+        self
     }
 
     /// Like [`new`](Self::new), in the memory of the earlier runs.
@@ -45,8 +54,13 @@ impl Iteration {
         self.settings = settings;
         self.runs.resize_with(starts.count(), Run::default);
         self.runs.iter_mut().zip(starts.iter()).for_each(|(run, start)| run.restart(start));
-        self.climbs.clear();
-        self.climbs.extend((0..starts.count()).map(|index| Climb::new(settings.shift, index)));
+        self.forget_steps();
+    }
+
+    fn forget_steps(&mut self) {
+        let stepper = |index| Stepper::new(self.rule, self.settings.shift, index);
+        self.steppers.clear();
+        self.steppers.extend((0..self.runs.len()).map(stepper));
     }
 
     /// The runs, in the order of their starts.
@@ -105,7 +119,7 @@ impl Iteration {
             match run.stop {
                 None if may_go_on => {
                     let slack = (tolerance + resolution / length) * length;
-                    run.advance(image, length, self.climbs[index].as_mut(), slack);
+                    run.advance(&mut self.steppers[index], operator.order(), image, length, slack);
                 }
                 None => run.stop = Some(Stop::Abandoned),
                 Some(_) => {}

@@ -1,7 +1,8 @@
 //! Tensor power iteration, u ← X[u^(k-1)] / |X[u^(k-1)]|, on any [`Operator`](tensor_core::Operator).
 //!
-//! [`Iteration`] takes a block of starts to their limits, with an optional [`Shift`]. [`unfold`] finds
-//! good starts, [`Deflated`] takes known spikes out, and [`Refinement`] fits several at once.
+//! [`Iteration`] takes a block of starts to their limits, with an optional [`Shift`] or another
+//! [`Rule`]. [`unfold`] and [`trace_start`] find good starts, [`Deflated`] takes known spikes out, and
+//! [`Refinement`] fits several at once.
 //! [`Ascent`] finds the maxima and minima of a symmetric tensor, the weak and flat ones too.
 //!
 //! ```
@@ -37,8 +38,10 @@ mod starts;
 
 pub use ascent::{Ascent, NEARLY_SYMMETRIC};
 pub use iteration::{
-    Continuum, Deflated, Heading, Iteration, Limit, Run, Settings, Shift, Stop, Until, choose_sign,
-    distinct_limits,
+    Continuum, Deflated, Heading, Iteration, Limit, Rule, Run, Settings, Shift, Stop, Until,
+    choose_sign, distinct_limits,
 };
 pub use refinement::{Coupling, Refinement, columns, diagonalize};
-pub use starts::{Remainder, Spectrum, Unfolding, unfold, unfolding_start};
+pub use starts::{
+    Remainder, Spectrum, Unfolding, follow_trace, trace_start, trace_steps, unfold, unfolding_start,
+};

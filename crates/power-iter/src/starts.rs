@@ -1,14 +1,16 @@
-//! Starts from the data: the top eigenvectors of an unfolding's Gram matrix.
+//! Starts from the data: the top eigenvectors of an unfolding's Gram matrix, or its [`trace`].
 //!
 //! They find a spike from β ≈ n^((k-2)/4) on, where a random start needs n^((k-2)/2).
 
 mod lanczos;
+mod trace;
 
 use tensor_core::{
     Data, Error, Missing, Operator, Residual, Shape, Spikes, Vectors, dot, largest_magnitude,
 };
 
 use self::lanczos::{Lanczos, Ritz};
+pub use self::trace::{follow_trace, trace_start, trace_steps};
 use crate::Deflated;
 
 /// A Ritz value this far above the edge of the noise is no fluctuation of that edge.

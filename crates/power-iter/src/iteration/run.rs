@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tensor_core::{dot, norm, normalize};
 
-use super::shift::Climb;
+use super::{Rule, Shift, amp::Messages, shift::Climb};
 
 /// Why a run ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,22 +93,44 @@ impl Run {
         length
     }
 
-    /// Moves to the next iterate: the paper's (2), or the shifted step.
+    /// Moves to the next iterate, from the `image` of this one and its `length`.
     #[inline]
     pub(super) fn advance(
         &mut self,
+        stepper: &mut Stepper,
+        order: usize,
         image: &[f64],
         length: f64,
-        climb: Option<&mut Climb>,
         slack: f64,
     ) {
-        match climb {
-            Some(climb) => climb.step(&mut self.vector, self.eigenvalue, image, slack),
-            None => {
+        match stepper {
+            Stepper::Plain => {
                 let inverse = length.recip();
                 self.vector.iter_mut().zip(image).for_each(|(u, y)| *u = y * inverse);
             }
+            Stepper::Shifted(climb) => climb.step(&mut self.vector, self.eigenvalue, image, slack),
+            Stepper::Amp(messages) => messages.step(order, &mut self.vector, image),
         }
         self.iterations += 1;
+    }
+}
+
+/// The kind of a run's step, with what that remembers.
+#[derive(Debug, Clone)]
+pub(super) enum Stepper {
+    /// The paper's (2).
+    Plain,
+    Shifted(Climb),
+    Amp(Messages),
+}
+
+impl Stepper {
+    /// For the run from the start with this number.
+    #[inline]
+    pub(super) fn new(rule: Rule, shift: Shift, start: usize) -> Self {
+        match rule {
+            Rule::Power => Climb::new(shift, start).map_or(Self::Plain, Self::Shifted),
+            Rule::Amp { echo } => Self::Amp(Messages::new(echo)),
+        }
     }
 }

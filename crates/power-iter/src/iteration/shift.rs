@@ -96,6 +96,8 @@ impl Climb {
             (self.base, self.height, self.gradient) = (u.to_vec(), height, gradient);
         }
 
+        // An operator's basis may have grown since the base.
+        u.fill(0.0);
         for ((u, base), gradient) in u.iter_mut().zip(&self.base).zip(&self.gradient) {
             *u = gradient + self.stiffness * base;
         }
@@ -105,7 +107,11 @@ impl Climb {
     /// How fast the gradient fell along the last step.
     fn curvature(&self, u: &[f64], gradient: &[f64]) -> f64 {
         let (mut fall, mut distance) = (0.0, 0.0);
-        for (i, (base, old)) in self.base.iter().zip(&self.gradient).enumerate() {
+        if self.base.is_empty() {
+            return 0.0;
+        }
+        let lasts = self.base.iter().zip(&self.gradient).chain(std::iter::repeat((&0.0, &0.0)));
+        for (i, (base, old)) in lasts.take(u.len()).enumerate() {
             fall += (old - gradient[i]) * (u[i] - base);
             distance += (u[i] - base).powi(2);
         }
