@@ -261,3 +261,16 @@ fn a_stopped_command_ends_as_a_fresh_one_does() {
         assert!(resumed.iter().zip(fresh).all(|(a, b)| (a - b).abs() < 1e-6));
     }
 }
+
+/// It has two trials. A third also shows that a seed still means the same trials.
+#[test]
+fn a_traced_study_is_extended() {
+    let folder = Folder::new();
+    copy_files(&stored("study-trace"), &folder.path("out"));
+    let study = "study --n 100 --beta 30 --trace --trials 3";
+    let extended = folder.tpca(&format!("{study} --out out --resume")).json();
+    assert_eq!(extended["timings"]["trials_run"], 1);
+    folder.tpca(&format!("{study} --out fresh")).ok();
+    let [old, fresh] = ["out/trace.csv", "fresh/trace.csv"].map(|name| json!(table(&folder, name)));
+    assert_holds(&old, &fresh, SAME_STUDY);
+}

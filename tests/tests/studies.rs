@@ -308,3 +308,14 @@ fn reproduce_writes_every_figure_its_data_and_one_page() {
     assert!(page.contains("of 36 entries agree") && !page.contains("NaN"));
     assert!(page.contains("0.405") && !page.contains("src=") && !page.contains("href="));
 }
+
+#[test]
+fn damaged_kept_trials_are_refused_before_any_work() {
+    let folder = Folder::new();
+    let study = |trials| format!("study --n 100 --keep-trials --out s --resume --trials {trials}");
+    folder.tpca(&study("10")).ok();
+    let mut bytes = fs::read(folder.path("s/checkpoint.trials")).unwrap();
+    bytes[100] ^= 1;
+    folder.write("s/checkpoint.trials", bytes);
+    folder.dist(2, &study("1e12")).fails(2, "damaged");
+}

@@ -81,9 +81,3 @@ impl From<studies::Error> for Error {
         Self::of(error)
     }
 }
-
-impl From<studies::checkpoint::Error> for Error {
-    fn from(error: studies::checkpoint::Error) -> Self {
-        Self::of(error)
-    }
-}

@@ -14,40 +14,34 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-pub use self::{
+pub(crate) use self::{
     lock::Lock,
     staged::{Staged, same_place},
 };
 use crate::error::{Error, Result};
 
 /// Written last: a folder that has it holds a whole result.
-pub const RESULT: &str = "result.json";
+pub(crate) const RESULT: &str = "result.json";
 /// The checkpoint of a fit, which goes once its result is there.
-pub const FIT_CHECKPOINT: &str = "runs.checkpoint";
+pub(crate) const FIT_CHECKPOINT: &str = "runs.checkpoint";
 /// The checkpoint of a study, which stays beside its results so that it can be extended.
-pub const STUDY_CHECKPOINT: &str = "checkpoint";
+pub(crate) const STUDY_CHECKPOINT: &str = "checkpoint";
 /// The first bytes of a checkpoint.
-const CHECKPOINT_MAGIC: &[u8] = b"tpca checkpoint\n";
+pub(crate) const CHECKPOINT_MAGIC: &[u8] = b"tpca checkpoint\n";
 /// Lists the files of two results while one replaces the other, in case the run is killed then.
 const JOURNAL: &str = ".tpca-replacing";
 /// One block of a file system: enough to find a disk that is full.
 const PROBE_BYTES: usize = 4096;
 
 /// The work that wants a folder.
-#[derive(Debug, Clone, Copy)]
-pub enum Claim {
-    /// `generate`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Work {
+    /// It writes a tensor.
     Tensor,
-    /// `fit`, `simulate` or `eig`.
-    Fit {
-        /// Whether it may go on from a checkpoint.
-        resume: bool,
-    },
-    /// `study`, `threshold` or `reproduce`, with no checkpoint there to go on from.
-    Study {
-        /// Whether it may delete other work.
-        overwrite: bool,
-    },
+    /// It keeps a checkpoint only until it is done.
+    Fit,
+    /// It keeps its checkpoint, so that it can be extended.
+    Study,
 }
 
 /// The fields of a result that say whose files it has. The rest is skipped, and takes no memory.
@@ -75,7 +69,7 @@ pub struct Folder {
 
 impl Folder {
     /// Makes the folder, locks it and tries a file in it, so that no work is done in vain.
-    pub fn open(path: &Path, inputs: Vec<PathBuf>) -> Result<Self> {
+    pub(crate) fn open(path: &Path, inputs: Vec<PathBuf>) -> Result<Self> {
         let (failed, result) = (|error| unwritable(path, &error), path.join(RESULT));
         let lock = fs::create_dir_all(path).and_then(|()| Lock::take(&result)).map_err(failed)?;
         let lock = lock.ok_or_else(|| {
@@ -94,12 +88,12 @@ impl Folder {
     }
 
     /// Whether a second run would be kept out.
-    pub fn is_locked(&self) -> bool {
+    pub(crate) fn is_locked(&self) -> bool {
         self.lock.is_enforced
     }
 
     /// Fails if a result with these files would cost the user one that is not ours to replace.
-    pub fn check(&self, names: &[impl AsRef<str>]) -> Result<()> {
+    pub(crate) fn check(&self, names: &[impl AsRef<str>]) -> Result<()> {
         let new = || names.iter().map(AsRef::as_ref).chain([RESULT]);
         let is_input =
             |name: &&str| self.inputs.iter().any(|input| same_place(input, &self.path.join(name)));
@@ -116,34 +110,33 @@ impl Folder {
         if foreign.is_empty() { Ok(()) } else { self.refuse_foreign(&foreign) }
     }
 
-    /// Fails if the folder holds other work that the user has not given up.
-    pub fn claim(&mut self, claim: Claim) -> Result<()> {
+    /// Fails if the folder holds other work that the user has not given up. A study asks only if it
+    /// has no checkpoint to go on from.
+    pub(crate) fn claim(&mut self, work: Work, resume: bool, overwrite: bool) -> Result<()> {
         let holds = |name| self.path.join(name).exists();
         let author = self.author.as_deref();
         let is_study = matches!(author, Some("study" | "threshold" | "reproduce"));
         let has_study = is_checkpoint(&self.path.join(STUDY_CHECKPOINT));
-        self.refuse(match claim {
-            Claim::Study { .. } if holds(STUDY_CHECKPOINT) && !has_study && !is_study => {
+        self.refuse(match work {
+            Work::Study if holds(STUDY_CHECKPOINT) && !has_study && !is_study => {
                 return self.refuse_foreign(&[STUDY_CHECKPOINT]);
             }
-            Claim::Study { overwrite: true } => {
-                return self.commit().and_then(|()| self.delete(FIT_CHECKPOINT));
-            }
-            Claim::Study { .. } if holds(STUDY_CHECKPOINT) => {
+            Work::Study if overwrite => return self.commit(),
+            Work::Study if holds(STUDY_CHECKPOINT) => {
                 "other or unfinished work: add `resume` to go on with it, or `overwrite` to start \
                  afresh there"
             }
-            Claim::Study { .. } if holds(FIT_CHECKPOINT) => {
+            Work::Study if holds(FIT_CHECKPOINT) => {
                 "an unfinished fit: choose another folder, or add `overwrite` to start afresh there"
             }
-            Claim::Study { .. } if author.is_some() => {
+            Work::Study if author.is_some() => {
                 "results, and no checkpoint to go on from: add `overwrite` to start afresh there"
             }
             _ if has_study || is_study => "a study: choose another folder",
-            Claim::Fit { resume: false } if holds(FIT_CHECKPOINT) => {
+            Work::Fit if !resume && holds(FIT_CHECKPOINT) => {
                 "an unfinished run: go on with `resume`, or delete its runs.checkpoint to start afresh"
             }
-            Claim::Tensor if holds(FIT_CHECKPOINT) || author.is_some_and(|by| by != "generate") => {
+            Work::Tensor if holds(FIT_CHECKPOINT) || author.is_some_and(|by| by != "generate") => {
                 "a fit: choose another folder"
             }
             _ => return Ok(()),
@@ -163,7 +156,11 @@ impl Folder {
     }
 
     /// [Writes](Self::write) a table. Rows that are structs get their field names as its header.
-    pub fn csv(&mut self, name: &str, rows: impl IntoIterator<Item: Serialize>) -> Result<()> {
+    pub(crate) fn csv(
+        &mut self,
+        name: &str,
+        rows: impl IntoIterator<Item: Serialize>,
+    ) -> Result<()> {
         self.write(name, |file| {
             let mut table = csv::Writer::from_writer(file);
             rows.into_iter().try_for_each(|row| table.serialize(row))?;
@@ -172,12 +169,12 @@ impl Folder {
     }
 
     /// The files that have been written, in order.
-    pub fn written(&self) -> Vec<String> {
+    pub(crate) fn written(&self) -> Vec<String> {
         self.staged.iter().map(|(name, _)| name.clone()).collect()
     }
 
-    /// Replaces the result in the folder, and all its files, with those that have been written.
-    pub fn commit(&mut self) -> Result<()> {
+    /// Replaces the result in the folder, all its files and any unfinished fit with those that have been written.
+    pub(crate) fn commit(&mut self) -> Result<()> {
         // Files may have come while the work was done.
         let names = self.written();
         self.check(&names)?;
@@ -191,7 +188,7 @@ impl Folder {
         outdated.try_for_each(|name| self.delete(name))?;
         self.staged.drain(..).try_for_each(|(_, file)| file.commit()).map_err(failed)?;
         self.replaceable = names;
-        self.delete(JOURNAL)
+        self.delete(JOURNAL).and(self.delete(FIT_CHECKPOINT))
     }
 
     fn delete(&self, name: &str) -> Result<()> {

@@ -4,4 +4,5 @@ mod launcher;
 mod share;
 pub(crate) mod system;
 
-pub use self::{launcher::Launch, share::Share, system::catch_stop_signals};
+pub(crate) use self::share::Share;
+pub use self::{launcher::Launch, system::catch_stop_signals};

@@ -16,15 +16,9 @@ pub enum Error {
         /// What is wrong, and the way out.
         reason: String,
     },
-    /// The schedule asked for a stop. The checkpoint, if there is one, holds the work so far.
+    /// The observer asked for a stop.
     #[error("stopped on request")]
     Stopped,
-    /// The work could not be saved or resumed.
-    #[error(transparent)]
-    Checkpoint(#[from] crate::checkpoint::Error),
-    /// The kept trials could not be read back.
-    #[error("cannot read the trials that were kept: {0}")]
-    Kept(std::io::Error),
     /// A tensor could not be held or contracted.
     #[error(transparent)]
     Tensor(#[from] tensor_core::Error),
@@ -37,8 +31,7 @@ impl Fault for Error {
     fn is_bad_input(&self) -> bool {
         match self {
             Self::Setting { .. } => true,
-            Self::Stopped | Self::Kept(_) => false,
-            Self::Checkpoint(error) => error.is_bad_input(),
+            Self::Stopped => false,
             Self::Tensor(error) => error.is_bad_input(),
             Self::Remote(remote) => remote.bad_input,
         }

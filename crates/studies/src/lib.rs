@@ -1,9 +1,9 @@
 //! Monte Carlo studies of tensor power iteration.
 //!
 //! A [`Design`] says what a trial is. A [`Study`] repeats it over a [`Grid`], a
-//! [`threshold::Search`] finds the strength at which half the trials recover the spike, and
+//! [`threshold::ThresholdSearch`] finds the strength at which half the trials recover the spike, and
 //! [`paper`] holds the paper's own experiments. A [`Runner`] spreads the trials over threads and
-//! ranks, and keeps a [`checkpoint`]. Results depend on the seed alone, to the bit.
+//! ranks, in rounds that an observer can save. Results depend on the seed alone, to the bit.
 //!
 //! ```
 //! use studies::{Design, Grid, Runner, Study};
@@ -17,25 +17,26 @@
 //! # Ok::<(), studies::Error>(())
 //! ```
 
-pub mod checkpoint;
 mod design;
-mod encoding;
-mod engine;
 mod error;
-mod job;
 pub mod paper;
-mod plan;
 mod runner;
 mod study;
-mod tally;
 pub mod threshold;
 mod trial;
 
-pub use design::{Cell, Design, Engine, Grid, Init};
+pub use design::{
+    Design, Engine, Init,
+    batch::{BatchId, Speed},
+    grid::{Cell, Grid},
+};
 pub use error::Error;
-pub use job::Speed;
-pub use plan::{Needs, Plan};
-pub use runner::Runner;
+pub use runner::{
+    Round, Runner, Tallies,
+    plan::{Needs, Plan},
+};
 pub use study::{Study, Summary};
-pub use tally::{Coverage, Rate};
-pub use trial::{Scores, Step, Trial};
+pub use trial::{
+    Scores, Step, Trial,
+    tally::{Coverage, Rate},
+};

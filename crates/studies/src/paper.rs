@@ -6,8 +6,8 @@ use serde::Serialize;
 use tensor_core::Precision;
 
 use crate::{
-    Design, Engine, Error, Grid, Init, Plan, Runner, Study, Summary, Trial,
-    threshold::{Search, Thresholds},
+    Design, Engine, Error, Grid, Init, Plan, Runner, Study, Summary,
+    threshold::{ThresholdSearch, Thresholds},
 };
 
 /// The side of the tensors in all figures but the fourth.
@@ -76,27 +76,29 @@ pub struct Experiments {
     precise: Study,
     recovery: Study,
     coverage: Study,
-    search: Search,
+    search: ThresholdSearch,
 }
 
-/// What came of the experiments. Only rank 0 has the single trials.
-#[derive(Debug, Clone)]
+/// What came of the experiments.
+#[derive(Debug, Clone, Serialize)]
 pub struct Reproduction {
-    /// Figures 1 to 3: a random start at β = √n, and warm starts at β = 5 and 10.
-    pub single_spike: [Vec<Trial>; 3],
     /// Figure 4, left: random starts, with β/√n as the sweep.
+    #[serde(skip)]
     pub random_starts: Vec<Summary>,
     /// Figure 4, right: β = 3, and starts of set overlap.
+    #[serde(skip)]
     pub informed_starts: Vec<Summary>,
-    /// Figures 5 and 6: two spikes.
-    pub mixture: Vec<Trial>,
     /// Table 1, row after row.
+    #[serde(rename = "table1")]
     pub table: Vec<Comparison>,
     /// The left of Figure 4, out to n = 10⁹.
+    #[serde(skip)]
     pub recovery: Vec<Summary>,
     /// The threshold out to n = 10⁹, for two budgets.
+    #[serde(flatten)]
     pub thresholds: Thresholds,
     /// Coverage out to n = 10⁹, at β = 3 and 10, with <a,v> = 1/2.
+    #[serde(skip)]
     pub coverage: Vec<Summary>,
 }
 
@@ -157,12 +159,19 @@ impl Experiments {
                 Grid { sweep: vec![3.0, 10.0], ..decades() },
                 capped(4000),
             ),
-            search: Search {
+            search: ThresholdSearch {
                 design: ours,
                 grid: Grid { max_iter: vec![20, 100], ..decades() },
                 trials: capped(2000).max(Self::LEAST_THRESHOLD_TRIALS),
             },
         }
+    }
+
+    /// The studies that keep their trials. Figures 1 to 3 show the first three: a random start at
+    /// β = √n, and warm starts at β = 5 and 10. Figures 5 and 6 show the two spikes of the last.
+    pub fn keeping(&self) -> [&Study; 4] {
+        let [first, second, third] = &self.single_spike;
+        [first, second, third, &self.mixture]
     }
 
     /// Checks the settings.
@@ -176,8 +185,8 @@ impl Experiments {
             &self.recovery,
             &self.coverage,
         ]);
-        let cells: Vec<_> = studies.map(Study::jobs).collect::<Result<_, _>>()?;
-        Ok(Plan { cells: cells.concat(), searches: self.search.jobs()? })
+        let cells: Vec<_> = studies.map(Study::batches).collect::<Result<_, _>>()?;
+        Ok(Plan { cells: cells.concat(), searches: self.search.batches()? })
     }
 
     /// Collective: runs the trials that `runner` does not have yet.
@@ -188,16 +197,9 @@ impl Experiments {
         runner.run(&plan.cells)?;
         let thresholds = self.search.run(runner)?;
 
-        let [first, second, third] = &self.single_spike;
         Ok(Reproduction {
-            single_spike: [
-                first.kept_trials(runner)?,
-                second.kept_trials(runner)?,
-                third.kept_trials(runner)?,
-            ],
             random_starts: self.random_starts.run(runner)?,
             informed_starts: self.informed_starts.run(runner)?,
-            mixture: self.mixture.kept_trials(runner)?,
             table: compare(&self.table.run(runner)?, &self.precise.run(runner)?),
             recovery: self.recovery.run(runner)?,
             thresholds,

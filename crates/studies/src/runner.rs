@@ -1,36 +1,50 @@
-//! Spreads trials over threads and ranks, in rounds between which it can save and stop.
+//! Spreads trials over threads and ranks, in rounds between which they can be saved and stopped.
 
-mod ledger;
 mod pace;
 mod placement;
+pub(crate) mod plan;
 
 use std::{
-    ops::Range,
+    collections::BTreeMap,
+    ops::ControlFlow,
     sync::atomic::{AtomicUsize, Ordering},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tensor_core::{Alone, Communicator, Storage, agree};
 
-pub(crate) use self::placement::Placement;
-use self::{ledger::Ledger, pace::Pace};
+use self::{
+    pace::{Chunk, Pace},
+    placement::Placement,
+};
 use crate::{
-    Error, Trial,
-    checkpoint::{Action, Checkpoint, Schedule},
-    encoding::gather,
-    engine::Worker,
-    job::Job,
-    tally::Tally,
+    BatchId, Design, Error, Trial,
+    design::batch::Batch,
+    error::require,
+    trial::{engine::Worker, tally::Tally},
 };
 
-/// Trials that one thread, or one group of ranks, runs in a row.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-struct Chunk {
-    job: usize,
-    numbers: Range<u64>,
+/// The sums over the first so many trials of each cell: all that a [`Runner`] needs to go on.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Tallies(BTreeMap<BatchId, Tally>);
+
+/// What the observer of a [`Runner`] is shown after each round.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Round<'a> {
+    /// All that has been done so far.
+    pub tallies: &'a Tallies,
+    /// This round's trials, in order, of each cell whose design keeps them.
+    pub kept: Vec<(BatchId, Vec<Trial>)>,
+    /// The seconds spent.
+    pub spent: f64,
+    /// An estimate of those left.
+    pub left: f64,
 }
+
+type Observer<'a> = Box<dyn FnMut(Round) -> ControlFlow<()> + 'a>;
 
 /// What came of a chunk.
 #[derive(Serialize, Deserialize)]
@@ -47,23 +61,29 @@ struct Outcome {
 pub struct Runner<'a> {
     ranks: &'a dyn Communicator,
     memory_limit: Option<u64>,
-    schedule: Schedule,
-    progress: Box<dyn Fn(f64, f64) + 'a>,
-    ledger: Ledger,
+    /// The longest that a round should take.
+    interval: Duration,
+    observer: Observer<'a>,
+    is_stopping: &'a (dyn Fn() -> bool + Sync),
+    tallies: Tallies,
+    /// The design of each seed, which is all that a [`BatchId`] says of it.
+    designs: BTreeMap<u64, Design>,
     pace: Pace,
 }
 
 impl<'a> Runner<'a> {
-    /// A runner on `ranks`, each with its current rayon pool, that saves nothing and never stops.
+    /// A runner on `ranks`, each with its current rayon pool, that never stops.
     pub fn new(ranks: &'a dyn Communicator) -> Self {
         let mut threads = [rayon::current_num_threads() as f64];
         ranks.sum(&mut threads);
         Self {
             ranks,
             memory_limit: None,
-            schedule: Schedule::never(),
-            progress: Box::new(|_, _| {}),
-            ledger: Ledger::default(),
+            interval: Duration::MAX,
+            observer: Box::new(|_| ControlFlow::Continue(())),
+            is_stopping: &|| false,
+            tallies: Tallies::default(),
+            designs: BTreeMap::new(),
             pace: Pace::new(threads[0] as u64),
         }
     }
@@ -73,36 +93,29 @@ impl<'a> Runner<'a> {
         Self { memory_limit, ..self }
     }
 
-    /// Tells `progress` after each round the seconds spent, and an estimate of those left.
-    pub fn with_progress(self, progress: impl Fn(f64, f64) + 'a) -> Self {
-        Self { progress: Box::new(progress), ..self }
+    /// Shows `observer` a round about once in each `interval`. If it breaks, as it must on all
+    /// ranks or on none, the work ends with [`Error::Stopped`].
+    pub fn with_observer(
+        self,
+        interval: Duration,
+        observer: impl FnMut(Round) -> ControlFlow<()> + 'a,
+    ) -> Self {
+        Self { interval, observer: Box::new(observer), ..self }
     }
 
-    /// Saves to `checkpoint`, and stops, as `schedule` says. Kept trials go to a file beside it.
-    /// `trials` is the size of the work: it may be resumed with more, but not with fewer. Only the
-    /// checkpoint's settings tell saved work from other work, so they must fix every design.
-    pub fn with_checkpoint(self, checkpoint: Checkpoint, trials: u64, schedule: Schedule) -> Self {
-        Self { ledger: Ledger::new(checkpoint, trials), schedule, ..self }
+    /// Cuts a round short once `is_stopping`. The observer must then break.
+    pub fn with_stop(self, is_stopping: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self { is_stopping, ..self }
     }
 
-    /// Goes on from the checkpoint, and says whether there was one.
-    pub fn resume(&mut self) -> Result<bool, Error> {
-        self.ledger.load(self.ranks)
+    /// Goes on from the `tallies` of an earlier runner, which had the same designs.
+    pub fn with_tallies(self, tallies: Tallies) -> Self {
+        Self { tallies, ..self }
     }
 
-    /// Whether the checkpoint is that of this very work, finished.
-    pub fn has_finished_before(&self) -> bool {
-        self.ledger.has_finished_before(self.ranks)
-    }
-
-    /// Saves what has been done, and whether that is all.
-    pub fn save(&mut self, finished: bool) -> Result<(), Error> {
-        self.ledger.save(finished, self.ranks)
-    }
-
-    /// Deletes the checkpoint and the kept trials.
-    pub fn discard(&mut self) -> Result<(), Error> {
-        self.ledger.remove(self.ranks)
+    /// All that has been done.
+    pub fn into_tallies(self) -> Tallies {
+        self.tallies
     }
 
     /// The trials that this runner has run itself, and the seconds that they took.
@@ -110,45 +123,52 @@ impl<'a> Runner<'a> {
         self.pace.spent()
     }
 
-    pub(crate) fn ranks(&self) -> &dyn Communicator {
-        self.ranks
+    /// Announces that work like these `batches` will be asked for, over several calls.
+    pub(crate) fn expect(&mut self, batches: &[Batch]) {
+        self.pace.expect(batches);
     }
 
-    /// Announces that work like these `jobs` will be asked for, over several calls.
-    pub(crate) fn expect(&mut self, jobs: &[Job]) {
-        self.pace.expect(jobs);
+    /// The trials of `batch` that have been run: always its first ones.
+    fn done(&self, batch: &Batch) -> u64 {
+        self.tallies.0.get(&batch.id).map_or(0, |tally| tally.trials)
     }
 
-    pub(crate) fn visit_trials(
-        &self,
-        job: &Job,
-        visit: impl FnMut(&Trial) -> std::io::Result<()>,
-    ) -> std::io::Result<()> {
-        self.ledger.visit_trials(job, visit)
+    /// Refuses `batch` if the tally under its name is not that of some of its own trials.
+    fn admit(&mut self, batch: &Batch) -> Result<(), Error> {
+        let known = self.designs.entry(batch.design.seed).or_insert_with(|| batch.design.clone());
+        let tally = self.tallies.0.get(&batch.id);
+        let is_same = known == batch.design
+            && tally.is_none_or(|tally| tally.spikes.len() == batch.strengths.len());
+        let reason =
+            "this runner has another design with that seed: change it, or use a new runner";
+        require(is_same, "seed", reason)?;
+        let done = self.done(batch);
+        let reason = format_args!("a cell already has {done} trials: ask for at least as many");
+        require(done <= batch.trials, "trials", reason)
     }
 
-    /// The tally of each job, once all of its trials have been run.
-    pub(crate) fn run(&mut self, jobs: &[Job]) -> Result<Vec<Tally>, Error> {
-        jobs.iter().try_for_each(|job| self.ledger.admit(job))?;
-        let place = |job| Placement::plan(job, self.memory_limit, self.ranks.size());
-        let placements = jobs.iter().map(place).collect::<Result<Vec<_>, _>>()?;
-        self.pace.begin(jobs, jobs.iter().map(|job| self.ledger.done(job)));
-        let pending: Vec<_> =
-            (0..jobs.len()).filter(|&j| self.ledger.done(&jobs[j]) < jobs[j].trials).collect();
+    /// The tally of each batch, once all of its trials have been run.
+    pub(crate) fn run(&mut self, batches: &[Batch]) -> Result<Vec<Tally>, Error> {
+        batches.iter().try_for_each(|batch| self.admit(batch))?;
+        let place = |batch| Placement::plan(batch, self.memory_limit, self.ranks.size());
+        let placements = batches.iter().map(place).collect::<Result<Vec<_>, _>>()?;
+        let done: Vec<_> = batches.iter().map(|batch| self.done(batch)).collect();
+        self.pace.begin(batches, done.iter().copied());
+        let pending: Vec<_> = (0..batches.len()).filter(|&j| done[j] < batches[j].trials).collect();
         let alike = |&a: &usize, &b: &usize| {
-            jobs[a].shape == jobs[b].shape && placements[a].groups == placements[b].groups
+            batches[a].shape == batches[b].shape && placements[a].groups == placements[b].groups
         };
         for stretch in pending.chunk_by(alike) {
             let tightest = stretch.iter().map(|&j| placements[j]).min_by_key(|p| p.most_threads);
-            self.run_stretch(jobs, stretch, tightest.expect("a stretch is not empty"))?;
+            self.run_stretch(batches, stretch, tightest.expect("a stretch is not empty"))?;
         }
-        Ok(jobs.iter().map(|job| self.ledger.tally(job)).collect())
+        Ok(batches.iter().map(|batch| self.tallies.0[&batch.id].clone()).collect())
     }
 
-    /// Finishes jobs that can share their groups of ranks and their tensors.
+    /// Finishes batches that can share their groups of ranks and their tensors.
     fn run_stretch(
         &mut self,
-        jobs: &[Job],
+        batches: &[Batch],
         stretch: &[usize],
         placement: Placement,
     ) -> Result<(), Error> {
@@ -157,20 +177,20 @@ impl<'a> Runner<'a> {
         let group_number = ranks.rank() * placement.groups / ranks.size();
         let split = (placement.groups < ranks.size()).then(|| ranks.split(group_number));
         let group = split.as_deref().unwrap_or(&Alone);
-        let precision = jobs[stretch[0]].design.precision;
+        let precision = batches[stretch[0]].design.precision;
         let storage = Storage { precision, memory_limit: self.memory_limit, ..Storage::default() };
         let mut worker = Worker::new(&storage, group);
 
         self.pace.queue(stretch, placement);
-        while let Some(mut chunks) = self.pace.next_round(self.schedule.interval()) {
+        while let Some(mut chunks) = self.pace.next_round(self.interval) {
             chunks = chunks.into_iter().skip(group_number).step_by(placement.groups).collect();
             let outcomes = match placement.most_threads {
-                Some(most) => self.side_by_side(jobs, &chunks, most, &storage),
-                None => self.one_by_one(jobs, &chunks, &mut worker, group),
+                Some(most) => self.side_by_side(batches, &chunks, most, &storage),
+                None => self.one_by_one(batches, &chunks, &mut worker, group),
             };
             let mut outcomes = agree(ranks, outcomes)?;
             outcomes.retain(|_| group.rank() == 0);
-            self.end_round(jobs, gather(ranks, &outcomes).into_iter().flatten().collect())?;
+            self.end_round(batches, gather(ranks, &outcomes))?;
         }
         Ok(())
     }
@@ -178,18 +198,18 @@ impl<'a> Runner<'a> {
     /// Each of up to `most` threads takes the next chunk when it is free.
     fn side_by_side(
         &self,
-        jobs: &[Job],
+        batches: &[Batch],
         chunks: &[Chunk],
         most: usize,
         storage: &Storage,
     ) -> Result<Vec<Outcome>, tensor_core::Error> {
-        let (next, schedule) = (AtomicUsize::new(0), &self.schedule);
+        let (next, is_stopping) = (AtomicUsize::new(0), self.is_stopping);
         let threads = (0..most.min(rayon::current_num_threads())).into_par_iter().with_max_len(1);
         let outcomes = threads.flat_map_iter(|_| {
             let mut worker = Worker::new(storage, &Alone);
             std::iter::from_fn(|| chunks.get(next.fetch_add(1, Ordering::Relaxed)))
-                .take_while(|_| !schedule.is_stopping())
-                .map(move |chunk| run_chunk(&mut worker, jobs, chunk, 1))
+                .take_while(|_| !is_stopping())
+                .map(move |chunk| run_chunk(&mut worker, batches, chunk, 1))
         });
         outcomes.collect()
     }
@@ -197,60 +217,63 @@ impl<'a> Runner<'a> {
     /// All threads of all ranks of the `group` work on one trial at a time.
     fn one_by_one(
         &self,
-        jobs: &[Job],
+        batches: &[Batch],
         chunks: &[Chunk],
         worker: &mut Worker,
         group: &dyn Communicator,
     ) -> Result<Vec<Outcome>, tensor_core::Error> {
         let goes_on = || {
-            let mut stopping = [f64::from(self.schedule.is_stopping())];
+            let mut stopping = [f64::from((self.is_stopping)())];
             group.sum(&mut stopping);
             stopping[0] == 0.0
         };
         let cores = group.size() * rayon::current_num_threads();
         let chunks = chunks.iter().take_while(|_| goes_on());
-        chunks.map(|chunk| run_chunk(worker, jobs, chunk, cores)).collect()
+        chunks.map(|chunk| run_chunk(worker, batches, chunk, cores)).collect()
     }
 
-    fn end_round(&mut self, jobs: &[Job], mut outcomes: Vec<Outcome>) -> Result<(), Error> {
-        outcomes.sort_by_key(|outcome| (outcome.chunk.job, outcome.chunk.numbers.start));
-        let mut written = Ok(());
-        for outcomes in outcomes.chunk_by(|a, b| a.chunk.job == b.chunk.job) {
-            let (index, mut kept) = (outcomes[0].chunk.job, Vec::new());
-            let job = &jobs[index];
+    fn end_round(&mut self, batches: &[Batch], mut outcomes: Vec<Outcome>) -> Result<(), Error> {
+        outcomes.sort_by_key(|outcome| (outcome.chunk.batch, outcome.chunk.numbers.start));
+        let mut kept: Vec<(BatchId, Vec<Trial>)> = Vec::new();
+        for Outcome { chunk, tally, kept: trials, core_seconds } in outcomes {
+            let batch = &batches[chunk.batch];
             // A stop may leave gaps, and a tally is always that of the first so many trials.
-            for outcome in outcomes {
-                if outcome.chunk.numbers.start == self.ledger.done(job) {
-                    self.ledger.add(job, &outcome.tally);
-                    self.pace.measure(index, outcome.tally.trials, outcome.core_seconds);
-                    kept.extend(&outcome.kept);
+            if chunk.numbers.start == self.done(batch) {
+                self.tallies.0.entry(batch.id).or_default().add(&tally);
+                self.pace.measure(chunk.batch, tally.trials, core_seconds);
+                match kept.last_mut() {
+                    Some((id, earlier)) if *id == batch.id => earlier.extend(trials),
+                    _ => kept.extend(batch.design.keeps().then_some((batch.id, trials))),
                 }
             }
-            if self.ranks.rank() == 0 && !kept.is_empty() {
-                written = written.and_then(|()| self.ledger.keep(job, &kept));
-            }
         }
-        agree(self.ranks, written)?;
-        (self.progress)(self.pace.spent().1, self.pace.seconds_left());
-        match self.schedule.decide(self.ranks) {
-            Action::Continue => Ok(()),
-            Action::Save => self.save(false),
-            Action::Stop => self.save(false).and(Err(Error::Stopped)),
-        }
+        let (spent, left) = (self.pace.spent().1, self.pace.seconds_left());
+        let round = Round { tallies: &self.tallies, kept, spent, left };
+        (self.observer)(round).continue_value().ok_or(Error::Stopped)
     }
+}
+
+/// Collective: the outcomes of all ranks.
+fn gather(ranks: &dyn Communicator, outcomes: &[Outcome]) -> Vec<Outcome> {
+    let config = bincode::config::standard();
+    let own = bincode::serde::encode_to_vec(outcomes, config).expect("outcomes are plain data");
+    let decode = |bytes: &Vec<u8>| -> Vec<Outcome> {
+        bincode::serde::decode_from_slice(bytes, config).expect("ranks run the same program").0
+    };
+    ranks.gather(&own).iter().flat_map(decode).collect()
 }
 
 fn run_chunk(
     worker: &mut Worker,
-    jobs: &[Job],
+    batches: &[Batch],
     chunk: &Chunk,
     cores: usize,
 ) -> Result<Outcome, tensor_core::Error> {
-    let (job, started) = (&jobs[chunk.job], Instant::now());
+    let (batch, started) = (&batches[chunk.batch], Instant::now());
     let (mut tally, mut kept) = (Tally::default(), Vec::new());
-    worker.run(job, chunk.numbers.clone(), |trial| {
-        tally.count(trial, job.design.level);
-        kept.extend(job.design.keeps().then(|| trial.clone()));
+    worker.run(batch, chunk.numbers.clone(), |trial| {
+        tally.count(trial, batch.design.level);
+        kept.extend(batch.design.keeps().then(|| trial.clone()));
     })?;
     let core_seconds = started.elapsed().as_secs_f64() * cores as f64;
     Ok(Outcome { chunk: chunk.clone(), tally, kept, core_seconds })

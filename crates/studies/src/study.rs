@@ -3,10 +3,10 @@
 use inference::mixture_weights;
 use serde::Serialize;
 use spiked_model::are_orthogonal;
-use tensor_core::agree;
 
 use crate::{
-    Cell, Coverage, Design, Error, Grid, Init, Plan, Rate, Runner, Trial, job::Job, tally::Tally,
+    BatchId, Cell, Coverage, Design, Error, Grid, Init, Plan, Rate, Runner, design::batch::Batch,
+    trial::tally::Tally,
 };
 
 /// A Monte Carlo study.
@@ -80,51 +80,36 @@ pub struct Summary {
 }
 
 impl Study {
-    pub(crate) fn jobs(&self) -> Result<Vec<Job<'_>>, Error> {
+    pub(crate) fn batches(&self) -> Result<Vec<Batch<'_>>, Error> {
         self.design.check()?;
-        let job = |cell| Job::new(&self.design, cell, 0, self.trials);
-        self.grid.cells()?.into_iter().map(job).collect()
+        let batch = |cell| Batch::new(&self.design, cell, 0, self.trials);
+        self.grid.cells()?.into_iter().map(batch).collect()
     }
 
     /// Checks the settings.
     pub fn plan(&self) -> Result<Plan<'_>, Error> {
-        Ok(Plan { cells: self.jobs()?, searches: Vec::new() })
+        Ok(Plan { cells: self.batches()?, searches: Vec::new() })
     }
 
     /// Collective: runs the trials that `runner` does not have yet. Gives a row for each cell and
     /// spike.
     pub fn run(&self, runner: &mut Runner) -> Result<Vec<Summary>, Error> {
-        let jobs = self.jobs()?;
-        let tallies = runner.run(&jobs)?;
+        let batches = self.batches()?;
+        let tallies = runner.run(&batches)?;
         let weights = self.weights();
-        let rows = jobs.iter().zip(&tallies).flat_map(|(job, tally)| {
-            let weights = weights.as_ref().filter(|_| job.overlap.is_none());
-            (0..job.strengths.len()).map(move |spike| Summary {
+        let rows = batches.iter().zip(&tallies).flat_map(|(batch, tally)| {
+            let weights = weights.as_ref().filter(|_| batch.overlap.is_none());
+            (0..batch.strengths.len()).map(move |spike| Summary {
                 weight_theory: weights.map(|weights| weights[spike]),
-                ..summarise(job, tally, spike)
+                ..summarise(batch, tally, spike)
             })
         });
         Ok(rows.collect())
     }
 
-    /// On rank 0, gives `visit` each trial that `runner` has kept, in order, with its cell.
-    pub fn visit_trials(
-        &self,
-        runner: &Runner,
-        mut visit: impl FnMut(&Cell, &Trial) -> std::io::Result<()>,
-    ) -> std::io::Result<()> {
-        let jobs = self.jobs().map_err(std::io::Error::other)?;
-        jobs.iter().try_for_each(|job| runner.visit_trials(job, |trial| visit(&job.cell, trial)))
-    }
-
-    /// Collective: on rank 0, all trials that `runner` has kept, cell after cell.
-    pub fn kept_trials(&self, runner: &Runner) -> Result<Vec<Trial>, Error> {
-        let mut trials = Vec::new();
-        let visited = self.visit_trials(runner, |_, trial| {
-            trials.push(trial.clone());
-            Ok(())
-        });
-        agree(runner.ranks(), visited.map(|()| trials).map_err(Error::Kept))
+    /// Its cells, each with the name under which a [`Round`](crate::Round) gives its trials.
+    pub fn cells(&self) -> Result<Vec<(Cell, BatchId)>, Error> {
+        Ok(self.batches()?.iter().map(|batch| (batch.cell, batch.id)).collect())
     }
 
     /// The weights (25), where they hold. They depend only on the ratios of the strengths.
@@ -136,11 +121,11 @@ impl Study {
     }
 }
 
-fn summarise(job: &Job, tally: &Tally, spike: usize) -> Summary {
-    let Cell { n, sweep, overlap, max_iter } = job.cell;
-    let (k, beta, trials) = (job.design.k, job.strengths[spike], tally.trials);
+fn summarise(batch: &Batch, tally: &Tally, spike: usize) -> Summary {
+    let Cell { n, sweep, overlap, max_iter } = batch.cell;
+    let (k, beta, trials) = (batch.design.k, batch.strengths[spike], tally.trials);
     let own = &tally.spikes[spike];
-    let recovered = Rate { hits: own.recovered, trials }.interval(job.design.level);
+    let recovered = Rate { hits: own.recovered, trials }.interval(batch.design.level);
     let [mean_signed_overlap, mean_overlap, mean_square] = own.means(trials);
     let recoveries = Rate { hits: own.recovered, trials: tally.recovery().hits };
     let variance = (mean_square - mean_overlap.powi(2)).max(0.0);
@@ -152,7 +137,7 @@ fn summarise(job: &Job, tally: &Tally, spike: usize) -> Summary {
         max_iter,
         spike,
         beta,
-        criterion: job.overlap.filter(|_| spike == 0).map(|c| beta * c.powi(k as i32 - 2)),
+        criterion: batch.overlap.filter(|_| spike == 0).map(|c| beta * c.powi(k as i32 - 2)),
         trials,
         recovered: recovered.estimate,
         recovered_low: recovered.low,

@@ -1,14 +1,16 @@
 //! The strength at which half the trials recover a spike, and how it grows with n.
 
-mod hunt;
+mod median_search;
 
 use std::ops::RangeInclusive;
 
 use inference::{Estimate, Interval, Level};
 use serde::Serialize;
 
-use self::hunt::{Hunt, Probe, TYPICAL_SCOUTS};
-use crate::{Cell, Design, Error, Grid, Init, Plan, Rate, Runner, error::require, job::Job};
+use self::median_search::{BRACKETING_TRIALS, MedianSearch, Probe};
+use crate::{
+    Cell, Design, Error, Grid, Init, Plan, Rate, Runner, design::batch::Batch, error::require,
+};
 
 /// The strengths that are searched. The upper end is above n^((k-2)/2) for every n and k allowed.
 const STRENGTHS: RangeInclusive<f64> = 1e-3..=1e120;
@@ -17,7 +19,7 @@ const MIN_TRIALS: u64 = 16;
 
 /// A search in each cell of a grid. All strengths are scaled together, and the first is reported.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Search {
+pub struct ThresholdSearch {
     /// What a trial is.
     pub design: Design,
     /// The cells. Its sweep is what the search finds, so it has only the value 1.
@@ -69,7 +71,7 @@ pub struct Exponent {
     pub theory: f64,
 }
 
-/// What a [`Search`] found.
+/// What a [`ThresholdSearch`] found.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Thresholds {
     /// One for each cell.
@@ -78,7 +80,7 @@ pub struct Thresholds {
     pub exponents: Vec<Exponent>,
 }
 
-impl Search {
+impl ThresholdSearch {
     /// The power of n that theory gives the threshold.
     pub fn theory(&self) -> f64 {
         let modes = self.design.k as f64 - 2.0;
@@ -93,8 +95,8 @@ impl Search {
         }
     }
 
-    /// A job for each cell, of the size of its whole search, at the first guess of its threshold.
-    pub(crate) fn jobs(&self) -> Result<Vec<Job<'_>>, Error> {
+    /// A batch for each cell, of the size of its whole search, at the first guess of its threshold.
+    pub(crate) fn batches(&self) -> Result<Vec<Batch<'_>>, Error> {
         self.design.check()?;
         require(
             self.design.beta[0] != 0.0,
@@ -103,41 +105,44 @@ impl Search {
         )?;
         require(self.grid.sweep == [1.0], "sweep", "the search finds it, so give only 1")?;
         require(self.trials >= MIN_TRIALS, "trials", format_args!("give at least {MIN_TRIALS}"))?;
-        let job = |cell: Cell| {
+        let batch = |cell: Cell| {
             let cell = Cell { sweep: self.guess(cell) / self.unit(cell), ..cell };
-            Job::new(&self.design, cell, 0, self.trials.saturating_add(TYPICAL_SCOUTS))
+            Batch::new(&self.design, cell, 0, self.trials.saturating_add(BRACKETING_TRIALS))
         };
-        self.grid.cells()?.into_iter().map(job).collect()
+        self.grid.cells()?.into_iter().map(batch).collect()
     }
 
     /// Checks the settings.
     pub fn plan(&self) -> Result<Plan<'_>, Error> {
-        Ok(Plan { cells: Vec::new(), searches: self.jobs()? })
+        Ok(Plan { cells: Vec::new(), searches: self.batches()? })
     }
 
     /// Collective: searches all cells in step, so that their probes run side by side.
     pub fn run(&self, runner: &mut Runner) -> Result<Thresholds, Error> {
-        let guesses = self.jobs()?;
+        let guesses = self.batches()?;
         runner.expect(&guesses);
         let range = STRENGTHS.start().ln()..=STRENGTHS.end().ln();
-        let hunt = |job: &Job| Hunt::new(self.guess(job.cell).ln(), range.clone(), self.trials);
-        let mut hunts: Vec<_> = guesses.iter().map(hunt).collect();
+        let search = |batch: &Batch| {
+            MedianSearch::new(self.guess(batch.cell).ln(), range.clone(), self.trials)
+        };
+        let mut searches: Vec<_> = guesses.iter().map(search).collect();
         for round in 1.. {
-            let (mut waiting, mut jobs) = (Vec::new(), Vec::new());
-            for (hunt, &Job { cell, .. }) in hunts.iter_mut().zip(&guesses) {
-                let Some((x, trials)) = hunt.next() else { continue };
+            let (mut waiting, mut batches) = (Vec::new(), Vec::new());
+            for (search, &Batch { cell, .. }) in searches.iter_mut().zip(&guesses) {
+                let Some((x, trials)) = search.next() else { continue };
                 let cell = Cell { sweep: x.exp() / self.unit(cell), ..cell };
-                jobs.push(Job::new(&self.design, cell, round, trials)?);
-                waiting.push((hunt, x));
+                batches.push(Batch::new(&self.design, cell, round, trials)?);
+                waiting.push((search, x));
             }
-            if jobs.is_empty() {
+            if batches.is_empty() {
                 break;
             }
-            for ((hunt, x), tally) in waiting.into_iter().zip(runner.run(&jobs)?) {
-                hunt.record(Probe { x, rate: tally.recovery() });
+            for ((search, x), tally) in waiting.into_iter().zip(runner.run(&batches)?) {
+                search.record(Probe { x, rate: tally.recovery() });
             }
         }
-        let found = guesses.iter().zip(&hunts).map(|(job, hunt)| self.threshold(job, hunt));
+        let found =
+            guesses.iter().zip(&searches).map(|(batch, search)| self.threshold(batch, search));
         let thresholds: Vec<_> = found.collect();
         Ok(Thresholds { exponents: self.exponents(&thresholds), thresholds })
     }
@@ -154,24 +159,24 @@ impl Search {
         overlap.recip().min(n.sqrt()).powi(self.design.k as i32 - 2)
     }
 
-    fn threshold(&self, job: &Job, hunt: &Hunt) -> Threshold {
-        let (Cell { n, overlap, max_iter, .. }, k) = (job.cell, self.design.k);
-        let median = hunt.median(self.design.level);
+    fn threshold(&self, batch: &Batch, search: &MedianSearch) -> Threshold {
+        let (Cell { n, overlap, max_iter, .. }, k) = (batch.cell, self.design.k);
+        let median = search.median(self.design.level);
         let strength =
             |end: fn(Interval) -> f64| Some(end(median?).exp()).filter(|x| x.is_finite());
         let beta_half = strength(|x| x.estimate);
         Threshold {
             n,
             k,
-            sweep: beta_half.map(|beta| beta / self.unit(job.cell)),
+            sweep: beta_half.map(|beta| beta / self.unit(batch.cell)),
             overlap,
             max_iter,
             beta_half,
             low: strength(|x| x.low),
             high: strength(|x| x.high),
-            criterion: beta_half.zip(job.overlap).map(|(b, c)| b * c.abs().powi(k as i32 - 2)),
-            trials: hunt.probes().map(|probe| probe.rate.trials).sum(),
-            probes: hunt.probes().map(|probe| (probe.x.exp(), probe.rate)).collect(),
+            criterion: beta_half.zip(batch.overlap).map(|(b, c)| b * c.abs().powi(k as i32 - 2)),
+            trials: search.probes().map(|probe| probe.rate.trials).sum(),
+            probes: search.probes().map(|probe| (probe.x.exp(), probe.rate)).collect(),
         }
     }
 
@@ -232,7 +237,7 @@ mod tests {
     #[test]
     fn a_search_takes_no_sweep() {
         let grid = Grid { sweep: vec![1.0, 2.0], ..Grid::over_n([100]) };
-        let search = Search { design: Design::default(), grid, trials: 100 };
+        let search = ThresholdSearch { design: Design::default(), grid, trials: 100 };
         assert!(matches!(search.plan(), Err(Error::Setting { name: "sweep", .. })));
     }
 }

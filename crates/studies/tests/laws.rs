@@ -1,9 +1,13 @@
 //! The tensor-free engine against whole tensors, and both against known answers.
 
+use std::{ops::ControlFlow, time::Duration};
+
 use inference::Level;
 use power_iter::{Iteration, Settings, Stop, Until};
 use spiked_model::{Key, TensorFree};
-use studies::{Design, Engine, Grid, Init, Runner, Study, Summary, Trial, threshold::Search};
+use studies::{
+    Design, Engine, Grid, Init, Runner, Study, Summary, Trial, threshold::ThresholdSearch,
+};
 use tensor_core::{Alone, Vectors};
 
 /// The chance that one Kolmogorov-Smirnov test fails on equal laws. There are under 200 here, so
@@ -24,9 +28,13 @@ fn summary(design: Design, grid: Grid, trials: u64) -> Vec<Summary> {
 
 fn trials(design: &Design, engine: Engine, grid: &Grid, trials: u64) -> Vec<Trial> {
     let design = Design { engine, keep_trials: true, ..design.clone() };
-    let (study, mut runner) = (Study { design, grid: grid.clone(), trials }, Runner::new(&Alone));
-    study.run(&mut runner).unwrap();
-    study.kept_trials(&runner).unwrap()
+    let (study, mut kept) = (Study { design, grid: grid.clone(), trials }, Vec::new());
+    let keep = |round: studies::Round| {
+        kept.extend(round.kept.into_iter().flat_map(|(_, trials)| trials));
+        ControlFlow::Continue(())
+    };
+    study.run(&mut Runner::new(&Alone).with_observer(Duration::MAX, keep)).unwrap();
+    kept
 }
 
 /// The two-sample statistic, as a share of its critical value.
@@ -169,7 +177,7 @@ fn thresholds_are_the_known_ones() {
         [(3, 1_000_000, 100, 300.0), (3, 600, 20, 10.8), (4, 10_000, 100, 1130.0)]
     {
         let design = Design { level, ..model(k, &[1.0]) };
-        let search = Search { design, grid: grid(n, steps), trials: 2000 };
+        let search = ThresholdSearch { design, grid: grid(n, steps), trials: 2000 };
         let found = search.run(&mut Runner::new(&Alone)).unwrap().thresholds.remove(0);
         let (low, high) = (found.low.unwrap(), found.high.unwrap());
         assert!(low < 1.02 * known && known < 1.02 * high && high < 1.15 * low, "{found:?}");

@@ -6,6 +6,7 @@ mod fortran_squares;
 mod fortran_tiles;
 mod reader;
 mod slabs;
+mod strided;
 
 use std::ops::Range;
 
@@ -14,6 +15,7 @@ use tensor_core::{Element, Shape};
 pub(crate) use self::{
     array::{Array, Bytes, Spool, cube},
     dtype::Dtype,
+    strided::Strided,
 };
 use self::{reader::Reader, slabs::Slabs};
 use crate::error::Cause;

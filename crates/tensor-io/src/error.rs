@@ -134,6 +134,8 @@ pub enum Cause {
         tuple(shape), n.map(|n| format!(" of length {n}")).unwrap_or_default()
     )]
     VectorLength { shape: Vec<u64>, n: Option<usize> },
+    #[error("the array needs a stride for each mode, and none may lead beyond its cells")]
+    Strides,
     #[error(
         "its first {0} just counts the entries, as a table's labels do: delete it or, if it is \
          meant as a vector, move it to the end"

@@ -4,6 +4,7 @@ use std::{
     fs::File,
     io::{self, BufReader, Cursor, Read},
     path::Path,
+    sync::{Arc, atomic::AtomicBool},
 };
 
 use flate2::bufread::MultiGzDecoder;
@@ -16,6 +17,7 @@ use crate::{
         archive::{self, Checksum},
         header,
     },
+    stop::Stoppable,
     text::Text,
 };
 
@@ -42,18 +44,25 @@ pub(crate) enum Opened {
 }
 
 /// Opens a file. Of an archive it takes the array `name`.
-pub(crate) fn open(path: &Path, name: Option<&str>, scratch: &Path) -> Result<Opened, Cause> {
+pub(crate) fn open(
+    path: &Path,
+    name: Option<&str>,
+    scratch: &Path,
+    stop: &Arc<AtomicBool>,
+) -> Result<Opened, Cause> {
     if path.is_dir() {
         return Err(Cause::NotRegular);
     }
     let file = File::open(path)?;
-    let (metadata, (start, stream)) = (file.metadata()?, peek(file.try_clone()?)?);
+    let (metadata, (start, stream)) =
+        (file.metadata()?, peek(Stoppable(file.try_clone()?, stop.clone()))?);
     let is_zip = ZIP.iter().any(|magic| start.starts_with(magic));
     if (is_zip || start.starts_with(header::MAGIC)) && !metadata.is_file() {
         return Err(Cause::NotRegular);
     }
     if is_zip {
-        let found = archive::open(file, name, scratch)?.ok_or_else(|| foreign(path, &start))?;
+        let found =
+            archive::open(file, name, scratch, stop)?.ok_or_else(|| foreign(path, &start))?;
         return Ok(Opened::Array(found.0, found.1));
     }
     if name.is_some() {

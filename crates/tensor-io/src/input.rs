@@ -3,7 +3,10 @@
 use std::{
     ops::Range,
     path::{Path, PathBuf},
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use bytemuck::{bytes_of, pod_read_unaligned};
@@ -11,14 +14,14 @@ use tensor_core::{Alone, Communicator, Element, Precision, RowSource, Shape, Str
 
 use crate::{
     coordinates::{Listing, Sparse},
-    dense::{self, Array, Bytes, Dtype, Held, cube},
+    dense::{self, Array, Bytes, Dtype, Held, Strided, cube},
     error::{Cause, Error},
     format::{self, Opened},
     symmetry::{self, Finding, Symmetrize, Symmetry},
     text::{Body, Text},
 };
 
-/// How to open a file.
+/// How to open a file, or an array in memory.
 #[derive(Debug, Clone)]
 pub struct Options {
     /// The array to take from a .npz file that holds several.
@@ -27,11 +30,18 @@ pub struct Options {
     pub symmetrize: Symmetrize,
     /// The folder for the unpacked copy of a large compressed or text file.
     pub scratch: PathBuf,
+    /// Once another thread raises this, opening a file and reading an array soon fail.
+    pub stop: Arc<AtomicBool>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { array: None, symmetrize: Symmetrize::Auto, scratch: std::env::temp_dir() }
+        Self {
+            array: None,
+            symmetrize: Symmetrize::Auto,
+            scratch: std::env::temp_dir(),
+            stop: Arc::default(),
+        }
     }
 }
 
@@ -71,9 +81,11 @@ impl<'a> Input<'a> {
     ) -> Result<Self, Error> {
         let path = path.as_ref();
         let at = |cause: Cause| cause.in_tensor().at(path);
-        let opened = format::open(path, options.array.as_deref(), &options.scratch);
+        let opened = format::open(path, options.array.as_deref(), &options.scratch, &options.stop);
         let opened = opened.and_then(|opened| match &opened {
-            Opened::Array(_, Some(checksum)) => Ok((checksum.of_share(ranks)?, opened)),
+            Opened::Array(_, Some(checksum)) => {
+                Ok((checksum.of_share(ranks, &options.stop)?, opened))
+            }
             _ => Ok(([0; 2], opened)),
         });
         let (share, opened) = agree(ranks, opened.map_err(at))?;
@@ -82,7 +94,7 @@ impl<'a> Input<'a> {
         let input = match opened {
             Opened::Array(array, checksum) => checksum
                 .map_or(Ok(()), |checksum| checksum.verify(shares))
-                .and_then(|()| Self::new(Cells::Dense(array), options.symmetrize)),
+                .and_then(|()| Self::new(Cells::Dense(array), options)),
             Opened::Text(text) => Self::from_text(text, path, options),
         };
         Ok(Self { path: Some(path.into()), ..agree(ranks, input.map_err(at))? })
@@ -99,7 +111,7 @@ impl<'a> Input<'a> {
             None if format::suffix(path) != "tns" => return Err(format::unlabelled(path, &text)),
             _ => Cells::Sparse(Sparse::new(Listing::read(text, preamble, scratch)?, *symmetrize)?),
         };
-        let input = Self::new(cells, *symmetrize)?;
+        let input = Self::new(cells, options)?;
         if body == Some(Body::RowsOrColumns) && !input.structure().symmetric {
             return Err(Cause::RowsOrColumns);
         }
@@ -112,21 +124,47 @@ impl<'a> Input<'a> {
         shape: Shape,
         symmetrize: Symmetrize,
     ) -> Result<Self, Error> {
-        let (expected, found) = (shape.cells(), cells.len() as u64);
-        if found != expected {
-            return Err(Error::Array(tensor_core::Error::Length { expected, found }.into()));
-        }
-        let array = Array {
-            bytes: Bytes::Memory(bytemuck::cast_slice(cells).into()),
-            start: 0,
-            dtype: Dtype::of::<T>(),
-            sides: vec![shape.n() as u64; shape.order()],
-            fortran: false,
-        };
-        Self::new(Cells::Dense(array), symmetrize).map_err(|cause| Error::Array(cause.in_tensor()))
+        let options = Options { symmetrize, ..Options::default() };
+        Self::from_strided(cells, &vec![shape.n(); shape.order()], None, &options)
     }
 
-    fn new(cells: Cells<'a>, symmetrize: Symmetrize) -> Result<Self, Cause> {
+    /// Borrows a tensor with these `sides`, in C order or else with these `strides`, which count
+    /// cells and may be negative. The `cells` begin with the entry that lies lowest in memory.
+    pub fn from_strided<T: Element>(
+        cells: &'a [T],
+        sides: &[usize],
+        strides: Option<&[isize]>,
+        options: &Options,
+    ) -> Result<Self, Error> {
+        let sides: Vec<u64> = sides.iter().map(|&side| side as u64).collect();
+        let input = cube(&sides).and_then(|shape| {
+            let (expected, found) = (shape.cells(), cells.len() as u64);
+            let powers = (0..sides.len() as u32).map(|mode| (shape.n() as isize).pow(mode));
+            let fortran = strides.is_some_and(|strides| strides.iter().copied().eq(powers.clone()));
+            let bytes = match strides {
+                Some(strides) if strides.len() != sides.len() => return Err(Cause::Strides),
+                None if found != expected => {
+                    return Err(tensor_core::Error::Length { expected, found }.into());
+                }
+                Some(strides)
+                    if found < expected
+                        || !fortran && !strides.iter().copied().eq(powers.rev()) =>
+                {
+                    Bytes::Strided(Strided::new(cells, shape.n(), strides)?)
+                }
+                _ => Bytes::Memory(bytemuck::cast_slice(cells).into()),
+            };
+            let array = Array { bytes, start: 0, dtype: Dtype::of::<T>(), sides, fortran };
+            Self::new(Cells::Dense(array), options)
+        });
+        input.map_err(|cause| Error::Array(cause.in_tensor()))
+    }
+
+    fn new(mut cells: Cells<'a>, options: &Options) -> Result<Self, Cause> {
+        if let Cells::Dense(array) = cells {
+            let bytes = Bytes::Stoppable(Box::new(array.bytes), options.stop.clone());
+            cells = Cells::Dense(Array { bytes, ..array });
+        }
         let (shape, finding) = match &cells {
             Cells::Dense(array) => {
                 let shape = cube(&array.sides)?;
@@ -134,7 +172,7 @@ impl<'a> Input<'a> {
             }
             Cells::Sparse(sparse) => (sparse.shape, sparse.finding),
         };
-        let refuted = AtomicBool::new(false);
+        let (symmetrize, refuted) = (options.symmetrize, AtomicBool::new(false));
         Ok(Self { cells, path: None, index_base: 0, shape, finding, symmetrize, refuted })
     }
 

@@ -25,6 +25,7 @@ mod error;
 mod format;
 mod input;
 mod numpy;
+mod stop;
 mod symmetry;
 mod text;
 mod vectors;

@@ -22,10 +22,10 @@ pub fn read_vectors(path: impl AsRef<Path>, n: impl Into<Option<usize>>) -> Resu
 
 fn read(path: &Path, n: Option<usize>) -> Result<Vectors, Cause> {
     let scratch = env::temp_dir();
-    match format::open(path, None, &scratch)? {
+    match format::open(path, None, &scratch, &Default::default())? {
         Opened::Array(array, checksum) => {
             if let Some(checksum) = checksum {
-                checksum.verify([checksum.of_share(&Alone)?].into_iter())?;
+                checksum.verify([checksum.of_share(&Alone, &Default::default())?].into_iter())?;
             }
             from_array(&array, n)
         }

@@ -1,72 +1,100 @@
-//! The command line: a command, and the flags that all of them take.
+//! The command line. An [`Invocation`] is all there is to the binaries: `tpca` runs it
+//! [`Alone`](jobs::tensor_core::Alone), and `tpca-dist` on every rank of an MPI job.
 
-use std::ffi::OsString;
+mod launch;
+mod tree;
 
-use clap::{CommandFactory, FromArgMatches, Parser, error::ErrorKind};
-
-use crate::{
-    commands::{Command, reproduce},
-    flags::Flags,
+use std::{
+    ffi::OsString,
+    process,
+    sync::{Arc, atomic::AtomicBool, mpsc},
+    thread,
+    time::Duration,
 };
 
-const EXAMPLES: &str = "\
-Examples:
-  tpca simulate                            plant a spike in noise and find it
-  tpca fit tensor.npy --out results        find the spikes in your own tensor
-  tpca threshold --k 4 --n 1e3:1e9:x10     how strong a spike must be, for each n
-  mpirun -n 64 tpca-dist fit tensor.npy    any command, across a cluster
+use jobs::{
+    Result,
+    tensor_core::{Communicator, agree},
+};
 
-Exit status: 0 done, 2 bad usage or input, 75 stopped at a checkpoint, 1 any other failure.";
+use self::tree::Cli;
+pub use crate::report::error::BAD_INPUT;
+use crate::{commands::console::Console, report::error};
 
-/// Tensor PCA by power iteration: find the spikes in a noisy tensor, with confidence intervals
-#[derive(Parser)]
-#[command(version, max_term_width = 100, after_help = EXAMPLES)]
-pub(crate) struct Cli {
-    #[command(subcommand)]
-    pub command: Command,
-    #[command(flatten)]
-    pub flags: Flags,
-    #[arg(skip)]
-    pub command_name: String,
+/// How long a rank that failed waits for the others to learn of it before it ends the job itself.
+/// Ranks that agreed on an error are milliseconds apart; only a stranded rank waits this long.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A command line that has been read, and waits for the ranks to run on.
+pub struct Invocation {
+    program: &'static str,
+    arguments: Vec<OsString>,
+    cli: Result<Cli, clap::Error>,
+    stop: Arc<AtomicBool>,
 }
 
-impl Cli {
-    /// The tree of commands and flags, under the name of this binary.
-    pub(crate) fn tree(program: &'static str) -> clap::Command {
-        Self::command().name(program)
+impl Invocation {
+    /// Reads a command line. `None` if it asked for help or the version, which are then printed:
+    /// they need no MPI, whose start may fail under another program's launcher.
+    ///
+    /// `program` is the name that help and completions use, and `arguments` begin with the
+    /// program's path, as [`std::env::args_os`] gives them.
+    pub fn read(
+        program: &'static str,
+        arguments: impl IntoIterator<Item: Into<OsString>>,
+    ) -> Option<Self> {
+        let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+        let (cli, stop) = (Cli::read(program, &arguments), Arc::default());
+        match &cli {
+            Err(help) if !help.use_stderr() => {
+                // Help that cannot be printed has nobody left to complain to.
+                let _ = (!launch::another_copy_answers()).then(|| help.print());
+                return None;
+            }
+            Ok(cli) if cli.stops_by_itself() => jobs::catch_stop_signals(&stop),
+            _ => {}
+        }
+        Some(Self { program, arguments, cli, stop })
     }
 
-    pub(crate) fn read(program: &'static str, arguments: &[OsString]) -> Result<Self, clap::Error> {
-        let matches = Self::tree(program).try_get_matches_from(arguments)?;
-        let command_name = matches.subcommand_name().unwrap_or_default().to_owned();
-        let mut cli = Self { command_name, ..Self::from_arg_matches(&matches)? };
-        if let Command::Reproduce(_) = cli.command {
-            cli.flags.out.get_or_insert(reproduce::FOLDER.into());
+    /// Collective: runs the command, and returns the exit status: 0 when done, 2 for bad usage or
+    /// input, 75 when stopped at a checkpoint, and 1 for any other failure.
+    pub fn run(self, ranks: &dyn Communicator) -> u8 {
+        let Self { program, arguments, cli, stop } = self;
+        if let Err(error) = launch::refuse_lone_copies(program, ranks.size()) {
+            return error::report(&error);
         }
-        if cli.flags.resume && cli.flags.out.is_none() {
-            let message = "--resume needs --out DIR, the folder of the checkpoint";
-            return Err(Self::tree(program).error(ErrorKind::MissingRequiredArgument, message));
-        }
-        Ok(cli)
-    }
-
-    /// Whether the command has work to save, or a file to remove, when a signal asks it to stop.
-    pub(crate) fn stops_by_itself(&self) -> bool {
-        match self.command {
-            _ if self.flags.dry_run => false,
-            Command::Completions(_) => false,
-            Command::Fit(_) | Command::Simulate(_) | Command::Eig(_) => self.flags.out.is_some(),
-            _ => true,
+        let cli = match cli {
+            Ok(cli) => cli,
+            Err(message) => {
+                let _ = (ranks.rank() == 0).then(|| message.print());
+                return BAD_INPUT;
+            }
+        };
+        // A channel of its own, so that a verdict is never taken for a part of the computation.
+        let verdicts = ranks.split(0);
+        let console = Console::new(&arguments, &cli.flags, ranks, stop);
+        let outcome = console.and_then(|console| cli.run(program, &console));
+        match conclude(&*verdicts, outcome) {
+            Ok(()) => 0,
+            Err(error) if ranks.rank() == 0 => error::report(&error),
+            Err(error) => error::status(&error),
         }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_two_flags_collide() {
-        Cli::tree("tpca").debug_assert();
-    }
+/// Collective: agrees on the outcome. If this rank failed while the others still wait for it in a
+/// computation, it exits, and the launcher ends the job.
+fn conclude(ranks: &dyn Communicator, outcome: Result<()>) -> Result<()> {
+    let Some(error) = outcome.as_ref().err().filter(|_| ranks.size() > 1).cloned() else {
+        return agree(ranks, outcome);
+    };
+    let (_waiting, agreed) = mpsc::channel::<()>();
+    thread::spawn(move || {
+        if matches!(agreed.recv_timeout(PATIENCE), Err(mpsc::RecvTimeoutError::Timeout)) {
+            process::exit(error::report(&error).into());
+        }
+    });
+    // A rank that failed keeps its own status, which may be that of a stop.
+    outcome.clone().and(agree(ranks, outcome))
 }

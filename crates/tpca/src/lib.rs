@@ -1,112 +1,28 @@
-//! The command line of tensor PCA, with its reports and plots.
+//! Tensor PCA by power iteration: the spikes in a noisy tensor, with confidence intervals.
 //!
-//! An [`Invocation`] is all there is to the binaries: `tpca` runs it [`Alone`](tensor_core::Alone),
-//! and `tpca-dist` on every rank of an MPI job.
+//! ```
+//! # let (cells, n) = (vec![1.0; 1000], 10);
+//! let array = tpca::Array::new(&cells, &[n, n, n]);
+//! let fit = tpca::fit(array, &tpca::Settings::default())?;
+//! println!("{:?}", fit.components[0].beta.interval);
+//! # Ok::<(), tpca::Error>(())
+//! ```
+//!
+//! There is a function for each command. It takes checked [`Settings`], whose names and defaults are
+//! those of the flags, and gives an [`Outcome`], which serialises as the command's JSON and can be
+//! [saved](Outcome::save). A [`Job`] does the same across MPI ranks, or under an [`Observer`].
+//!
+//! The default feature `cli` adds the command line, with its reports and figures.
 
-mod cli;
+#[cfg(feature = "cli")]
+pub mod cli;
+#[cfg(feature = "cli")]
 mod commands;
-mod context;
-mod dry_run;
-mod error;
-mod fitting;
+#[cfg(feature = "cli")]
+mod figures;
+#[cfg(feature = "cli")]
 mod flags;
-mod launch;
-mod model;
-mod output;
-mod parse;
-mod plot;
-mod progress;
-mod starts;
-mod text;
-mod trials;
+#[cfg(feature = "cli")]
+mod report;
 
-use std::{
-    ffi::OsString,
-    process,
-    sync::{Arc, atomic::AtomicBool, mpsc},
-    thread,
-    time::Duration,
-};
-
-use tensor_core::{Communicator, agree};
-
-pub use crate::error::BAD_INPUT;
-use crate::{cli::Cli, context::Context, error::Result};
-
-/// How long a rank that failed waits for the others to learn of it before it ends the job itself.
-/// Ranks that agreed on an error are milliseconds apart; only a stranded rank waits this long.
-const PATIENCE: Duration = Duration::from_secs(5);
-
-/// A command line that has been read, and waits for the ranks to run on.
-pub struct Invocation {
-    program: &'static str,
-    arguments: Vec<OsString>,
-    cli: Result<Cli, clap::Error>,
-    stop: Arc<AtomicBool>,
-}
-
-impl Invocation {
-    /// Reads a command line. `None` if it asked for help or the version, which are then printed:
-    /// they need no MPI, whose start may fail under another program's launcher.
-    ///
-    /// `program` is the name that help and completions use, and `arguments` begin with the
-    /// program's path, as [`std::env::args_os`] gives them.
-    pub fn read(
-        program: &'static str,
-        arguments: impl IntoIterator<Item: Into<OsString>>,
-    ) -> Option<Self> {
-        let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
-        let (cli, stop) = (Cli::read(program, &arguments), Arc::default());
-        match &cli {
-            Err(help) if !help.use_stderr() => {
-                // Help that cannot be printed has nobody left to complain to.
-                let _ = (!launch::another_copy_answers()).then(|| help.print());
-                return None;
-            }
-            Ok(cli) if cli.stops_by_itself() => jobs::catch_stop_signals(&stop),
-            _ => {}
-        }
-        Some(Self { program, arguments, cli, stop })
-    }
-
-    /// Collective: runs the command, and returns the exit status: 0 when done, 2 for bad usage or
-    /// input, 75 when stopped at a checkpoint, and 1 for any other failure.
-    pub fn run(self, ranks: &dyn Communicator) -> u8 {
-        let Self { program, arguments, cli, stop } = self;
-        if let Err(error) = launch::refuse_lone_copies(program, ranks.size()) {
-            return error::report(&error);
-        }
-        let cli = match cli {
-            Ok(cli) => cli,
-            Err(message) => {
-                let _ = (ranks.rank() == 0).then(|| message.print());
-                return BAD_INPUT;
-            }
-        };
-        // A channel of its own, so that a verdict is never taken for a part of the computation.
-        let verdicts = ranks.split(0);
-        let outcome = Context::new(program, &arguments, &cli.command_name, &cli.flags, ranks, stop)
-            .and_then(|context| cli.command.run(&context));
-        match conclude(&*verdicts, outcome) {
-            Ok(()) => 0,
-            Err(error) if ranks.rank() == 0 => error::report(&error),
-            Err(error) => error::status(&error),
-        }
-    }
-}
-
-/// Collective: agrees on the outcome. If this rank failed while the others still wait for it in a
-/// computation, it exits, and the launcher ends the job.
-fn conclude(ranks: &dyn Communicator, outcome: Result<()>) -> Result<()> {
-    let Some(error) = outcome.as_ref().err().filter(|_| ranks.size() > 1).cloned() else {
-        return agree(ranks, outcome);
-    };
-    let (_waiting, agreed) = mpsc::channel::<()>();
-    thread::spawn(move || {
-        if matches!(agreed.recv_timeout(PATIENCE), Err(mpsc::RecvTimeoutError::Timeout)) {
-            process::exit(error::report(&error).into());
-        }
-    });
-    // A rank that failed keeps its own status, which may be that of a stop.
-    outcome.clone().and(agree(ranks, outcome))
-}
+pub use jobs::*;

@@ -3,6 +3,6 @@
 use std::{env, process::ExitCode};
 
 fn main() -> ExitCode {
-    let invocation = tpca::Invocation::read("tpca", env::args_os());
-    ExitCode::from(invocation.map_or(0, |invocation| invocation.run(&tensor_core::Alone)))
+    let invocation = tpca::cli::Invocation::read("tpca", env::args_os());
+    ExitCode::from(invocation.map_or(0, |invocation| invocation.run(&tpca::tensor_core::Alone)))
 }

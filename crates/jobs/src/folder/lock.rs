@@ -17,7 +17,7 @@ const RETRY: Duration = Duration::from_millis(50);
 
 /// The sole right to write a file. The system takes it back however its process ends.
 #[derive(Debug)]
-pub struct Lock {
+pub(crate) struct Lock {
     _file: File,
     path: PathBuf,
     /// Some cluster file systems have no locks. Work goes on there without this guard.
@@ -26,7 +26,7 @@ pub struct Lock {
 
 impl Lock {
     /// Locks `target` by a hidden file beside it; `None` if another run has done so.
-    pub fn take(target: &Path) -> io::Result<Option<Self>> {
+    pub(crate) fn take(target: &Path) -> io::Result<Option<Self>> {
         let (path, started) = (hidden_beside(target, "tpca-lock"), Instant::now());
         while started.elapsed() < GRACE {
             let opened = File::options().write(true).create(true).truncate(false).open(&path);

@@ -13,14 +13,14 @@ use crate::machine::system;
 ///
 /// That name is fixed, so the next run replaces what a killed one left. Hold a lock while writing.
 #[derive(Debug)]
-pub struct Staged {
+pub(crate) struct Staged {
     hidden: PathBuf,
     path: PathBuf,
 }
 
 impl Staged {
     /// Writes the file that is to be `path`, with the permissions of any that it will replace.
-    pub fn write(
+    pub(crate) fn write(
         path: &Path,
         contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<Self> {
@@ -37,7 +37,7 @@ impl Staged {
     }
 
     /// Puts the file in its place, in one step.
-    pub fn commit(self) -> io::Result<()> {
+    pub(crate) fn commit(self) -> io::Result<()> {
         fs::rename(&self.hidden, &self.path)?;
         system::sync_folder(&folder_of(&self.path));
         Ok(())
@@ -62,7 +62,7 @@ fn folder_of(path: &Path) -> PathBuf {
 }
 
 /// Whether two paths lead to one file, which need not exist yet.
-pub fn same_place(a: &Path, b: &Path) -> bool {
+pub(crate) fn same_place(a: &Path, b: &Path) -> bool {
     let resolved = |path: &Path| {
         let unmade = || Some(folder_of(path).canonicalize().ok()?.join(path.file_name()?));
         path.canonicalize().ok().or_else(unmade)

@@ -19,8 +19,7 @@ const GRANTED_CPUS: [&str; 3] = ["SLURM_CPUS_ON_NODE", "NCPUS", "PBS_NUM_PPN"];
 const THREAD_ADDRESSES: u64 = (2 + 64) << 20;
 
 /// What one rank may use.
-pub struct Share {
-    /// Its threads.
+pub(crate) struct Share {
     pub threads: usize,
     /// The CPUs that the rank may run on, alone or with others.
     pub cpus: usize,
@@ -30,7 +29,7 @@ pub struct Share {
 
 impl Share {
     /// Collective: asks every rank what it sees, and shares that out. `threads` is the user's wish.
-    pub fn find(ranks: &dyn Communicator, threads: Option<usize>) -> Self {
+    pub(crate) fn find(ranks: &dyn Communicator, threads: Option<usize>) -> Self {
         let view = serde_json::to_vec(&View::here(ranks.size())).expect("a view is plain data");
         let views: Vec<View> = (ranks.gather(&view).iter())
             .map(|view| serde_json::from_slice(view).expect("all ranks run the same program"))

@@ -1,6 +1,10 @@
 //! All that differs between Unix and other systems.
 
-use std::sync::{Arc, atomic::AtomicBool};
+use std::{
+    env,
+    path::PathBuf,
+    sync::{Arc, atomic::AtomicBool},
+};
 
 use signal_hook::{consts::SIGINT, flag};
 
@@ -20,6 +24,12 @@ pub fn catch_stop_signals(stop: &Arc<AtomicBool>) {
         registered = registered.and(flag::register(signal, Arc::clone(stop)));
     }
     registered.expect("these signals can be caught");
+}
+
+/// `$TMPDIR`, or else a folder on a disk: /tmp is often held in memory.
+pub(crate) fn scratch_folder() -> PathBuf {
+    let is_unset = env::var_os("TMPDIR").is_none_or(|path| path.is_empty());
+    if cfg!(unix) && is_unset { "/var/tmp".into() } else { env::temp_dir() }
 }
 
 #[cfg(unix)]

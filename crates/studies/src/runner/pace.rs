@@ -1,19 +1,22 @@
-//! Cuts jobs into rounds of about equal length. Every rank is told the same timings, so all of them
+//! Cuts batches into rounds of about equal length. Every rank is told the same timings, so all of them
 //! cut alike; the cuts change no result.
 
 use std::{
     collections::VecDeque,
+    ops::Range,
     time::{Duration, Instant},
 };
 
-use super::{Chunk, Placement};
-use crate::job::Job;
+use serde::{Deserialize, Serialize};
+
+use super::placement::Placement;
+use crate::design::batch::Batch;
 
 /// The seconds of a round: long beside the wait for its slowest rank, short beside a person's.
 const ROUND_SECONDS: (f64, f64) = (0.02, 2.0);
 /// A stop is noticed between chunks, and Open MPI leaves only a second after its SIGTERM.
 const CHUNK_SECONDS: f64 = 0.02;
-/// Trials differ in length a thousandfold, so each worker gets several chunks of a job at a time.
+/// Trials differ in length a thousandfold, so each worker gets several chunks of a batch at a time.
 const CHUNKS_PER_WORKER: u64 = 8;
 /// Timings are trusted for this many times the trials behind them, which may have met no slow one.
 const TRUST: u64 = 16;
@@ -21,6 +24,13 @@ const TRUST: u64 = 16;
 const KEPT_NUMBERS: f64 = 4e5;
 /// The room of a kept trial, or of one of its steps, beside its overlaps, in numbers.
 const RECORD_NUMBERS: usize = 24;
+
+/// Trials that one thread, or one group of ranks, runs in a row.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Chunk {
+    pub batch: usize,
+    pub numbers: Range<u64>,
+}
 
 #[derive(Debug, Clone, Copy, Default)]
 struct Timing {
@@ -40,8 +50,8 @@ impl Timing {
 }
 
 #[derive(Debug)]
-struct Course {
-    left: std::ops::Range<u64>,
+struct Workload {
+    left: Range<u64>,
     /// The core-seconds of a trial that uses its whole budget.
     worst: f64,
     kept_numbers: f64,
@@ -54,9 +64,9 @@ pub(super) struct Pace {
     cores: u64,
     /// The trials that can run at once.
     workers: u64,
-    courses: Vec<Course>,
+    workloads: Vec<Workload>,
     queue: VecDeque<usize>,
-    /// The worst-case core-seconds of jobs that have been announced but not yet asked for.
+    /// The worst-case core-seconds of batches that have been announced but not yet asked for.
     upcoming: f64,
     /// The same of the trials that have been timed.
     timed: f64,
@@ -69,7 +79,7 @@ impl Pace {
         Self {
             cores,
             workers: cores,
-            courses: Vec::new(),
+            workloads: Vec::new(),
             queue: VecDeque::new(),
             upcoming: 0.0,
             timed: 0.0,
@@ -78,29 +88,29 @@ impl Pace {
         }
     }
 
-    pub(super) fn expect(&mut self, jobs: &[Job]) {
-        self.upcoming = self.upcoming.max(worst_case(jobs));
+    pub(super) fn expect(&mut self, batches: &[Batch]) {
+        self.upcoming = self.upcoming.max(worst_case(batches));
     }
 
-    /// Turns to `jobs`, of which so many trials are `done`.
-    pub(super) fn begin(&mut self, jobs: &[Job], done: impl Iterator<Item = u64>) {
-        self.upcoming = (self.upcoming - worst_case(jobs)).max(0.0);
-        let course = |(job, done): (&Job, u64)| {
-            let steps = if job.design.trace { job.cell.max_iter } else { 0 };
-            let records = usize::from(job.design.keeps()) + steps;
-            Course {
-                left: done..job.trials,
-                worst: worst_trial(job),
-                kept_numbers: (records * (RECORD_NUMBERS + 2 * job.strengths.len())) as f64,
+    /// Turns to `batches`, of which so many trials are `done`.
+    pub(super) fn begin(&mut self, batches: &[Batch], done: impl Iterator<Item = u64>) {
+        self.upcoming = (self.upcoming - worst_case(batches)).max(0.0);
+        let workload = |(batch, done): (&Batch, u64)| {
+            let steps = if batch.design.trace { batch.cell.max_iter } else { 0 };
+            let records = usize::from(batch.design.keeps()) + steps;
+            Workload {
+                left: done..batch.trials,
+                worst: worst_trial(batch),
+                kept_numbers: (records * (RECORD_NUMBERS + 2 * batch.strengths.len())) as f64,
                 timing: Timing::default(),
             }
         };
-        self.courses = jobs.iter().zip(done).map(course).collect();
+        self.workloads = batches.iter().zip(done).map(workload).collect();
     }
 
-    /// Lets the next rounds take turns among these jobs, so that all are timed early.
-    pub(super) fn queue(&mut self, jobs: &[usize], placement: Placement) {
-        self.queue = jobs.iter().copied().collect();
+    /// Lets the next rounds take turns among these batches, so that all are timed early.
+    pub(super) fn queue(&mut self, batches: &[usize], placement: Placement) {
+        self.queue = batches.iter().copied().collect();
         self.workers = placement.most_threads.map_or(placement.groups as u64, |_| self.cores);
     }
 
@@ -110,8 +120,8 @@ impl Pace {
         let (mut time, mut room) = (seconds * self.cores as f64, KEPT_NUMBERS);
         let (mut chunks, least) = (Vec::new(), CHUNKS_PER_WORKER * self.workers);
         for _ in 0..self.queue.len() {
-            let job = self.queue.pop_front()?;
-            let Course { left, worst, kept_numbers, timing } = &mut self.courses[job];
+            let batch = self.queue.pop_front()?;
+            let Workload { left, worst, kept_numbers, timing } = &mut self.workloads[batch];
             let (cost, wanted) = (timing.mean().unwrap_or(*worst), left.end - left.start);
             let fitting = (KEPT_NUMBERS / *kept_numbers) as u64;
             let safe = wanted as f64 * *worst <= time;
@@ -122,10 +132,10 @@ impl Pace {
             let chunk_seconds = CHUNK_SECONDS * (self.cores / self.workers) as f64;
             let length = (count / least).min((chunk_seconds / cost) as u64).max(1);
             let end = left.start + count;
-            let chunk = |start| Chunk { job, numbers: start..end.min(start + length) };
+            let chunk = |start| Chunk { batch, numbers: start..end.min(start + length) };
             chunks.extend((left.start..end).step_by(length as usize).map(chunk));
             left.start = end;
-            self.queue.extend((count < wanted).then_some(job));
+            self.queue.extend((count < wanted).then_some(batch));
             time -= count as f64 * cost;
             room -= count as f64 * *kept_numbers;
             let chunks = chunks.len() as u64;
@@ -136,10 +146,10 @@ impl Pace {
         (!chunks.is_empty()).then_some(chunks)
     }
 
-    pub(super) fn measure(&mut self, job: usize, trials: u64, core_seconds: f64) {
-        self.courses[job].timing.add(trials, core_seconds);
+    pub(super) fn measure(&mut self, batch: usize, trials: u64, core_seconds: f64) {
+        self.workloads[batch].timing.add(trials, core_seconds);
         self.timing.add(trials, core_seconds);
-        self.timed += trials as f64 * self.courses[job].worst;
+        self.timed += trials as f64 * self.workloads[batch].worst;
     }
 
     /// The trials run, and the seconds since the start.
@@ -147,22 +157,22 @@ impl Pace {
         (self.timing.trials, self.started.elapsed().as_secs_f64())
     }
 
-    /// Jobs that have not been timed are taken to beat their worst case as the others did.
+    /// Batches that have not been timed are taken to beat their worst case as the others did.
     pub(super) fn seconds_left(&self) -> f64 {
         let ratio = self.timing.core_seconds / self.timed;
-        let left = |course: &Course| {
-            let cost = course.timing.mean().unwrap_or(course.worst * ratio);
-            (course.left.end - course.left.start) as f64 * cost
+        let left = |workload: &Workload| {
+            let cost = workload.timing.mean().unwrap_or(workload.worst * ratio);
+            (workload.left.end - workload.left.start) as f64 * cost
         };
-        let left = self.courses.iter().map(left).sum::<f64>() + self.upcoming * ratio;
+        let left = self.workloads.iter().map(left).sum::<f64>() + self.upcoming * ratio;
         left * self.spent().1 / self.timing.core_seconds
     }
 }
 
-fn worst_trial(job: &Job) -> f64 {
-    job.core_seconds(job.steps() as f64)
+fn worst_trial(batch: &Batch) -> f64 {
+    batch.core_seconds(batch.steps() as f64)
 }
 
-fn worst_case(jobs: &[Job]) -> f64 {
-    jobs.iter().map(|job| job.trials as f64 * worst_trial(job)).sum()
+fn worst_case(batches: &[Batch]) -> f64 {
+    batches.iter().map(|batch| batch.trials as f64 * worst_trial(batch)).sum()
 }

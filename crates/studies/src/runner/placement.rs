@@ -4,8 +4,8 @@ use tensor_core::{Layout, Storage};
 
 use crate::{
     Error,
+    design::batch::Batch,
     error::{refuse, require},
-    job::Job,
 };
 
 /// A step on a smaller tensor is too short to share among threads, so each thread has its own.
@@ -27,12 +27,16 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
-    pub(crate) fn plan(job: &Job, memory_limit: Option<u64>, ranks: usize) -> Result<Self, Error> {
+    pub(crate) fn plan(
+        batch: &Batch,
+        memory_limit: Option<u64>,
+        ranks: usize,
+    ) -> Result<Self, Error> {
         let limit = memory_limit.unwrap_or(u64::MAX);
         let room = limit - RESERVE.min(limit / 2);
         let fitting = |bytes: u64| usize::try_from(room / bytes).unwrap_or(usize::MAX);
-        let Some(shape) = job.shape else {
-            let (rows, dim) = job.simulator_size();
+        let Some(shape) = batch.shape else {
+            let (rows, dim) = batch.simulator_size();
             // Three triangles of eight-byte numbers, in vectors that grow by doubling.
             let trial_bytes = (8.0 * rows * (rows + 2.0 * dim)) as u64;
             let reason = format_args!(
@@ -44,7 +48,7 @@ impl Placement {
             return Ok(Self { groups: ranks, most_threads, trial_bytes, layout: None });
         };
         let storage =
-            Storage { precision: job.design.precision, memory_limit, ..Storage::default() };
+            Storage { precision: batch.design.precision, memory_limit, ..Storage::default() };
         let plan = |ranks| Layout::plan(shape, &storage, ranks).map_err(|error| refuse("n", error));
         let groups = (ranks / plan(ranks)?.ranks_to_hold_all).max(1);
         let layout = plan(ranks / groups)?;

@@ -9,16 +9,18 @@ use std::{
     fs::File,
     io::{self, BufWriter, Read, Write},
     path::Path,
+    sync::{Arc, atomic::AtomicBool},
 };
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use tempfile::{SpooledData, SpooledTempFile};
 use tensor_core::{Element, Instructions, Shape};
 
-use super::dtype::Dtype;
+use super::{dtype::Dtype, strided::Strided};
 use crate::{
     disk,
     error::{Cause, scratch},
+    stop,
 };
 
 /// An unpacked array up to this size stays in memory, and a larger one goes to a scratch file.
@@ -38,6 +40,9 @@ thread_local! {
 pub(crate) enum Bytes<'a> {
     File(File),
     Memory(Cow<'a, [u8]>),
+    Strided(Strided<'a>),
+    /// Any of those, until a flag is raised.
+    Stoppable(Box<Self>, Arc<AtomicBool>),
 }
 
 impl Bytes<'_> {
@@ -45,6 +50,13 @@ impl Bytes<'_> {
         match self {
             Self::File(file) => disk::read_at(file, offset, out),
             Self::Memory(bytes) => bytes.get(offset as usize..).unwrap_or_default().read_exact(out),
+            Self::Strided(array) => {
+                array.read(offset, out);
+                Ok(())
+            }
+            Self::Stoppable(bytes, flag) => {
+                stop::check(flag).and_then(|()| bytes.read(offset, out))
+            }
         }
     }
 }

@@ -1,6 +1,12 @@
 //! The arrays in a .npz file, and their checksums.
 
-use std::{fs::File, io::Read, ops::Range, path::Path};
+use std::{
+    fs::File,
+    io::Read,
+    ops::Range,
+    path::Path,
+    sync::{Arc, atomic::AtomicBool},
+};
 
 use crc32fast::Hasher;
 use rayon::prelude::*;
@@ -12,6 +18,7 @@ use crate::{
     dense::{Array, Bytes, Spool},
     disk,
     error::Cause,
+    stop::{self, Stoppable},
 };
 
 /// The bytes that a thread reads and sums at once, while they are in the second-level cache.
@@ -23,6 +30,7 @@ pub(crate) fn open(
     file: File,
     name: Option<&str>,
     scratch: &Path,
+    stop: &Arc<AtomicBool>,
 ) -> Result<Option<(Array<'static>, Option<Checksum>)>, Cause> {
     let mut archive = ZipArchive::new(&file).map_err(unreadable)?;
     let mut members: Vec<String> = archive.file_names().flatten().map(Into::into).collect();
@@ -49,7 +57,8 @@ pub(crate) fn open(
         }
         // Inflating verifies the checksum.
         (CompressionMethod::Deflated, _) => {
-            let (bytes, length) = Spool::copy(&mut member, scratch, damaged)?;
+            let (bytes, length) =
+                Spool::copy(Stoppable(&mut member, stop.clone()), scratch, damaged)?;
             (header::parse(bytes, 0..length)?, None)
         }
         _ => return Err(Cause::Packing("neither stored nor deflated".into())),
@@ -84,10 +93,15 @@ pub(crate) struct Checksum {
 
 impl Checksum {
     /// The sum and the length of this rank's share of the bytes, which is about that of its slabs.
-    pub(crate) fn of_share(&self, ranks: &dyn Communicator) -> Result<[u64; 2], Cause> {
+    pub(crate) fn of_share(
+        &self,
+        ranks: &dyn Communicator,
+        stop: &AtomicBool,
+    ) -> Result<[u64; 2], Cause> {
         let own = share((self.extent.end - self.extent.start) as usize, ranks.rank(), ranks.size());
         let sum_piece = |buffer: &mut Vec<u8>, first: usize| {
             let (piece, mut sum) = (&mut buffer[..PIECE.min(own.end - first)], Hasher::new());
+            stop::check(stop)?;
             disk::read_at(&self.file, self.extent.start + first as u64, piece)?;
             sum.update(piece);
             Ok::<_, Cause>(sum)

@@ -1,11 +1,12 @@
 //! `fit`: finds the spikes in the user's tensor.
 
-use serde::Serialize;
+use jobs::{Fit, FitSetup, Folder, Outcome, Result};
 
+use super::console::{Console, Show};
 use crate::{
-    context::Context,
-    error::Result,
-    fitting::{self, FileArgs, InferenceArgs, IterationArgs},
+    figures::{self, plot::Figure},
+    flags::fitting::{FileArgs, InferenceArgs, IterationArgs},
+    report,
 };
 
 const EXAMPLES: &str = "\
@@ -15,24 +16,40 @@ Examples:
   tpca fit x.npy --rank 1 --init guess.npy          one spike, from a start of your own
   mpirun -n 64 tpca-dist fit x.npy                  each rank reads only its own slabs";
 
-#[derive(clap::Args, Serialize)]
+#[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     #[command(flatten)]
-    #[serde(flatten)]
     file: FileArgs,
     #[command(flatten)]
-    #[serde(flatten)]
-    pub iteration: IterationArgs,
+    iteration: IterationArgs,
     #[command(flatten)]
-    #[serde(flatten)]
     inference: InferenceArgs,
 }
 
-pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
-    let Args { file, iteration, inference } = args;
-    let as_it_is = inference.as_it_is(iteration);
-    let (input, subject) = file.open(context, iteration.symmetrize, as_it_is)?;
+impl Args {
+    pub(crate) fn run(&self, console: &Console) -> Result<()> {
+        console.run(self.file.source(), |fit: &mut Fit, _| {
+            self.iteration.set(&mut fit.iteration);
+            self.inference.set(&mut fit.inference);
+        })
+    }
+}
 
-    fitting::fit(context, args, (iteration, inference), None, &subject, input)
+impl Show for Fit {
+    fn heading(&self, setup: &FitSetup) -> String {
+        report::tensor::heading(&setup.subject, " but for a few cells; symmetrised")
+    }
+
+    fn report(outcome: &Outcome<Self>) -> String {
+        report::fit::report(outcome)
+    }
+
+    fn pictures() -> Vec<String> {
+        Figure::files(&figures::fit::NAMES)
+    }
+
+    fn draw(outcome: &Outcome<Self>, folder: &mut Folder) -> Result<()> {
+        figures::fit::write(outcome, folder)
+    }
 }

@@ -1,92 +1,84 @@
 //! `reproduce`: the paper's figures and table, and two figures that it could not make.
 
-mod figures;
-mod page;
-
-use serde::Serialize;
-use serde_json::json;
-use studies::{
-    Engine,
-    paper::{Comparison, Experiments, Quantity, TABLE_SIDES},
+use jobs::{
+    Engine, Folder, Outcome, Reproduce, Result,
+    studies::paper::{Comparison, Experiments, TABLE_SIDES},
 };
 
+use super::console::{Console, Show};
 use crate::{
-    context::Context,
-    error::Result,
-    parse,
-    text::{Table, rate},
-    trials::{Saving, Session},
+    figures::{self, page, plot::Figure},
+    flags::{general::Overwrite, grid, parse},
+    report::{
+        text::{Table, rate},
+        trials::{self, row_name, verdict},
+    },
 };
 
 /// Where the results go with no `--out`.
 pub(crate) const FOLDER: &str = "reproduction";
+
+const PAGE: &str = "index.html";
 
 const EXAMPLES: &str = "\
 Examples:
   tpca reproduce                                           then open reproduction/index.html
   mpirun -n 64 tpca-dist reproduce --engine dense --out d  the same on whole tensors";
 
-#[derive(clap::Args, Serialize)]
+#[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// How the paper's trials are run; those at larger n are always tensor-free
-    #[arg(long, value_name = "ENGINE", default_value = "tensor-free")]
-    #[arg(value_parser = parse::engine())]
-    engine: Engine,
+    /// How the paper's trials are run; those at larger n are always tensor-free [default: tensor-free]
+    #[arg(long, value_name = "ENGINE", value_parser = parse::engine())]
+    engine: Option<Engine>,
 
     /// At most this many trials in a cell; a threshold keeps at least 200, and what Table 1 is
     /// judged against 20,000 [default: the paper's counts]
-    #[arg(long, value_name = "N", value_parser = parse::count)]
+    #[arg(long, value_name = "N", value_parser = grid::count)]
     trials: Option<u64>,
 
     #[command(flatten)]
-    #[serde(flatten)]
-    saving: Saving,
+    replacing: Overwrite,
 }
 
-pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
-    let (seed, precision) = (context.flags.seed, context.flags.precision.unwrap_or_default());
-    let trials = args.trials.map_or(Experiments::MOST_TRIALS, |n| n.min(Experiments::MOST_TRIALS));
-    let experiments = Experiments::new(seed, args.engine, precision, trials);
-    let (plan, saving) = (experiments.plan()?, &args.saving);
-    let session = Session { context, saving, kind: "reproduction", plan, trials };
-    let engine = args.engine.name();
-    let heading = format!(
-        "Model:  k = 3, one or two random spikes, in i.i.d. N(0, 1/n) noise\n\
-         Method: the experiments of \"Power Iteration for Tensor PCA\", with its plain iteration\n\
-         Engine: {engine}\n"
-    );
-    if context.flags.dry_run {
-        return session.dry_run(args, &heading);
+impl Args {
+    pub(crate) fn run(&self, console: &Console) -> Result<()> {
+        console.run((), |reproduce: &mut Reproduce, general| {
+            reproduce.engine = self.engine.unwrap_or(reproduce.engine);
+            (reproduce.trials, general.overwrite) = (self.trials, self.replacing.overwrite);
+        })
     }
+}
 
-    let settings = json!({"seed": seed, "engine": args.engine, "precision": precision});
-    let (results, _, spent) = session.run(&settings, |runner| experiments.run(runner))?;
-    if context.output.keeps_files() {
-        let exhibits = figures::write(&results, &context.output)?;
-        context.output.csv("table1.csv", &results.table)?;
-        let page = page::render(&exhibits, &results.table, engine, seed, args.trials);
-        context.output.write("index.html", |file| file.write_all(page.as_bytes()))?;
-    }
-    let result = json!({
-        "engine": args.engine, "table1": results.table,
-        "thresholds": results.thresholds.thresholds, "exponents": results.thresholds.exponents,
-    });
-    context.finish(args, &spent, &result, || {
-        let (table, verdict) = (table(&results.table), verdict(&results.table));
+impl Show for Reproduce {
+    fn heading(&self, _: &Experiments) -> String {
         format!(
-            "{heading}\nTable 1, ours (and the paper's):\n{table}\n{verdict}\n{}Open index.html there.\n",
-            spent.line(context)
+            "Model:  k = 3, one or two random spikes, in i.i.d. N(0, 1/n) noise\n\
+             Method: the experiments of \"Power Iteration for Tensor PCA\", with its plain iteration\n\
+             Engine: {}\n",
+            self.engine.name()
         )
-    })
-}
+    }
 
-fn row_name(entry: &Comparison) -> String {
-    let spike = ["₁", "₂"][entry.spike];
-    match entry.quantity {
-        Quantity::Weight => format!("weight p{spike}"),
-        Quantity::CoverageBeta => format!("coverage of β{spike}"),
-        Quantity::CoverageFunctional => format!("coverage of ⟨a,v{spike}⟩"),
+    fn report(outcome: &Outcome<Self>) -> String {
+        let (table, verdict) = (table(&outcome.found.table), verdict(&outcome.found.table));
+        let ending = trials::ending(outcome, outcome.spent);
+        format!(
+            "\nTable 1, ours (and the paper's):\n{table}\n{verdict}\n{ending}Open {PAGE} there.\n"
+        )
+    }
+
+    fn pictures() -> Vec<String> {
+        [Figure::files(&figures::reproduce::names()), vec![PAGE.to_owned()]].concat()
+    }
+
+    fn draw(outcome: &Outcome<Self>, folder: &mut Folder) -> Result<()> {
+        let exhibits = figures::reproduce::exhibits(outcome);
+        exhibits.iter().try_for_each(|exhibit| exhibit.figure.write(&exhibit.name, folder))?;
+        let (seed, trials) = (outcome.settings.general().seed, outcome.settings.command().trials);
+        let page =
+            page::render(&exhibits, &outcome.found.table, outcome.engine.name(), seed, trials);
+        folder.write(PAGE, |file| file.write_all(page.as_bytes()))
     }
 }
 
@@ -101,15 +93,4 @@ fn table(entries: &[Comparison]) -> Table {
         table.row([row_name(&row[0])].into_iter().chain(cells));
     }
     table
-}
-
-/// How many entries of Table 1 agree.
-fn verdict(entries: &[Comparison]) -> String {
-    let count = |agrees| entries.iter().filter(|entry| entry.agrees == Some(agrees)).count();
-    let (agreeing, judged) = (count(true), count(true) + count(false));
-    format!(
-        "{agreeing} of {judged} entries agree within their 95% sampling error; the others are marked *.\n\
-         Chance alone would put {:.1} outside.",
-        0.05 * judged as f64
-    )
 }

@@ -1,17 +1,22 @@
 //! `study`: Monte Carlo over a grid.
 
-mod plots;
-mod records;
+use jobs::{
+    Error, Folder, Outcome, Result, Study,
+    studies::{self, Design, Summary},
+};
 
-use serde::Serialize;
-use studies::{Design, Engine, Study, Summary};
-
+use super::console::{Console, Show};
 use crate::{
-    context::Context,
-    error::{Error, Result},
-    parse::{self, Values},
-    text::{self, Table, rate},
-    trials::{self, Saving, Session},
+    figures::{self, plot::Figure},
+    flags::{
+        general::Overwrite,
+        grid::{self, Values},
+        trial::TrialArgs,
+    },
+    report::{
+        text::{self, Table, rate},
+        trials,
+    },
 };
 
 const EXAMPLES: &str = "\
@@ -22,18 +27,18 @@ Examples:
   tpca study --beta 1,1.2 --beta-exponent 0.5                 which of two spikes is found
   tpca study --n 1e2:1e8:x10 --beta 3 --overlap 0.9 --functional-overlap 0.5    coverage";
 
-#[derive(clap::Args, Serialize)]
+#[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// The trials of each cell; a finished study can be resumed with more
-    #[arg(long, value_name = "N", default_value = "1000", value_parser = parse::count)]
+    #[arg(long, value_name = "N", default_value_t = Study::default().trials, value_parser = grid::count)]
     #[arg(help_heading = "Trials")]
     trials: u64,
 
-    /// Multiply every strength by each of these
-    #[arg(long, value_name = "GRID", default_value = "1", value_parser = parse::reals)]
+    /// Multiply every strength by each of these [default: 1]
+    #[arg(long, value_name = "GRID", value_parser = grid::reals)]
     #[arg(allow_hyphen_values = true, help_heading = "Trials")]
-    sweep: Values<f64>,
+    sweep: Option<Values<f64>>,
 
     /// Fix <a,v> for each spike [default: a is the paper's, on three coordinates]
     #[arg(long, value_name = "C1,C2,...", value_delimiter = ',', allow_hyphen_values = true)]
@@ -42,65 +47,62 @@ pub(crate) struct Args {
 
     /// Write every trial to trials.csv
     #[arg(long, help_heading = "Trials")]
-    pub keep_trials: bool,
+    keep_trials: bool,
 
     /// Write every step of every trial to trace.csv
     #[arg(long, help_heading = "Trials")]
-    pub trace: bool,
+    trace: bool,
 
     #[command(flatten)]
-    #[serde(flatten)]
-    trial: trials::Flags,
+    trial: TrialArgs,
 
     #[command(flatten)]
-    #[serde(flatten)]
-    saving: Saving,
-}
-
-#[derive(Serialize)]
-struct Results<'a> {
-    engine: Engine,
-    cells: &'a [Summary],
+    replacing: Overwrite,
 }
 
 /// A column of the report: whether it is shown, its name, and its text for a row.
 type Column<'a> = (bool, &'a str, &'a dyn Fn(&Summary) -> String);
 
-pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
-    if (args.keep_trials || args.trace) && context.flags.out.is_none() && !context.flags.dry_run {
-        return Err(Error::bad_input("--keep-trials and --trace write files: add --out DIR"));
-    }
-    let (design, mut grid) = args.trial.read(&[studies::paper::N], context)?;
-    let design = Design {
-        functional_overlap: args.functional_overlap.clone(),
-        keep_trials: args.keep_trials,
-        trace: args.trace,
-        ..design
-    };
-    grid.sweep.clone_from(&args.sweep.0);
-    let study = Study { design, grid, trials: args.trials };
-    let (plan, saving) = (study.plan()?, &args.saving);
-    let session = Session { context, saving, kind: "study", plan, trials: args.trials };
-    let heading = args.trial.describe(&study.design, &study.grid, &strengths(&study));
-    if context.flags.dry_run {
-        return session.dry_run(args, &heading);
-    }
-
-    let (rows, runner, spent) = session.run(&study, |runner| study.run(runner))?;
-    if context.output.keeps_files() {
-        context.output.csv("summary.csv", &rows)?;
-        records::write(&study, &runner, &context.output)?;
-        for (name, figure) in plots::figures(&study, &rows) {
-            context.output.figure(name, &figure)?;
+impl Args {
+    pub(crate) fn run(&self, console: &Console) -> Result<()> {
+        if (self.keep_trials || self.trace) && console.flags.out.is_none() && !console.flags.dry_run
+        {
+            return Err(Error::bad_input("--keep-trials and --trace write files: add --out DIR"));
         }
+        console.run((), |study: &mut Study, general| {
+            (study.trials, study.keep_trials, study.trace) =
+                (self.trials, self.keep_trials, self.trace);
+            study.sweep = self.sweep.clone().map_or(study.sweep.clone(), |sweep| sweep.0);
+            study.functional_overlap.clone_from(&self.functional_overlap);
+            self.trial.set(&mut study.trial);
+            general.overwrite = self.replacing.overwrite;
+        })
     }
-    let result = Results { engine: study.design.engine, cells: &rows };
-    context.finish(args, &spent, &result, || {
-        format!("{heading}\n{}\n{}", table(&study, &rows), spent.line(context))
-    })
 }
 
-fn strengths(study: &Study) -> String {
+impl Show for Study {
+    fn heading(&self, study: &studies::Study) -> String {
+        trials::heading(&self.trial, &study.design, &study.grid, &strengths(study))
+    }
+
+    fn report(outcome: &Outcome<Self>) -> String {
+        format!(
+            "\n{}\n{}",
+            table(&outcome.setup, &outcome.cells),
+            trials::ending(outcome, outcome.spent)
+        )
+    }
+
+    fn pictures() -> Vec<String> {
+        Figure::files(&figures::study::NAMES)
+    }
+
+    fn draw(outcome: &Outcome<Self>, folder: &mut Folder) -> Result<()> {
+        figures::study::write(&outcome.setup, &outcome.cells, folder)
+    }
+}
+
+fn strengths(study: &studies::Study) -> String {
     let Design { beta, beta_exponent, .. } = &study.design;
     let power = if *beta_exponent == 0.0 { String::new() } else { format!(" n^{beta_exponent}") };
     let each: Vec<_> = beta.iter().map(|beta| format!("{beta:?}{power}")).collect();
@@ -109,7 +111,7 @@ fn strengths(study: &Study) -> String {
 }
 
 /// The rows, without the columns that say nothing about this study.
-fn table(study: &Study, rows: &[Summary]) -> String {
+fn table(study: &studies::Study, rows: &[Summary]) -> String {
     let pair = |ours, paper| format!("{} ({})", rate(ours), rate(paper));
     let several = study.design.beta.len() > 1;
     let has_overlap = !study.grid.overlap.is_empty();

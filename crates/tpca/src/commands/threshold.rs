@@ -1,19 +1,18 @@
 //! `threshold`: the strength at which half the trials recover the spike.
 
-mod plots;
+use itertools::Itertools;
+use jobs::{
+    Folder, Outcome, Result, Threshold,
+    studies::threshold::{ThresholdSearch, Thresholds},
+};
 
-use serde::Serialize;
-use serde_json::json;
-use studies::threshold::{Search, Threshold, Thresholds};
-
+use super::console::{Console, Show};
 use crate::{
-    context::Context,
-    error::Result,
-    parse,
-    text::{self, Table},
-    trials::{
-        self, Saving, Session,
-        plots::{curve_label, power_of_n},
+    figures::{self, plot::Figure},
+    flags::{general::Overwrite, grid, trial::TrialArgs},
+    report::{
+        text::{self, Table},
+        trials::{self, curve_label, scaling},
     },
 };
 
@@ -25,69 +24,58 @@ Examples:
   tpca threshold --overlap 0.01,0.1                                  the criterion beta <u0,v>^(k-2)
   tpca threshold --init unfolding --n 20:80:x2 --trials 400          from an unfolding";
 
-#[derive(clap::Args, Serialize)]
+#[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// The trials for each threshold, after a few hundred that find where it lies
-    #[arg(long, value_name = "N", default_value = "2000", value_parser = parse::count)]
+    #[arg(long, value_name = "N", default_value_t = Threshold::default().trials, value_parser = grid::count)]
     #[arg(help_heading = "Trials")]
     trials: u64,
 
     #[command(flatten)]
-    #[serde(flatten)]
-    trial: trials::Flags,
+    trial: TrialArgs,
 
     #[command(flatten)]
-    #[serde(flatten)]
-    saving: Saving,
+    replacing: Overwrite,
 }
 
-pub(crate) fn run(args: &Args, context: &Context) -> Result<()> {
-    let decades: Vec<_> = (3..=9).map(|power| 10u64.pow(power)).collect();
-    let (design, grid) = args.trial.read(&decades, context)?;
-    let search = Search { design, grid, trials: args.trials };
-    let (plan, saving) = (search.plan()?, &args.saving);
-    let session = Session { context, saving, kind: "threshold", plan, trials: args.trials };
-    let ratios: Vec<_> = search.design.beta.iter().map(f64::to_string).collect();
-    let strengths = match search.design.beta[..] {
-        [beta] if beta > 0.0 => String::new(),
-        [_] => " of negative strength".to_owned(),
-        _ => format!(" with strengths as {}", ratios.join(" : ")),
-    };
-    let heading = args.trial.describe(&search.design, &search.grid, &strengths);
-    if context.flags.dry_run {
-        return session.dry_run(args, &heading);
+impl Args {
+    pub(crate) fn run(&self, console: &Console) -> Result<()> {
+        console.run((), |threshold: &mut Threshold, general| {
+            (threshold.trials, general.overwrite) = (self.trials, self.replacing.overwrite);
+            self.trial.set(&mut threshold.trial);
+        })
+    }
+}
+
+impl Show for Threshold {
+    fn heading(&self, ThresholdSearch { design, grid, .. }: &ThresholdSearch) -> String {
+        let strengths = match design.beta[..] {
+            [beta] if beta > 0.0 => String::new(),
+            [_] => " of negative strength".to_owned(),
+            _ => format!(" with strengths as {}", design.beta.iter().join(" : ")),
+        };
+        trials::heading(&self.trial, design, grid, &strengths)
     }
 
-    let (found, _, spent) = session.run(&search, |runner| search.run(runner))?;
-    if context.output.keeps_files() {
-        context.output.csv("threshold.csv", &found.thresholds)?;
-        context.output.figure("threshold", &plots::figure(&search, &found))?;
+    fn report(outcome: &Outcome<Self>) -> String {
+        format!(
+            "\n{}{}",
+            findings(&outcome.setup, &outcome.found),
+            trials::ending(outcome, outcome.spent)
+        )
     }
-    let Thresholds { thresholds, exponents } = &found;
-    let result =
-        json!({"engine": search.design.engine, "thresholds": thresholds, "exponents": exponents});
-    context.finish(args, &spent, &result, || {
-        format!("{heading}\n{}{}", report(&search, &found), spent.line(context))
-    })
+
+    fn pictures() -> Vec<String> {
+        Figure::files(&["threshold"])
+    }
+
+    fn draw(outcome: &Outcome<Self>, folder: &mut Folder) -> Result<()> {
+        figures::threshold::figure(&outcome.setup, &outcome.found).write("threshold", folder)
+    }
 }
 
-/// The threshold in the units in which theory holds it fixed: a name, and a factor for each row.
-fn scaling(search: &Search) -> (String, impl Fn(&Threshold) -> f64) {
-    let theory = search.theory();
-    let name = match (search.grid.overlap.is_empty(), search.design.k) {
-        (true, _) if theory == 0.0 => "β".to_owned(),
-        (true, _) => format!("β / {}", power_of_n(theory)),
-        (false, 3) => "β ⟨u₀,v⟩".to_owned(),
-        (false, k) => format!("β ⟨u₀,v⟩^{}", k - 2),
-    };
-    (name, move |row: &Threshold| match row.criterion.zip(row.beta_half) {
-        Some((criterion, beta)) => criterion / beta,
-        None => (row.n as f64).powf(-theory),
-    })
-}
-
-fn report(search: &Search, found: &Thresholds) -> String {
+fn findings(search: &ThresholdSearch, found: &Thresholds) -> String {
     let (scaled, factor) = scaling(search);
     let mut table = Table::new(["n", "within", "threshold β", "interval", &scaled, "trials"]);
     for row in &found.thresholds {

@@ -1,0 +1,12 @@
+//! Saving long work, and going on with it later on any number of ranks.
+
+mod encoding;
+mod file;
+mod schedule;
+pub(crate) mod trial_log;
+mod v1;
+
+pub(crate) use self::{
+    file::{Checkpoint, refusal},
+    schedule::Schedule,
+};

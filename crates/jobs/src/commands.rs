@@ -1,0 +1,9 @@
+//! The commands. Each has a file with its options, its result and its [`Command`](crate::Command).
+
+pub(crate) mod eig;
+pub(crate) mod fit;
+pub(crate) mod generate;
+pub(crate) mod reproduce;
+pub(crate) mod simulate;
+pub(crate) mod study;
+pub(crate) mod threshold;

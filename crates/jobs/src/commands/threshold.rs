@@ -1,0 +1,104 @@
+//! `threshold`: the strength at which half the trials recover the spike.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use studies::{
+    Engine,
+    threshold::{ThresholdSearch, Thresholds},
+};
+
+use crate::{
+    error::Result,
+    folder::{Folder, Work},
+    frame::{command::Command, context::Context, dry_run::Plan, settings::Check},
+    trials::{
+        options::TrialOptions,
+        session::{Session, Spent},
+    },
+};
+
+/// Finds for each n the strength at which half the trials recover the spike.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Threshold {
+    /// The trials for each threshold, after a few hundred that find where it lies.
+    pub trials: u64,
+    /// What a trial is. With several spikes, `beta` gives their ratios.
+    #[serde(flatten)]
+    pub trial: TrialOptions,
+}
+
+/// The result of a search for a [`Threshold`].
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct ThresholdResult {
+    /// How its trials were run.
+    pub engine: Engine,
+    /// The thresholds, and how they grow with n.
+    #[serde(flatten)]
+    pub found: Thresholds,
+    /// The work of this run.
+    #[serde(skip)]
+    pub spent: Spent,
+}
+
+impl Default for Threshold {
+    fn default() -> Self {
+        Self { trials: 2000, trial: TrialOptions::default() }
+    }
+}
+
+impl Check for Threshold {
+    fn check(&self) -> Result<()> {
+        self.trial.check()
+    }
+}
+
+impl Threshold {
+    fn resolve(&self, context: &Context) -> Result<ThresholdSearch> {
+        let decades: Vec<_> = (3..=9).map(|power| 10u64.pow(power)).collect();
+        let (design, grid) = self.trial.resolve(&decades, context)?;
+        Ok(ThresholdSearch { design, grid, trials: self.trials })
+    }
+}
+
+impl Command for Threshold {
+    const NAME: &'static str = "threshold";
+    const WORK: Work = Work::Study;
+    type Data<'a> = ();
+    type Setup = ThresholdSearch;
+    type Output = ThresholdResult;
+
+    fn reads(&self, (): &()) -> Vec<PathBuf> {
+        self.trial.reads()
+    }
+
+    fn tables(&self) -> Vec<String> {
+        vec!["threshold.csv".into()]
+    }
+
+    fn plan(
+        &self,
+        (): (),
+        context: &mut Context,
+        ranks: Option<usize>,
+    ) -> Result<(Self::Setup, Plan)> {
+        let search = self.resolve(context)?;
+        let plan = Plan::of_trials(&search.plan()?, context, ranks)?;
+        Ok((search, plan))
+    }
+
+    fn run(&self, (): (), context: &mut Context) -> Result<(Self::Setup, ThresholdResult)> {
+        let (search, default) = (self.resolve(context)?, Self::default().resolve(context)?);
+        let (settings, plan) = ([&search, &default], search.plan()?);
+        let session = Session { kind: Self::NAME, settings, plan, trials: self.trials };
+        let (found, _, spent) = session.run(context, |runner| search.run(runner))?;
+        let engine = search.design.engine;
+        Ok((search, ThresholdResult { engine, found, spent }))
+    }
+
+    fn write(_: &Self::Setup, result: &ThresholdResult, folder: &mut Folder) -> Result<()> {
+        folder.csv("threshold.csv", &result.found.thresholds)
+    }
+}

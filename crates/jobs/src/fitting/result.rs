@@ -1,0 +1,280 @@
+//! The result of `fit` and `simulate`. Its fields are those of the JSON object.
+
+use inference::{Caveat, Interval, IntervalKind, Level, Model, Quantity, Stopped, mixture_weights};
+use power_iter::Stop;
+use serde::{Serialize, Serializer};
+use spiked_model::{Nearest, Planted, are_orthogonal};
+use tensor_core::{Layout, Missing, Tensor, Timings, dot};
+
+use super::{options::FitSetup, trace::Trace};
+
+/// The spikes of a tensor.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct FitResult {
+    /// The length of each mode.
+    pub n: usize,
+    /// The order.
+    pub k: usize,
+    /// The number of the first index.
+    pub index_base: usize,
+    /// What the spikes leave.
+    pub noise: NoiseLevel,
+    /// What kind of intervals these are.
+    pub intervals: Intervals,
+    /// The spikes, by falling |eigenvalue|.
+    pub components: Vec<Component>,
+    /// Every run, also those that failed.
+    pub runs: Vec<RunSummary>,
+    /// Why the search ended.
+    pub stopped: Stopped,
+    /// About the strongest spike that it could have missed.
+    pub could_miss: Option<f64>,
+    /// The spikes of a simulation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planted: Option<Vec<PlantedSpike>>,
+    /// The rows that a rank held and streamed.
+    pub storage: Layout,
+    /// The steps of the runs.
+    #[serde(skip_serializing_if = "Trace::is_incidental")]
+    pub trace: Trace,
+    /// What the tensor was taken to be.
+    #[serde(skip)]
+    pub model: Model,
+    /// Where the time went.
+    #[serde(skip)]
+    pub timings: Timings,
+}
+
+/// The noise of a tensor.
+#[derive(Debug, Clone, Copy, Serialize)]
+#[non_exhaustive]
+pub struct NoiseLevel {
+    /// The standard deviation of one entry.
+    pub sd: f64,
+    /// Whether it is the same under every ordering of the modes.
+    pub symmetric: bool,
+    /// Whether `sd` was estimated, and not given.
+    pub estimated: bool,
+    /// Whether cells with a repeated index count as missing.
+    pub hypergraph: bool,
+    /// The |eigenvalue| that a further spike had to exceed.
+    pub floor: f64,
+}
+
+/// What all intervals of a fit share.
+#[derive(Debug, Clone, Copy, Serialize)]
+#[non_exhaustive]
+pub struct Intervals {
+    /// Their formulas.
+    pub kind: IntervalKind,
+    /// Their confidence level.
+    pub level: Level,
+    /// Whether they can be taken at their word.
+    pub valid: bool,
+    /// A reason why not.
+    pub caveat: Option<Caveat>,
+}
+
+/// One spike.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Component {
+    /// X[u^k].
+    pub eigenvalue: f64,
+    /// Its strength.
+    pub beta: Estimate,
+    /// The |eigenvalue| that it had to exceed.
+    pub floor: f64,
+    /// The steps of the run that found it.
+    pub iterations: usize,
+    /// The unit vector u.
+    pub vector: Vec<f64>,
+    /// Each coordinate of the spike.
+    #[serde(serialize_with = "by_column")]
+    pub coordinates: Vec<Estimate>,
+    /// <a,v> for each of the `functionals`.
+    pub functionals: Vec<Estimate>,
+    /// The differences that `contrast` asks for.
+    pub contrasts: Vec<Contrast>,
+    /// In a simulation, the nearest planted spike.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub truth: Option<Truth>,
+}
+
+/// An estimate, corrected for bias. JSON has it as `{estimate, se, low, high}`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Estimate {
+    /// The estimate itself.
+    pub value: f64,
+    /// Its confidence interval, if one can be given.
+    pub interval: Option<Interval>,
+}
+
+/// `v[i] - v[j]`, and the test of whether it is zero.
+#[derive(Debug, Clone, Copy, Serialize)]
+#[non_exhaustive]
+pub struct Contrast {
+    /// The first index.
+    pub i: usize,
+    /// The second.
+    pub j: usize,
+    /// The difference.
+    pub difference: Estimate,
+    /// The two-sided p-value, if there is an interval.
+    pub p_value: Option<f64>,
+}
+
+/// The nearest planted spike, signed like the component.
+#[derive(Debug, Clone, Copy, Serialize)]
+#[non_exhaustive]
+pub struct Truth {
+    /// Its number.
+    pub spike: usize,
+    /// Its strength.
+    pub beta: f64,
+    /// |<u,v>|.
+    pub overlap: f64,
+}
+
+/// Where one run ended.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct RunSummary {
+    /// X[u^k].
+    pub eigenvalue: f64,
+    /// Its steps.
+    pub iterations: usize,
+    /// Why it ended.
+    pub stop: Option<Stop>,
+    /// How far it was from a limit.
+    pub residual: f64,
+    /// Its last iterate u.
+    pub vector: Vec<f64>,
+    /// <u₀,v> for each planted spike.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub start_overlaps: Vec<f64>,
+    /// <u,v> for each planted spike.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overlaps: Vec<f64>,
+}
+
+/// A spike of a simulation.
+#[derive(Debug, Clone, Copy, Serialize)]
+#[non_exhaustive]
+pub struct PlantedSpike {
+    /// Its strength.
+    pub beta: f64,
+    /// The paper's (25): how often a random start would lead to it, among orthogonal spikes.
+    pub weight: Option<f64>,
+}
+
+impl FitResult {
+    pub(super) fn new(
+        tensor: &Tensor,
+        setup: &FitSetup,
+        fit: &inference::Fit,
+        trace: Trace,
+    ) -> Self {
+        let FitSetup { subject, options, level, .. } = setup;
+        let (n, k) = (subject.shape.n(), subject.shape.order());
+        let runs = fit.runs.iter().zip(trace.runs()).map(|(run, steps)| RunSummary {
+            eigenvalue: run.eigenvalue,
+            iterations: run.iterations,
+            stop: run.stop,
+            residual: run.residual,
+            vector: run.vector.clone(),
+            start_overlaps: steps[0].overlaps.clone(),
+            overlaps: trace.overlaps(&run.vector),
+        });
+        let planted = subject.planted.as_ref().map(|model| {
+            let (weights, holds) =
+                (mixture_weights(k, model.strengths()), are_orthogonal(model.spikes()));
+            let spike = |(&beta, weight)| PlantedSpike { beta, weight: holds.then_some(weight) };
+            model.strengths().iter().zip(weights).map(spike).collect()
+        });
+        Self {
+            n,
+            k,
+            index_base: subject.index_base,
+            noise: NoiseLevel {
+                sd: fit.noise_sd,
+                symmetric: tensor.structure().symmetric,
+                estimated: options.noise_sd.is_none(),
+                hypergraph: fit.model.missing == Missing::Repeated,
+                floor: fit.floor,
+            },
+            intervals: Intervals {
+                kind: options.intervals,
+                level: *level,
+                valid: fit.intervals_valid,
+                caveat: fit.caveat,
+            },
+            components: fit.components.iter().map(|found| Component::new(found, setup)).collect(),
+            runs: runs.collect(),
+            stopped: fit.stopped,
+            could_miss: fit.could_miss,
+            planted,
+            storage: tensor.layout(),
+            trace,
+            model: fit.model,
+            timings: tensor.timings(),
+        }
+    }
+}
+
+impl Component {
+    fn new(found: &inference::Component, setup: &FitSetup) -> Self {
+        let estimate = |x: Quantity| Estimate { value: x.value, interval: x.interval(setup.level) };
+        let contrast = |&[i, j]: &[usize; 2]| {
+            let (difference, base) = (found.contrast(i, j), setup.subject.index_base);
+            let (p_value, difference) =
+                (difference.estimate().map(|x| x.p_value()), estimate(difference));
+            Contrast { i: base + i, j: base + j, difference, p_value }
+        };
+        Self {
+            eigenvalue: found.eigenvalue,
+            beta: estimate(found.strength),
+            floor: found.floor,
+            iterations: found.iterations,
+            vector: found.vector.clone(),
+            coordinates: (0..found.vector.len()).map(|i| estimate(found.coordinate(i))).collect(),
+            functionals: setup.functionals.iter().map(|a| estimate(found.functional(a))).collect(),
+            contrasts: setup.contrasts.iter().map(contrast).collect(),
+            truth: setup
+                .subject
+                .planted
+                .as_ref()
+                .and_then(|model| Truth::nearest(model, setup, &found.vector)),
+        }
+    }
+}
+
+impl Truth {
+    fn nearest(model: &Planted, setup: &FitSetup, u: &[f64]) -> Option<Self> {
+        let overlaps: Vec<_> = model.spikes().iter().map(|v| dot(u, v)).collect();
+        let Nearest { spike, overlap, strength } =
+            Nearest::find(setup.subject.shape.order(), model.strengths(), &overlaps)?;
+        Some(Self { spike, beta: strength, overlap: overlap.abs() })
+    }
+}
+
+impl Estimate {
+    pub(super) const COLUMNS: [&str; 4] = ["estimate", "se", "low", "high"];
+
+    pub(super) fn columns(&self) -> [Option<f64>; 4] {
+        let x = self.interval;
+        [Some(self.value), x.map(|x| x.se), x.map(|x| x.low), x.map(|x| x.high)]
+    }
+}
+
+impl Serialize for Estimate {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(Self::COLUMNS.into_iter().zip(self.columns()))
+    }
+}
+
+fn by_column<S: Serializer>(estimates: &[Estimate], serializer: S) -> Result<S::Ok, S::Error> {
+    let column = |index: usize| estimates.iter().map(|x| x.columns()[index]).collect::<Vec<_>>();
+    serializer.collect_map(Estimate::COLUMNS.into_iter().zip((0..).map(column)))
+}

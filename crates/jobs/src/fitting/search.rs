@@ -1,0 +1,99 @@
+//! The search for spikes, as `fit` and `simulate` plan and run it.
+
+use inference::{Start, fit_from};
+use power_iter::Until;
+use serde_json::{Value, json};
+use tensor_core::RowSource;
+
+use super::{
+    options::FitSetup,
+    passes::{self, checksum},
+    result::FitResult,
+    trace::Trace,
+};
+use crate::{
+    error::Result,
+    frame::{context::Context, dry_run::Plan},
+};
+
+/// Finding one spike takes about this many passes each to unfold, to converge, and to unfold again.
+const STAGE_PASSES: usize = 12;
+
+/// Collective: what a search that finds one spike would need.
+pub(crate) fn plan(
+    setup: FitSetup,
+    context: &mut Context,
+    ranks: Option<usize>,
+) -> Result<(FitSetup, Plan)> {
+    let FitSetup { options, subject, .. } = &setup;
+    let passes = match (options.until(subject.precision), options.patience()) {
+        (Until::Steps(steps), _) => steps.saturating_add(1),
+        (until, Some(patience)) => 3 * STAGE_PASSES + patience.min(until.max_iterations()),
+        (until, None) => until.max_iterations().min(2 * STAGE_PASSES),
+    };
+    passes::record(context, subject, method(&setup));
+    let plan = passes::plan(context, subject, ranks, [passes, options.starts])?;
+    Ok((setup, plan))
+}
+
+/// Collective: fits `source`.
+pub(crate) fn run(
+    mut setup: FitSetup,
+    source: impl RowSource,
+    context: &mut Context,
+) -> Result<(FitSetup, FitResult)> {
+    let mut tensor = passes::load(source, &setup.subject, context)?;
+    setup.subject.refuted = tensor.mended();
+    let FitSetup { options, subject, .. } = &setup;
+    let used = options.until(subject.precision).tolerance();
+    if options.tolerance.is_some_and(|asked| asked < used) {
+        context.observer.note(&format!("`tol` is raised to {used:.1e}: less is lost in rounding"));
+    }
+    // The picture of the convergence needs every step too.
+    let trace = Trace::new(
+        subject.planted.as_ref().map(|model| model.spikes()),
+        setup.trace,
+        context.general.out.is_some(),
+    );
+    let defaults = (&Default::default(), &Default::default());
+    let default = FitSetup::new(defaults, None, subject.clone(), context.general.seed)?;
+    let settings = [identity(&setup), identity(&default)];
+    let (fit, trace) =
+        passes::follow(context, "fit", settings, &mut tensor, trace, |tensor, from, observer| {
+            fit_from(tensor, options, from, observer)
+        })?;
+    passes::record(context, subject, method(&setup));
+    context.timings = json!(tensor.timings());
+    let result = FitResult::new(&tensor, &setup, &fit, trace);
+    Ok((setup, result))
+}
+
+/// All that decides the course of a search, under the names of the settings. What only shapes the
+/// result, as `level` does, may change when it is resumed.
+fn identity(FitSetup { options, subject, .. }: &FitSetup) -> Value {
+    let until = options.until(subject.precision);
+    let (init, given) = match &options.start {
+        Start::Unfolding => ("unfolding", None),
+        Start::Random => ("random", None),
+        Start::Given(starts) => ("given", Some(checksum(starts))),
+    };
+    json!({
+        "seed": options.seed, "precision": subject.precision, "paper": options.independent,
+        "init": init, "starts": options.starts, "checksum of the starts": given,
+        "max_iter": until.max_iterations(), "tol": options.tolerance.unwrap_or(until.tolerance()),
+        "shift": options.shift, "rank": options.rank, "max_rank": options.max_rank,
+        "noise_sd": options.noise_sd,
+    })
+}
+
+/// The options of the search, with their defaults filled in.
+fn method(setup: &FitSetup) -> Value {
+    let (mut method, identity) = (json!(*setup.options), identity(setup));
+    method["max_iterations"] = identity["max_iter"].clone();
+    method["tolerance"] = identity["tol"].clone();
+    method["patience"] = json!(setup.options.patience());
+    if let Start::Given(starts) = &setup.options.start {
+        method["start"] = json!({"given": checksum(starts)});
+    }
+    method
+}

@@ -1,0 +1,9 @@
+//! The figures that commands leave in `--out`.
+
+pub(crate) mod fit;
+pub(crate) mod page;
+pub(crate) mod plot;
+mod rates;
+pub(crate) mod reproduce;
+pub(crate) mod study;
+pub(crate) mod threshold;
