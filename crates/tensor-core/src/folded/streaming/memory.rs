@@ -8,7 +8,6 @@ use std::{
 };
 
 use bytemuck::cast_slice_mut;
-use bytesize::ByteSize;
 use memmap2::{Mmap, MmapMut, MmapOptions};
 
 use crate::{Element, Error};
@@ -36,7 +35,16 @@ impl<T: Element> Pages<T> {
 /// Makes an empty file `bytes` long and claims the disk for it, so that a full disk is found before
 /// the work.
 pub fn claim_space(file: &File, bytes: u64) -> io::Result<()> {
-    let size = |bytes| ByteSize(bytes).display().si();
+    #[cfg(unix)]
+    reserve(file, bytes)?;
+    // Over NFS, hosts that write past the known end of a file can zero each other's bytes.
+    file.set_len(bytes)
+}
+
+/// Windows reserves the space of a file when its length is set.
+#[cfg(unix)]
+fn reserve(file: &File, bytes: u64) -> io::Result<()> {
+    let size = |bytes| bytesize::ByteSize(bytes).display().si();
     let refused = |kind, why| io::Error::new(kind, format!("it needs {}, but {why}", size(bytes)));
     // Asking for more than there is would fill the disk for everyone before it failed.
     let disk = rustix::fs::fstatvfs(file)?;
@@ -52,8 +60,7 @@ pub fn claim_space(file: &File, bytes: u64) -> io::Result<()> {
     {
         return Err(refused(errno.kind(), format!("was refused: {errno}")));
     }
-    // Over NFS, hosts that write past the known end of a file can zero each other's bytes.
-    file.set_len(bytes)
+    Ok(())
 }
 
 /// A file with no name, so that the system removes it however the process ends.
