@@ -139,6 +139,8 @@ fn settings_are_checked_when_they_are_made() {
     assert!(refusal(|fit, _| fit.inference.contrast = vec![[2, 2]]).starts_with("`contrast`"));
     assert!(refusal(|_, general| general.memory_limit = Some(8)).starts_with("`memory_limit`"));
     assert!(refusal(|_, general| general.resume = true).starts_with("`resume`"));
+    let study = Settings::new(|study: &mut Study, _| study.trial.k = 17);
+    assert!(study.unwrap_err().to_string().starts_with("`k`"));
 }
 
 #[test]

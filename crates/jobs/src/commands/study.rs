@@ -65,7 +65,7 @@ impl Default for Study {
 
 impl Check for Study {
     fn check(&self) -> Result<()> {
-        self.trial.check()
+        self.trial.check(|context| Ok(self.resolve(context)?.plan().map(drop)?))
     }
 }
 

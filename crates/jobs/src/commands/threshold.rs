@@ -51,7 +51,7 @@ impl Default for Threshold {
 
 impl Check for Threshold {
     fn check(&self) -> Result<()> {
-        self.trial.check()
+        self.trial.check(|context| Ok(self.resolve(context)?.plan().map(drop)?))
     }
 }
 

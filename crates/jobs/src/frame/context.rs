@@ -15,7 +15,7 @@ use std::{
 use bytesize::ByteSize;
 use serde::Serialize;
 use serde_json::Value;
-use tensor_core::{Communicator, Precision, Storage, agree};
+use tensor_core::{Alone, Communicator, Precision, Storage, agree};
 
 use super::{
     observer::{Observer, Request},
@@ -24,6 +24,7 @@ use super::{
 use crate::{
     error::{Error, ErrorKind, Result},
     folder::Folder,
+    machine::system,
 };
 
 /// How often the observer is asked during work that has no passes.
@@ -60,6 +61,22 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
+    /// That of a job on one thread, with no limits, which nobody watches.
+    pub(crate) fn bare(general: &'a General) -> Self {
+        Self {
+            ranks: &Alone,
+            observer: &(),
+            general,
+            resources: Resources { ranks: 1, threads: 1, memory_limit: None },
+            cpus: 1,
+            scratch: general.scratch.clone().unwrap_or_else(system::scratch_folder),
+            stop: Arc::default(),
+            folder: None,
+            settings: Value::Null,
+            timings: Value::Null,
+        }
+    }
+
     /// How a tensor is stored in `precision`.
     pub(crate) fn storage(&self, precision: Precision) -> Storage {
         let Self { resources, scratch, .. } = self;

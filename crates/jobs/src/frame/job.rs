@@ -3,7 +3,7 @@
 use std::{error::Error as _, path::PathBuf, time::Instant};
 
 use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
-use serde_json::{Value, json};
+use serde_json::json;
 use tensor_core::{Alone, Communicator};
 
 use super::{
@@ -16,7 +16,7 @@ use super::{
 use crate::{
     error::{Error, Result},
     folder::{Folder, Work},
-    machine::{Share, system},
+    machine::Share,
 };
 
 /// Raised when a field of the JSON object changes its meaning or goes away.
@@ -106,15 +106,11 @@ impl Job<'_> {
             let mut context = Context {
                 ranks,
                 observer,
-                general,
                 resources: Resources { ranks: ranks.size(), threads, memory_limit },
                 cpus,
-                scratch: general.scratch.clone().unwrap_or_else(system::scratch_folder),
-                stop: Default::default(),
-                folder: None,
                 // Only a path that is not Unicode fails, which is no reason to lose a result.
                 settings: serde_json::to_value(&settings.command).unwrap_or_default(),
-                timings: Value::Null,
+                ..Context::bare(general)
             };
             let (setup, result) = work(&mut context, inputs.clone())?;
             context.settings["seed"] = json!(general.seed);

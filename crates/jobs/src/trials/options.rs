@@ -75,9 +75,10 @@ impl Default for TrialOptions {
 }
 
 impl TrialOptions {
-    /// The rest depends on the files, and is checked once they are read.
-    pub(crate) fn check(&self) -> Result<()> {
-        check_runs(self.starts, self.tol)
+    /// `plan` checks the design and its grid. If they depend on files, that waits for the job.
+    pub(crate) fn check(&self, plan: impl FnOnce(&Context) -> Result<()>) -> Result<()> {
+        check_runs(self.starts, self.tol)?;
+        if self.reads().is_empty() { plan(&Context::bare(&Default::default())) } else { Ok(()) }
     }
 
     pub(crate) fn reads(&self) -> Vec<PathBuf> {
