@@ -76,3 +76,32 @@ fn only_several_copies_of_the_plain_binary_are_refused_in_a_job() {
     tpca(&["srun", "--ntasks=1"]).ok();
     tpca(&["srun"]).fails_on_each_copy(2, "srun started 2 copies");
 }
+
+#[test]
+#[ignore = "needs Slurm: run tools/test slurm"]
+fn an_interactive_shell_runs_one_copy_and_refuses_several() {
+    let folder = Folder::new();
+    symlink(binary("tpca"), folder.path("tpca")).unwrap();
+    folder.write(
+        "typed",
+        "[ $SLURM_PROCID = 0 ] || exit 0
+         ./tpca simulate --json >one.json
+         srun --overlap ./tpca simulate >several 2>&1; echo $? >status",
+    );
+    // `script` gives srun the terminal that it needs.
+    let shell = "srun --ntasks=2 --mem=1G --pty sh typed";
+    folder.command("script").args(["--quiet", "--command", shell, "/dev/null"]).ok();
+    assert_eq!(folder.read_json("one.json")["command"], "simulate");
+    let several = folder.read("several");
+    assert_eq!(folder.read("status"), "2\n", "{several}");
+    assert!(several.contains("srun started 2 copies") && !several.contains("Model"), "{several}");
+}
+
+#[test]
+#[ignore = "needs Slurm: run tools/test slurm"]
+fn a_job_of_one_cpu_takes_one_thread_where_nothing_binds_it() {
+    let folder = Folder::new();
+    let job = format!("--wrap={} simulate --out r", binary("tpca").display());
+    folder.command("sbatch").args(["--wait", "--ntasks=1", "--mem=1G", &job]).ok();
+    assert_eq!(folder.read_json("r/result.json")["resources"]["threads"], 1);
+}
