@@ -176,7 +176,11 @@ fn resumed_trials(name: &str) -> Folder {
     let stopped = Stopped::new(name);
     let (result, answer) = (stopped.resume(), &stopped.answer);
     assert_holds(&result, &answer["result"], SAME_STUDY);
-    assert_eq!(result["timings"]["trials_run"], answer["trials_left"]);
+    // A reproduction has gained the searches of a figure.
+    let added = result["comparisons"].as_array().into_iter().flatten();
+    let added = added.flat_map(|part| part["thresholds"].as_array().unwrap());
+    let added: u64 = added.map(|row| row["trials"].as_u64().unwrap()).sum();
+    assert_eq!(result["timings"]["trials_run"], answer["trials_left"].as_u64().unwrap() + added);
     assert!(answer["trials_left"].as_u64() < answer["trials_in_all"].as_u64());
     stopped.folder
 }
@@ -188,6 +192,14 @@ fn a_study_runs_only_the_trials_that_are_left() {
     let [kept, expected] =
         ["out/trials.csv", "out/expected-trials.csv"].map(|name| json!(table(&folder, name)));
     assert_holds(&kept, &expected, SAME_STUDY);
+}
+
+/// Symmetric noise would now be tensor-free, and the best of several runs another.
+#[test]
+fn a_study_goes_on_with_the_engine_and_the_rules_that_began_it() {
+    for name in ["study-symmetric", "study-given"] {
+        resumed_trials(name);
+    }
 }
 
 #[test]

@@ -37,6 +37,8 @@ fn the_summary_follows_from_the_trials_and_those_from_the_trace() {
     let recovered = |t: &&Row| t["spike"] == "0" && number(t, "final_overlap").abs() >= 0.5;
     assert_eq!(trials.iter().filter(recovered).count() as f64 / 300.0, number(row, "recovered"));
     let judged = || trials.iter().filter(recovered).filter(|t| t["stop"] == "converged");
+    let judged = || judged().filter(|t| number(t, "z_beta").is_finite());
+    assert_eq!(judged().count() as f64, number(row, "intervals"));
     for target in ["beta", "functional", "beta_paper", "functional_paper"] {
         let covered = judged().filter(|t| number(t, &format!("z_{target}")).abs() <= 1.959964);
         let coverage = covered.count() as f64 / judged().count() as f64;
@@ -77,7 +79,9 @@ fn the_settings_hold_the_precision() {
 #[test]
 fn the_dense_engine_is_chosen_and_named_where_only_it_is_valid() {
     let folder = Folder::new();
-    for flag in ["--init unfolding", "--noise symmetric", "--symmetrize --shift auto"] {
+    let flags =
+        ["--init unfolding", "--init trace --symmetrize", "--method fit", "--noise-law t:5"];
+    for flag in flags {
         let study = format!("study --n 12 --beta 20 --trials 20 {flag}");
         assert!(folder.tpca(&study).ok().stdout.contains("Engine: dense"));
         folder.tpca(&format!("{study} --engine tensor-free")).fails(2, "--engine");
@@ -258,6 +262,22 @@ fn what_cannot_be_run_is_refused_by_the_name_of_its_flag() {
         ("study --trials 0", "--trials"),
         ("study --trace", "--out"),
         ("threshold --beta 0", "--beta"),
+        ("threshold --target 1", "--target"),
+        ("threshold --n 20 --method power,fit --contrast 0,1", "--contrast"),
+        ("study --contrast 0,1", "--contrast"),
+        ("study --n 20 --method fit --contrast 0,20", "--contrast"),
+        ("study --n 1e9 --method fit", "--n"),
+        ("study --n 20 --method fit --trace --out s", "--trace"),
+        ("study --method power,power", "--method"),
+        ("study --init random,nonsense", "--init"),
+        ("study --noise iid,symmetric --symmetrize", "--symmetrize"),
+        ("study --noise symmetric --k 6 --n 1e6", "--max-iter"),
+        ("study --noise symmetric --n 1e4 --max-iter 5000", "--max-iter"),
+        ("study --noise-law t:2", "--noise-law"),
+        ("study --signal-law sparse:0", "--signal-law"),
+        ("study --spike-overlap 0.5", "--spike-overlap"),
+        ("study --beta 1,2,3 --spike-overlap -0.5", "--spike-overlap"),
+        ("simulate --beta 1,2 --spike-overlap 1", "--spike-overlap"),
     ] {
         let refusal = folder.tpca(arguments).fails(2, flag).stderr;
         assert!(!refusal.contains('`'), "a library's name is left in {refusal}");
@@ -294,7 +314,7 @@ fn the_threshold_from_a_set_overlap_is_where_the_criterion_says() {
 fn reproduce_writes_every_figure_its_data_and_one_page() {
     let folder = Folder::new();
     folder.dist(2, "reproduce --trials 20").ok();
-    for figure in (1..=8).map(|number| format!("reproduction/figure{number}")) {
+    for figure in (1..=9).map(|number| format!("reproduction/figure{number}")) {
         assert!(fs::read(folder.path(&format!("{figure}.png"))).unwrap().starts_with(b"\x89PNG"));
         assert!(!folder.read(&format!("{figure}.svg")).contains("NaN"));
         assert!(folder.read_csv(&format!("{figure}.csv")).len() >= 16);
@@ -304,8 +324,8 @@ fn reproduce_writes_every_figure_its_data_and_one_page() {
     assert!(clusters.iter().all(|row| (number(row, "functional") - truth(row)).abs() < 0.01));
     assert_eq!(folder.read_csv("reproduction/table1.csv").len(), 36);
     let page = folder.read("reproduction/index.html");
-    assert_eq!(page.matches("<h2>").count(), 9);
-    assert!(page.contains("of 36 entries agree") && !page.contains("NaN"));
+    assert_eq!(page.matches("<h2>").count(), 10);
+    assert!(page.contains("of 30 entries agree") && !page.contains("NaN"));
     assert!(page.contains("0.405") && !page.contains("src=") && !page.contains("href="));
 }
 

@@ -28,6 +28,8 @@ GROUPS: list[Callable[[Bench], Iterator[Row]]] = [
     files.growth,
     unbounded.streaming,
     studies.trials,
+    studies.simulators,
+    studies.known,
     studies.calibration,
     answers.agreement,
     answers.recovery,

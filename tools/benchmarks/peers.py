@@ -158,6 +158,45 @@ def dense_trial(n: int) -> float:
     return best_round(trial, 1)
 
 
+def symmetric_trial(n: int, strengths: list[float]) -> float:
+    """A trial in symmetric noise of order 3, as the gradient of a cubic form with few coefficients.
+
+    Slab i holds the terms whose largest index is i, in a square: a third of the cells. Each thread
+    uses a slab for both of its products at once, while it is in the cache. The weights of the cells
+    with a repeated index are left out, as they change nothing in the time.
+    """
+    from concurrent.futures import ThreadPoolExecutor
+
+    from threadpoolctl import threadpool_limits
+
+    cells = filled((sum(side**2 for side in range(1, n + 1)),), "f64")
+    pieces = np.split(cells, np.cumsum(np.arange(1, n) ** 2))
+    slabs = [piece.reshape(i + 1, i + 1) for i, piece in enumerate(pieces)]
+    rng = np.random.default_rng(1)
+
+    def gradient(u: Array, thread: int) -> Array:
+        y = np.zeros(n)
+        for i in range(thread, n, THREADS):
+            head = u[: i + 1]
+            right, left = slabs[i] @ head, head @ slabs[i]
+            y[: i + 1] += u[i] * (right + left)
+            y[i] += head @ right
+        return y
+
+    def trial() -> None:
+        redraw(cells)
+        spikes, start = np.linalg.qr(rng.normal(size=(n, len(strengths))))[0], rng.normal(size=n)
+
+        def image(u: Array) -> Array:
+            noise = sum(pool.map(lambda thread: gradient(u, thread), range(THREADS)))
+            return np.asarray(spikes @ (strengths * (u @ spikes) ** 2) + noise / (3 * n) ** 0.5)
+
+        iterate(image, start / np.linalg.norm(start), 1e-6, 100)
+
+    with ThreadPoolExecutor(THREADS) as pool, threadpool_limits(1):
+        return best_round(trial, 1)
+
+
 def plain_trial(n: int) -> float:
     """The same trial as it is usually written: a new tensor from the default generator."""
     started, rng = time.perf_counter(), np.random.default_rng(1)

@@ -7,6 +7,6 @@ pub(crate) mod trial_log;
 mod v1;
 
 pub(crate) use self::{
-    file::{Checkpoint, refusal},
+    file::{Checkpoint, GROWING, refusal},
     schedule::Schedule,
 };

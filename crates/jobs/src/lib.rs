@@ -29,8 +29,8 @@ use std::path::Path;
 
 pub use ::{inference, power_iter, spiked_model, studies, tensor_core, tensor_io};
 pub use inference::{Interval, IntervalKind, Level};
-pub use spiked_model::Noise;
-pub use studies::Engine;
+pub use spiked_model::{Laws, Noise, NoiseLaw, SignalLaw};
+pub use studies::{Engine, Method};
 pub use tensor_core::Precision;
 
 pub use crate::{
@@ -94,7 +94,7 @@ pub fn study(settings: &Settings<Study>) -> Result<Outcome<Study>> {
     run_alone((), settings)
 }
 
-/// Finds for each n the strength at which half the trials recover the spike.
+/// Finds for each n the strength at which half the trials, or another share, recover the spike.
 pub fn threshold(settings: &Settings<Threshold>) -> Result<Outcome<Threshold>> {
     run_alone((), settings)
 }

@@ -1,7 +1,7 @@
 //! The options that describe a planted tensor, shared by `simulate` and `generate`.
 
 use serde::Serialize;
-use spiked_model::{Key, Noise, Planted, random_spikes};
+use spiked_model::{Key, Laws, Noise, Planted};
 use tensor_core::{MAX_ORDER, MIN_ORDER, Shape};
 
 use crate::{
@@ -30,9 +30,12 @@ pub struct ModelOptions {
     pub beta: Vec<f64>,
     /// Each strength, or else 1, is multiplied by n to this power.
     pub beta_exponent: Option<f64>,
-    /// The law of the noise.
+    /// The symmetry of the noise.
     pub noise: Noise,
-    /// The spikes, which are scaled to unit length; by default random and orthonormal.
+    /// The laws of its entries, and of random spikes.
+    #[serde(flatten)]
+    pub laws: Laws,
+    /// The spikes, which are scaled to unit length; by default random.
     pub signal: Option<Rows>,
 }
 
@@ -44,6 +47,7 @@ impl Default for ModelOptions {
             beta: Vec::new(),
             beta_exponent: None,
             noise: Noise::Iid,
+            laws: Laws::default(),
             signal: None,
         }
     }
@@ -68,12 +72,17 @@ impl ModelOptions {
         let reason =
             format_args!("it gives {count} spikes, but only {n} can be orthogonal: raise `n`");
         require(signal.is_some() || count <= n, "beta", reason)?;
+        let Laws { noise_law, signal_law, spike_overlap } = self.laws;
+        let refuse = |(name, why)| Error::bad_input(format_args!("`{name}`: {why}"));
+        self.laws.check(count, signal.is_some()).map_err(refuse)?;
         // The spikes, and the tables of the noise and of the columns, are held by every rank.
         let needed = ((count + self.k + 2) * n * size_of::<f64>()) as u64;
         context.require_memory(needed, "holding the vectors alone", "`n`")?;
         let key = Key::new(context.general.seed);
-        let spikes = signal.unwrap_or_else(|| random_spikes(n, count, key));
-        Planted::new(shape, strengths, spikes, self.noise, key).map_err(|error| {
+        let spikes = signal.map_or_else(|| signal_law.draw(n, count, spike_overlap, key), Ok);
+        let model =
+            spikes.and_then(|spikes| Planted::new(shape, strengths, spikes, self.noise, key));
+        model.and_then(|model| model.with_noise_law(noise_law)).map_err(|error| {
             let names = if self.signal.is_some() { "`signal` and `beta`" } else { "`beta`" };
             Error::bad_input(format_args!("{names}: {error}"))
         })

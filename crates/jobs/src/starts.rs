@@ -20,6 +20,8 @@ const MAX_STARTS: usize = 10_000;
 pub enum Init {
     /// At the leading vectors of an unfolding, with random vectors beside them.
     Unfolding,
+    /// At the leading vector of the trace, with random vectors beside it.
+    Trace,
     /// At random vectors.
     Random,
     /// At each of these.
@@ -89,7 +91,9 @@ impl Rows {
     pub(crate) fn read_starts(&self, n: Option<usize>, asked: Option<usize>) -> Result<Vectors> {
         let refuse = |why: &str| Err(self.refusal("init", why));
         if self.path().is_some_and(|path| !path.exists()) {
-            return refuse(": there is no such file; give unfolding, random, or a file of starts");
+            return refuse(
+                ": there is no such file; give unfolding, random, trace, or a file of starts",
+            );
         }
         let starts = self.read_nonzero("init", n)?;
         match starts.count() {

@@ -8,6 +8,35 @@ use tensor_core::{Vectors, add_scaled, dot, normalize};
 
 use crate::{Key, ModelError, Purpose, random_spikes};
 
+/// The laws of a model's noise and of its random spikes. The default is the paper's model.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Laws {
+    /// The law of the noise's entries.
+    pub noise_law: NoiseLaw,
+    /// The law of each spike.
+    pub signal_law: SignalLaw,
+    /// The inner product of any two spikes.
+    pub spike_overlap: f64,
+}
+
+impl Laws {
+    /// Fails, with the name of the field at fault, unless they suit so many `spikes`, which may be
+    /// `given` and not drawn.
+    pub fn check(self, spikes: usize, given: bool) -> Result<(), (&'static str, ModelError)> {
+        self.noise_law.checked().map_err(|error| ("noise_law", error))?;
+        self.signal_law.checked().map_err(|error| ("signal_law", error))?;
+        match self.spike_overlap {
+            _ if given && self.signal_law != SignalLaw::Sphere => {
+                Err(("signal_law", ModelError::Given))
+            }
+            0.0 => Ok(()),
+            _ if given => Err(("spike_overlap", ModelError::Given)),
+            _ if spikes < 2 => Err(("spike_overlap", ModelError::Lone)),
+            overlap => check_overlap(spikes, overlap).map_err(|error| ("spike_overlap", error)),
+        }
+    }
+}
+
 /// The law of an entry of the noise. Each is scaled to the variance of the Gaussian one.
 ///
 /// ```
@@ -165,13 +194,16 @@ fn parameter(text: &str, prefix: &str) -> Option<f64> {
     text.strip_prefix(prefix)?.parse().ok()
 }
 
+fn check_overlap(spikes: usize, overlap: f64) -> Result<(), ModelError> {
+    let others = spikes.saturating_sub(1).max(1) as f64;
+    let is_possible = overlap < 1.0 && overlap * others > -1.0;
+    is_possible.then_some(()).ok_or(ModelError::Overlap { spikes, least: -others.recip() })
+}
+
 /// `count` unit vectors with the inner product `overlap` between any two, in an orthonormal basis of
 /// their span: the rows of the Cholesky factor of their Gram matrix.
 pub fn overlapping_frame(count: usize, overlap: f64) -> Result<Vectors, ModelError> {
-    let others = count.saturating_sub(1).max(1) as f64;
-    if !(overlap < 1.0 && overlap * others > -1.0) {
-        return Err(ModelError::Overlap { spikes: count, least: -others.recip() });
-    }
+    check_overlap(count, overlap)?;
     let mut frame = Vectors::zeros(count, count);
     // Below the diagonal, each column has one value.
     let (mut shared, mut squares) = (Vec::new(), 0.0);

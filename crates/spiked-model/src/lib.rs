@@ -21,7 +21,7 @@ mod planted;
 mod spikes;
 mod tensor_free;
 
-pub use laws::{NoiseLaw, SignalLaw, combine, overlapping_frame};
+pub use laws::{Laws, NoiseLaw, SignalLaw, combine, overlapping_frame};
 pub use planted::{ModelError, Noise, Planted};
 pub use spikes::{Nearest, are_orthogonal, paper_functional, random_spikes, start_with_overlap};
 pub use tensor_core::{Key, Purpose, Stream};

@@ -62,6 +62,12 @@ pub enum ModelError {
         /// The bound below.
         least: f64,
     },
+    /// An overlap was asked of one spike.
+    #[error("one spike has nothing to overlap: give two strengths or more")]
+    Lone,
+    /// A law was asked of spikes that are not drawn.
+    #[error("it is for random spikes, and these are given")]
+    Given,
     /// There is no such [`NoiseLaw`].
     #[error("give gaussian, signs, or t:DF with more than 2 degrees of freedom, such as t:5")]
     NoiseLaw,

@@ -2,6 +2,7 @@
 
 mod contractions;
 mod monomials;
+mod orthonormal;
 mod panels;
 mod space;
 mod symmetric;
@@ -43,7 +44,6 @@ pub struct TensorFree {
 
 /// The noise that has been looked at.
 #[derive(Debug, Clone)]
-#[expect(clippy::large_enum_variant, reason = "there is one for each thread")]
 enum Seen {
     Iid(Contractions),
     Symmetric(Core),

@@ -1,51 +1,23 @@
 //! What a trial is.
 
 pub(crate) mod batch;
+pub(crate) mod cost;
+pub(crate) mod engine;
 pub(crate) mod grid;
+pub(crate) mod variant;
 
 use inference::Level;
 use serde::Serialize;
-use spiked_model::{Noise, TensorFree};
+use spiked_model::{Laws, Noise, SignalLaw, TensorFree, overlapping_frame};
 use tensor_core::{MIN_ORDER, Precision, Vectors, dot, norm};
 
-use crate::{Error, error::require};
+use crate::{
+    Engine, Error, Grid, Method, Variant,
+    error::{refuse, require},
+};
 
 /// The relative rounding of one step is below this many epsilons for each mode.
 const ROUNDINGS_PER_MODE: f64 = 4.0;
-
-/// How trials are run. Where both are valid, they have the same law.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Engine {
-    /// Draws only what the iteration looks at, at a cost that does not depend on n.
-    TensorFree,
-    /// Draws a whole tensor for each trial.
-    Dense,
-}
-
-impl Engine {
-    /// Its name, as JSON has it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::TensorFree => "tensor-free",
-            Self::Dense => "dense",
-        }
-    }
-}
-
-/// Where runs start, in cells that set no overlap.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Init {
-    /// Uniformly on the sphere.
-    Random,
-    /// At (v + w) / |v + w| for the first spike v and a random unit vector w, as in the paper.
-    Warm,
-    /// At the leading vector of an unfolding. Any further starts are random.
-    Unfolding,
-    /// At each of these vectors.
-    Given(Vectors),
-}
 
 /// What all cells of a study share. The default is the paper's iteration on one spike, with k = 3.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -58,29 +30,38 @@ pub struct Design {
     pub beta: Vec<f64>,
     /// Each strength is multiplied by n to this power.
     pub beta_exponent: f64,
-    /// The law of the noise.
-    pub noise: Noise,
-    /// Spikes that stay fixed. Without them, each trial draws orthonormal ones.
+    /// The laws of the noise's entries and of the spikes.
+    #[serde(flatten)]
+    pub laws: Laws,
+    /// Whether symmetric noise is the mean of independent noise over the orderings of its modes, and
+    /// not drawn entry by entry. Gaussian noise has the same law either way.
+    pub averaged: bool,
+    /// Spikes that stay fixed. Without them, each trial draws its own.
     pub signal: Option<Vectors>,
     /// <a,vⱼ> for each spike. Without them, the functional a is the paper's (31).
     pub functional_overlap: Option<Vec<f64>>,
-    /// Where runs start.
-    pub init: Init,
-    /// The runs of a trial, unless starts are given. The best one counts: one that converged
-    /// before one that did not, and then the largest |eigenvalue|.
-    pub starts: usize,
+    /// The two coordinates, from 0, whose equality a fit tests in each spike.
+    pub contrast: Option<[usize; 2]>,
+    /// The starts of [`Init::Given`](crate::Init::Given).
+    pub given: Option<Vectors>,
     /// A cell's overlap is multiplied by n to this power.
     pub overlap_exponent: f64,
     /// The tolerance. The default is 1e-6, or 0.01/|β| where that is smaller: a run that stopped
     /// sooner would be further from its limit than its intervals are wide. The default is never
     /// below the [`rounding`](Self::rounding).
     pub tol: Option<f64>,
-    /// Whether to shift the iteration on symmetric noise.
+    /// Whether to shift the power iteration on symmetric noise.
     pub shift: bool,
     /// The level of all intervals.
     pub level: Level,
-    /// How trials are run.
-    pub engine: Engine,
+    /// How trials are run. By default a cell is tensor-free if it can be, unless its noise is
+    /// symmetric and whole tensors cost less.
+    #[serde(skip)]
+    pub engine: Option<Engine>,
+    /// Whether trials are judged as release 0.1 did, so that they can be added to its tallies: a run
+    /// that converged beats any that did not, and a limit without an interval counts as a miss.
+    #[serde(skip)]
+    pub first_rules: bool,
     /// How the dense engine stores its tensors.
     pub precision: Precision,
     /// Whether each trial is kept, and not only counted.
@@ -96,16 +77,18 @@ impl Default for Design {
             k: 3,
             beta: vec![1.0],
             beta_exponent: 0.0,
-            noise: Noise::Iid,
+            laws: Laws::default(),
+            averaged: false,
             signal: None,
             functional_overlap: None,
-            init: Init::Random,
-            starts: 1,
+            contrast: None,
+            given: None,
             overlap_exponent: 0.0,
             tol: None,
             shift: false,
             level: Level::default(),
-            engine: Engine::TensorFree,
+            engine: None,
+            first_rules: false,
             precision: Precision::F64,
             keep_trials: false,
             trace: false,
@@ -114,24 +97,16 @@ impl Default for Design {
 }
 
 impl Design {
-    /// What, if anything, only the dense engine can run.
-    pub fn needs_dense(&self) -> Option<&'static str> {
-        match (&self.init, self.noise) {
-            (_, Noise::Symmetric) => Some("symmetric noise"),
-            (Init::Unfolding, _) => Some("an unfolding start"),
-            (Init::Given(_), _) => Some("a given start"),
-            _ => None,
-        }
+    /// Whether `variant` is shifted on request: only the power iteration is, on symmetric noise, and
+    /// not for counted steps.
+    pub fn shifts(&self, variant: Variant) -> bool {
+        let applies = variant.method == Method::Power && variant.noise == Noise::Symmetric;
+        self.shift && applies && self.tol != Some(0.0)
     }
 
-    /// Whether the iteration is shifted: on request, on symmetric noise, and not for counted steps.
-    pub fn shifts(&self) -> bool {
-        self.shift && self.noise == Noise::Symmetric && self.tol != Some(0.0)
-    }
-
-    /// A bound on the relative rounding of a step.
-    pub fn rounding(&self) -> f64 {
-        let precision = if self.engine == Engine::Dense { self.precision } else { Precision::F64 };
+    /// A bound on the relative rounding of a step on `engine`.
+    pub fn rounding(&self, engine: Engine) -> f64 {
+        let precision = if engine == Engine::Dense { self.precision } else { Precision::F64 };
         ROUNDINGS_PER_MODE * self.k as f64 * precision.epsilon()
     }
 
@@ -139,28 +114,31 @@ impl Design {
         self.keep_trials || self.trace
     }
 
-    /// The runs of a trial.
-    pub fn runs(&self) -> usize {
-        if let Init::Given(starts) = &self.init { starts.count() } else { self.starts }
+    /// Random spikes, in an orthonormal basis of their span. The design has been checked.
+    fn spike_frame(&self) -> Vectors {
+        overlapping_frame(self.beta.len(), self.laws.spike_overlap).expect("a possible overlap")
     }
 
-    /// Checks what does not depend on the cell.
-    pub(crate) fn check(&self) -> Result<(), Error> {
+    /// The part of the functional in that span, if it is set.
+    fn functional_in_frame(&self) -> Option<Vec<f64>> {
+        let (overlaps, mut part) = (self.functional_overlap.as_ref()?, Vec::new());
+        for (axis, (spike, overlap)) in self.spike_frame().iter().zip(overlaps).enumerate() {
+            part.push((overlap - dot(spike, &part)) / spike[axis]);
+        }
+        Some(part)
+    }
+
+    /// Checks what does not depend on a single cell of `grid`.
+    pub(crate) fn check(&self, grid: &Grid) -> Result<(), Error> {
         let (spikes, highest) = (self.beta.len(), TensorFree::MAX_ORDER);
         let known = (MIN_ORDER..=highest).contains(&self.k);
         require(known, "k", format_args!("give an order from {MIN_ORDER} to {highest}"))?;
         require(spikes > 0, "beta", "give a strength for each spike")?;
-        require(self.runs() > 0, "starts", "a trial needs at least one start")?;
         let sane = self.tol.is_none_or(|tol| (0.0..1.0).contains(&tol));
         require(sane, "tol", "give a tolerance of at least 0 and below 1")?;
-        if let Some(cause) = self.needs_dense() {
-            let reason = format_args!("{cause} needs whole tensors: use `Engine::Dense`");
-            require(self.engine == Engine::Dense, "engine", reason)?;
-        }
+        self.laws.check(spikes, self.signal.is_some()).map_err(|(name, why)| refuse(name, why))?;
         let has_directions = |vectors: &Vectors| vectors.iter().all(|v| norm(v).is_normal());
-        if let Init::Given(starts) = &self.init {
-            require(has_directions(starts), "init", "a start is zero or not finite")?;
-        }
+        require(self.given.iter().all(has_directions), "init", "a start is zero or not finite")?;
         if let Some(signal) = &self.signal {
             let reason = format_args!("give a strength for each of {} spikes", signal.count());
             require(signal.count() == spikes, "beta", reason)?;
@@ -169,13 +147,21 @@ impl Design {
         if let Some(overlaps) = &self.functional_overlap {
             let name = "functional_overlap";
             require(self.signal.is_none(), name, "`signal` fixes these overlaps already")?;
+            let is_uniform = self.laws.signal_law == SignalLaw::Sphere;
+            require(is_uniform, name, "it needs the `signal_law` sphere")?;
             require(overlaps.len() == spikes, name, "give one overlap for each spike")?;
-            let fits = dot(overlaps, overlaps) <= 1.0 + f64::EPSILON;
-            require(
-                fits,
-                name,
-                "the functional is a unit vector, so their squares sum to 1 at most",
-            )?;
+            let fits =
+                self.functional_in_frame().is_some_and(|a| dot(&a, &a) <= 1.0 + f64::EPSILON);
+            let reason =
+                "no unit vector has them: for orthogonal spikes, their squares sum to 1 at most";
+            require(fits, name, reason)?;
+        }
+        let fits = grid.method.contains(&Method::Fit);
+        require(!(fits && self.trace), "trace", "a fit has no single run: leave out `method` fit")?;
+        if let Some([i, j]) = self.contrast {
+            require(fits, "contrast", "only a fit tests it: add `method` fit")?;
+            let is_inside = grid.n.iter().all(|&n| (i.max(j) as u64) < n);
+            require(i != j && is_inside, "contrast", "give two different indices from 0 to n - 1")?;
         }
         Ok(())
     }

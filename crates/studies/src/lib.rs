@@ -1,9 +1,9 @@
 //! Monte Carlo studies of tensor power iteration.
 //!
-//! A [`Design`] says what a trial is. A [`Study`] repeats it over a [`Grid`], a
-//! [`threshold::ThresholdSearch`] finds the strength at which half the trials recover the spike, and
-//! [`paper`] holds the paper's own experiments. A [`Runner`] spreads the trials over threads and
-//! ranks, in rounds that an observer can save. Results depend on the seed alone, to the bit.
+//! A [`Design`] says what a trial is. A [`Study`] repeats it over a [`Grid`] of sizes, strengths and
+//! [`Variant`]s, a [`threshold::ThresholdSearch`] finds the strength at which some share of the trials
+//! recover the spike, and [`paper`] holds the paper's own experiments. A [`Runner`] spreads the trials
+//! over threads and ranks, in rounds that an observer can save. Neither changes a bit of the results.
 //!
 //! ```
 //! use studies::{Design, Grid, Runner, Study};
@@ -26,9 +26,12 @@ pub mod threshold;
 mod trial;
 
 pub use design::{
-    Design, Engine, Init,
-    batch::{BatchId, Speed},
+    Design,
+    batch::BatchId,
+    cost::Speed,
+    engine::Engine,
     grid::{Cell, Grid},
+    variant::{Init, Method, Variant},
 };
 pub use error::Error;
 pub use runner::{
@@ -37,6 +40,6 @@ pub use runner::{
 };
 pub use study::{Study, Summary};
 pub use trial::{
-    Scores, Step, Trial,
+    Fitted, Found, Scores, Step, Trial,
     tally::{Coverage, Rate},
 };

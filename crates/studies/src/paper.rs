@@ -3,10 +3,11 @@
 
 use inference::Level;
 use serde::Serialize;
+use spiked_model::Noise;
 use tensor_core::Precision;
 
 use crate::{
-    Design, Engine, Error, Grid, Init, Plan, Runner, Study, Summary,
+    Design, Engine, Error, Grid, Init, Method, Plan, Runner, Study, Summary,
     threshold::{ThresholdSearch, Thresholds},
 };
 
@@ -20,6 +21,8 @@ pub const MIXTURE_FUNCTIONALS: [f64; 2] = [0.0, 0.039];
 pub const TABLE_SIDES: [u64; 6] = [50, 100, 200, 400, 600, 800];
 /// The trials behind each column of Table 1.
 const TABLE_TRIALS: u64 = 1000;
+/// The budget of steps with which starts and methods are compared.
+const COMPARED_STEPS: usize = 40;
 
 /// What a row of Table 1 counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -77,6 +80,7 @@ pub struct Experiments {
     recovery: Study,
     coverage: Study,
     search: ThresholdSearch,
+    comparisons: [ThresholdSearch; 2],
 }
 
 /// What came of the experiments.
@@ -100,6 +104,9 @@ pub struct Reproduction {
     /// Coverage out to n = 10⁹, at β = 3 and 10, with <a,v> = 1/2.
     #[serde(skip)]
     pub coverage: Vec<Summary>,
+    /// Thresholds out to n = 10¹²: from a random start and from the trace under independent noise,
+    /// and with and without AMP under symmetric noise.
+    pub comparisons: [Thresholds; 2],
 }
 
 impl Experiments {
@@ -116,18 +123,18 @@ impl Experiments {
             (1..=count).map(|tenths| f64::from(tenths) / (10.0 * unit)).collect()
         };
         let ours = Design { seed, precision, ..Design::default() };
-        let paper = Design { engine, ..ours.clone() };
+        let paper = Design { engine: Some(engine), ..ours.clone() };
         let critical = |design: &Design| Design { beta_exponent: 0.5, ..design.clone() };
         let kept = Design { keep_trials: true, ..paper.clone() };
-        let warm = |beta| Design { beta: vec![beta], init: Init::Warm, ..kept.clone() };
+        let warm = |beta| Design { beta: vec![beta], ..kept.clone() };
+        let warmly = |grid| Grid { init: vec![Init::Warm], ..grid };
         let mixture = Design {
             beta: MIXTURE_STRENGTHS.into(),
             functional_overlap: Some(MIXTURE_FUNCTIONALS.into()),
             ..critical(&kept)
         };
         let table = |design| Design { beta: vec![1.0, 1.2], ..critical(design) };
-        let covering =
-            Design { init: Init::Warm, functional_overlap: Some(vec![0.5]), ..ours.clone() };
+        let covering = Design { functional_overlap: Some(vec![0.5]), ..ours.clone() };
         let (one, five) = (Grid::over_n([N]), Grid::over_n([200, 300, 400, 500, 600]));
         let far = Grid::over_n([1000, 1_000_000, 1_000_000_000]);
         // Each has a seed of its own, so that no two share a trial.
@@ -141,11 +148,23 @@ impl Experiments {
         let informed = Design { beta: vec![3.0], ..paper.clone() };
         let overlaps = Grid { overlap: tenths(20, 3.0), ..five };
         let far_strengths = Grid { sweep: tenths(20, 4.0).split_off(5), ..far };
+        let search = |number: u64, grid, trials| ThresholdSearch {
+            design: Design { seed: seed ^ (number << 56), ..ours.clone() },
+            grid,
+            target: 0.5,
+            trials: capped(trials).max(Self::LEAST_THRESHOLD_TRIALS),
+        };
+        let farthest = Grid {
+            max_iter: vec![COMPARED_STEPS],
+            ..Grid::over_n([100, 10_000, 100_000_000, 1_000_000_000_000])
+        };
+        let starts = Grid { init: vec![Init::Random, Init::Trace], ..farthest.clone() };
+        let (noise, method) = (vec![Noise::Symmetric], vec![Method::Power, Method::Amp]);
         Self {
             single_spike: [
                 study(1, critical(&kept), one.clone(), capped(2000)),
-                study(2, warm(5.0), one.clone(), capped(2000)),
-                study(3, warm(10.0), one.clone(), capped(2000)),
+                study(2, warm(5.0), warmly(one.clone()), capped(2000)),
+                study(3, warm(10.0), warmly(one.clone()), capped(2000)),
             ],
             random_starts: study(4, critical(&paper), strengths, capped(60)),
             informed_starts: study(5, informed, overlaps, capped(60)),
@@ -156,14 +175,14 @@ impl Experiments {
             coverage: study(
                 10,
                 covering,
-                Grid { sweep: vec![3.0, 10.0], ..decades() },
+                warmly(Grid { sweep: vec![3.0, 10.0], ..decades() }),
                 capped(4000),
             ),
-            search: ThresholdSearch {
-                design: ours,
-                grid: Grid { max_iter: vec![20, 100], ..decades() },
-                trials: capped(2000).max(Self::LEAST_THRESHOLD_TRIALS),
-            },
+            search: search(0, Grid { max_iter: vec![20, 100], ..decades() }, 2000),
+            comparisons: [
+                search(11, starts, 1000),
+                search(12, Grid { noise, method, ..farthest }, 600),
+            ],
         }
     }
 
@@ -172,6 +191,11 @@ impl Experiments {
     pub fn keeping(&self) -> [&Study; 4] {
         let [first, second, third] = &self.single_spike;
         [first, second, third, &self.mixture]
+    }
+
+    /// The search behind [`Reproduction::thresholds`], and those behind its `comparisons`.
+    pub fn searches(&self) -> [&ThresholdSearch; 3] {
+        [&self.search, &self.comparisons[0], &self.comparisons[1]]
     }
 
     /// Checks the settings.
@@ -186,7 +210,9 @@ impl Experiments {
             &self.coverage,
         ]);
         let cells: Vec<_> = studies.map(Study::batches).collect::<Result<_, _>>()?;
-        Ok(Plan { cells: cells.concat(), searches: self.search.batches()? })
+        let searches = self.searches().into_iter().map(ThresholdSearch::batches);
+        let searches: Vec<_> = searches.collect::<Result<_, _>>()?;
+        Ok(Plan { cells: cells.concat(), searches: searches.concat() })
     }
 
     /// Collective: runs the trials that `runner` does not have yet.
@@ -204,6 +230,7 @@ impl Experiments {
             recovery: self.recovery.run(runner)?,
             thresholds,
             coverage: self.coverage.run(runner)?,
+            comparisons: [self.comparisons[0].run(runner)?, self.comparisons[1].run(runner)?],
         })
     }
 }

@@ -142,6 +142,9 @@ impl<'a> Runner<'a> {
         let reason =
             "this runner has another design with that seed: change it, or use a new runner";
         require(is_same, "seed", reason)?;
+        let engine = tally.and_then(|tally| tally.engine).unwrap_or(batch.engine());
+        let reason = format_args!("a cell already has {} trials: go on with those", engine.name());
+        require(engine == batch.engine(), "engine", reason)?;
         let done = self.done(batch);
         let reason = format_args!("a cell already has {done} trials: ask for at least as many");
         require(done <= batch.trials, "trials", reason)
@@ -270,9 +273,10 @@ fn run_chunk(
     cores: usize,
 ) -> Result<Outcome, tensor_core::Error> {
     let (batch, started) = (&batches[chunk.batch], Instant::now());
-    let (mut tally, mut kept) = (Tally::default(), Vec::new());
+    let mut tally = Tally { engine: Some(batch.engine()), ..Tally::default() };
+    let mut kept = Vec::new();
     worker.run(batch, chunk.numbers.clone(), |trial| {
-        tally.count(trial, batch.design.level);
+        tally.count(trial, batch.design);
         kept.extend(batch.design.keeps().then(|| trial.clone()));
     })?;
     let core_seconds = started.elapsed().as_secs_f64() * cores as f64;

@@ -2,11 +2,11 @@
 
 use inference::mixture_weights;
 use serde::Serialize;
-use spiked_model::are_orthogonal;
+use spiked_model::{Noise, are_orthogonal};
 
 use crate::{
-    BatchId, Cell, Coverage, Design, Error, Grid, Init, Plan, Rate, Runner, design::batch::Batch,
-    trial::tally::Tally,
+    BatchId, Cell, Coverage, Design, Engine, Error, Grid, Init, Method, Plan, Rate, Runner,
+    Variant, design::batch::Batch, trial::tally::Tally,
 };
 
 /// A Monte Carlo study.
@@ -22,7 +22,8 @@ pub struct Study {
     pub trials: u64,
 }
 
-/// How one spike fared in one cell. Coverage is over the trials that recovered it and converged.
+/// How one spike fared in one cell. Coverage is over the trials that recovered it, converged and gave
+/// an interval.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Summary {
     /// The side of the tensor.
@@ -65,12 +66,37 @@ pub struct Summary {
     pub coverage_beta_paper: Option<f64>,
     /// The coverage of the paper's interval for <a,v>.
     pub coverage_functional_paper: Option<f64>,
-    /// This spike's share of the trials that recovered any.
+    /// This spike's share of the recoveries.
     pub weight: Option<f64>,
     /// The standard error of `mean_overlap`.
     pub mean_overlap_se: Option<f64>,
     /// The share of all trials that converged.
     pub converged: f64,
+    /// Where runs start.
+    pub init: Init,
+    /// What is run.
+    pub method: Method,
+    /// The symmetry of the noise.
+    pub noise: Noise,
+    /// The number of starts.
+    pub starts: usize,
+    /// The trials behind each coverage.
+    pub intervals: u64,
+    /// The mean number of a fit's components.
+    pub rank_found: Option<f64>,
+    /// The share of the fits with as many components as there are spikes of a strength other than 0.
+    pub rank_right: Option<f64>,
+    /// The share of them with a component that recovered no spike.
+    pub false_spikes: Option<f64>,
+    /// The share of them that recovered this spike and rejected the contrast in it.
+    pub rejected: Option<f64>,
+    /// The trials that recovered this spike and converged, but gave no interval.
+    pub without_interval: u64,
+    /// What ran the trials.
+    pub engine: Engine,
+    /// The cell as a whole.
+    #[serde(skip)]
+    pub cell: Cell,
     /// The counts behind `weight`.
     #[serde(skip)]
     pub recoveries: Rate,
@@ -81,9 +107,9 @@ pub struct Summary {
 
 impl Study {
     pub(crate) fn batches(&self) -> Result<Vec<Batch<'_>>, Error> {
-        self.design.check()?;
+        self.design.check(&self.grid)?;
         let batch = |cell| Batch::new(&self.design, cell, 0, self.trials);
-        self.grid.cells()?.into_iter().map(batch).collect()
+        self.grid.cells(&self.design)?.into_iter().map(batch).collect()
     }
 
     /// Checks the settings.
@@ -98,7 +124,9 @@ impl Study {
         let tallies = runner.run(&batches)?;
         let weights = self.weights();
         let rows = batches.iter().zip(&tallies).flat_map(|(batch, tally)| {
-            let weights = weights.as_ref().filter(|_| batch.overlap.is_none());
+            let Variant { init, method, starts, .. } = batch.cell.variant;
+            let is_one_run = init == Init::Random && starts == 1 && method != Method::Fit;
+            let weights = weights.as_ref().filter(|_| is_one_run && batch.overlap.is_none());
             (0..batch.strengths.len()).map(move |spike| Summary {
                 weight_theory: weights.map(|weights| weights[spike]),
                 ..summarise(batch, tally, spike)
@@ -112,23 +140,25 @@ impl Study {
         Ok(self.batches()?.iter().map(|batch| (batch.cell, batch.id)).collect())
     }
 
-    /// The weights (25), where they hold. They depend only on the ratios of the strengths.
+    /// The weights (25), if the spikes are orthogonal. They depend only on the ratios of the strengths.
     fn weights(&self) -> Option<Vec<f64>> {
-        let Design { k, beta, signal, init, starts, .. } = &self.design;
+        let Design { k, beta, signal, laws, .. } = &self.design;
         let orthogonal = signal.as_ref().is_none_or(are_orthogonal);
         let weights = || if beta.len() == 1 { vec![1.0] } else { mixture_weights(*k, beta) };
-        (orthogonal && *init == Init::Random && *starts == 1).then(weights)
+        (orthogonal && laws.spike_overlap == 0.0).then(weights)
     }
 }
 
 fn summarise(batch: &Batch, tally: &Tally, spike: usize) -> Summary {
-    let Cell { n, sweep, overlap, max_iter } = batch.cell;
+    let Cell { n, sweep, overlap, variant, max_iter } = batch.cell;
+    let Variant { init, method, noise, starts } = variant;
     let (k, beta, trials) = (batch.design.k, batch.strengths[spike], tally.trials);
     let own = &tally.spikes[spike];
     let recovered = Rate { hits: own.recovered, trials }.interval(batch.design.level);
     let [mean_signed_overlap, mean_overlap, mean_square] = own.means(trials);
-    let recoveries = Rate { hits: own.recovered, trials: tally.recovery().hits };
+    let recoveries = Rate { hits: own.recovered, trials: tally.recoveries() };
     let variance = (mean_square - mean_overlap.powi(2)).max(0.0);
+    let per_fit = |count: u64| (method == Method::Fit).then(|| count as f64 / trials as f64);
     Summary {
         n,
         k,
@@ -153,6 +183,18 @@ fn summarise(batch: &Batch, tally: &Tally, spike: usize) -> Summary {
         weight: recoveries.share(),
         mean_overlap_se: (trials > 1).then(|| (variance / (trials - 1) as f64).sqrt()),
         converged: tally.converged as f64 / trials as f64,
+        init,
+        method,
+        noise,
+        starts,
+        intervals: own.coverage.intervals(),
+        rank_found: per_fit(tally.fits.ranks),
+        rank_right: per_fit(tally.fits.rank_right),
+        false_spikes: per_fit(tally.fits.with_false_spikes),
+        rejected: batch.design.contrast.and(per_fit(own.rejected)),
+        without_interval: own.without_interval,
+        engine: batch.engine(),
+        cell: batch.cell,
         recoveries,
         coverage: own.coverage,
     }

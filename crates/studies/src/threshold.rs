@@ -1,21 +1,25 @@
-//! The strength at which half the trials recover a spike, and how it grows with n.
+//! The strength at which some share of the trials recover a spike, and how it grows with n.
 
-mod median_search;
+mod quantile_search;
 
 use std::ops::RangeInclusive;
 
 use inference::{Estimate, Interval, Level};
 use serde::Serialize;
+use spiked_model::Noise;
 
-use self::median_search::{BRACKETING_TRIALS, MedianSearch, Probe};
+use self::quantile_search::{Probe, QuantileSearch, bracketing_trials};
 use crate::{
-    Cell, Design, Error, Grid, Init, Plan, Rate, Runner, design::batch::Batch, error::require,
+    Cell, Design, Engine, Error, Grid, Init, Method, Plan, Rate, Runner, Variant,
+    design::batch::Batch, error::require,
 };
 
 /// The strengths that are searched. The upper end is above n^((k-2)/2) for every n and k allowed.
 const STRENGTHS: RangeInclusive<f64> = 1e-3..=1e120;
 /// Fewer trials could not give a slope.
 const MIN_TRIALS: u64 = 16;
+/// Beyond these rates, finding the flanks of the curve would take more trials than the search.
+const TARGETS: RangeInclusive<f64> = 0.01..=0.99;
 
 /// A search in each cell of a grid. All strengths are scaled together, and the first is reported.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -24,6 +28,9 @@ pub struct ThresholdSearch {
     pub design: Design,
     /// The cells. Its sweep is what the search finds, so it has only the value 1.
     pub grid: Grid,
+    /// The share of the trials that are to recover a spike or, if the design has a contrast, to
+    /// recover the first and reject the contrast in it.
+    pub target: f64,
     /// The trials for each threshold, after a few hundred that find where it lies.
     #[serde(skip)]
     pub trials: u64,
@@ -42,7 +49,7 @@ pub struct Threshold {
     pub overlap: Option<f64>,
     /// The budget of steps.
     pub max_iter: usize,
-    /// The |β| at which half the trials recover a spike.
+    /// The |β| at which the target is met.
     pub beta_half: Option<f64>,
     /// The lower end of its interval, unless the trials were too few to give one.
     pub low: Option<f64>,
@@ -52,12 +59,27 @@ pub struct Threshold {
     pub criterion: Option<f64>,
     /// The trials that the search took.
     pub trials: u64,
-    /// Each |β| that was tried, with its recovery rate.
+    /// Where runs start.
+    pub init: Init,
+    /// What is run.
+    pub method: Method,
+    /// The symmetry of the noise.
+    pub noise: Noise,
+    /// The number of starts.
+    pub starts: usize,
+    /// The rate that was solved for.
+    pub target: f64,
+    /// What ran the trials.
+    pub engine: Engine,
+    /// The cell as a whole.
+    #[serde(skip)]
+    pub cell: Cell,
+    /// Each |β| that was tried, with its rate.
     #[serde(skip)]
     pub probes: Vec<(f64, Rate)>,
 }
 
-/// The power of n with which the thresholds of one budget and overlap grow.
+/// The power of n with which the thresholds of one budget, overlap and variant grow.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Exponent {
     /// The budget of steps.
@@ -69,6 +91,9 @@ pub struct Exponent {
     pub exponent: Interval,
     /// What theory gives as n grows.
     pub theory: f64,
+    /// The start, the method and the noise.
+    #[serde(flatten)]
+    pub variant: Variant,
 }
 
 /// What a [`ThresholdSearch`] found.
@@ -76,28 +101,39 @@ pub struct Exponent {
 pub struct Thresholds {
     /// One for each cell.
     pub thresholds: Vec<Threshold>,
-    /// One for each budget and overlap that has thresholds at two sides or more.
+    /// One for each budget, overlap and variant that has thresholds at two sides or more.
     pub exponents: Vec<Exponent>,
 }
 
+impl Thresholds {
+    /// The exponent of the curve through `cell`, if it has one.
+    pub fn exponent(&self, Cell { overlap, variant, max_iter, .. }: Cell) -> Option<&Exponent> {
+        let curve = (overlap, variant, max_iter);
+        self.exponents.iter().find(|fit| (fit.overlap, fit.variant, fit.max_iter) == curve)
+    }
+}
+
 impl ThresholdSearch {
-    /// The power of n that theory gives the threshold.
-    pub fn theory(&self) -> f64 {
+    /// The power of n that theory gives the threshold from a start of this kind.
+    pub fn theory(&self, init: Init) -> f64 {
         let modes = self.design.k as f64 - 2.0;
-        match self.design.init {
+        match init {
             // An overlap below that of a random start is forgotten after one step.
             _ if !self.grid.overlap.is_empty() => {
                 modes * (-self.design.overlap_exponent).clamp(0.0, 0.5) + 0.0
             }
-            Init::Random | Init::Given(_) => modes / 2.0,
-            Init::Unfolding => modes / 4.0,
+            Init::Random | Init::Given => modes / 2.0,
+            Init::Unfolding | Init::Trace => modes / 4.0,
             Init::Warm => 0.0,
         }
     }
 
     /// A batch for each cell, of the size of its whole search, at the first guess of its threshold.
     pub(crate) fn batches(&self) -> Result<Vec<Batch<'_>>, Error> {
-        self.design.check()?;
+        self.design.check(&self.grid)?;
+        require(TARGETS.contains(&self.target), "target", "give a rate from 0.01 to 0.99")?;
+        let is_tested = self.design.contrast.is_none() || self.grid.method == [Method::Fit];
+        require(is_tested, "contrast", "only a fit tests it: give `method` fit alone")?;
         require(
             self.design.beta[0] != 0.0,
             "beta",
@@ -107,9 +143,14 @@ impl ThresholdSearch {
         require(self.trials >= MIN_TRIALS, "trials", format_args!("give at least {MIN_TRIALS}"))?;
         let batch = |cell: Cell| {
             let cell = Cell { sweep: self.guess(cell) / self.unit(cell), ..cell };
-            Batch::new(&self.design, cell, 0, self.trials.saturating_add(BRACKETING_TRIALS))
+            Batch::new(
+                &self.design,
+                cell,
+                0,
+                self.trials.saturating_add(bracketing_trials(self.target)),
+            )
         };
-        self.grid.cells()?.into_iter().map(batch).collect()
+        self.grid.cells(&self.design)?.into_iter().map(batch).collect()
     }
 
     /// Checks the settings.
@@ -123,7 +164,12 @@ impl ThresholdSearch {
         runner.expect(&guesses);
         let range = STRENGTHS.start().ln()..=STRENGTHS.end().ln();
         let search = |batch: &Batch| {
-            MedianSearch::new(self.guess(batch.cell).ln(), range.clone(), self.trials)
+            QuantileSearch::new(
+                self.guess(batch.cell).ln(),
+                range.clone(),
+                self.target,
+                self.trials,
+            )
         };
         let mut searches: Vec<_> = guesses.iter().map(search).collect();
         for round in 1.. {
@@ -138,7 +184,11 @@ impl ThresholdSearch {
                 break;
             }
             for ((search, x), tally) in waiting.into_iter().zip(runner.run(&batches)?) {
-                search.record(Probe { x, rate: tally.recovery() });
+                let rate = match self.design.contrast {
+                    Some(_) => Rate { hits: tally.spikes[0].rejected, trials: tally.trials },
+                    None => tally.recovery(),
+                };
+                search.record(Probe { x, rate });
             }
         }
         let found =
@@ -154,16 +204,17 @@ impl ThresholdSearch {
 
     fn guess(&self, cell: Cell) -> f64 {
         let n = cell.n as f64;
-        let Some(overlap) = cell.overlap else { return n.powf(self.theory()) };
+        let Some(overlap) = cell.overlap else { return n.powf(self.theory(cell.variant.init)) };
         let overlap = overlap.abs() * n.powf(self.design.overlap_exponent);
         overlap.recip().min(n.sqrt()).powi(self.design.k as i32 - 2)
     }
 
-    fn threshold(&self, batch: &Batch, search: &MedianSearch) -> Threshold {
-        let (Cell { n, overlap, max_iter, .. }, k) = (batch.cell, self.design.k);
-        let median = search.median(self.design.level);
+    fn threshold(&self, batch: &Batch, search: &QuantileSearch) -> Threshold {
+        let (Cell { n, overlap, variant, max_iter, .. }, k) = (batch.cell, self.design.k);
+        let Variant { init, method, noise, starts } = variant;
+        let quantile = search.quantile(self.design.level);
         let strength =
-            |end: fn(Interval) -> f64| Some(end(median?).exp()).filter(|x| x.is_finite());
+            |end: fn(Interval) -> f64| Some(end(quantile?).exp()).filter(|x| x.is_finite());
         let beta_half = strength(|x| x.estimate);
         Threshold {
             n,
@@ -176,6 +227,13 @@ impl ThresholdSearch {
             high: strength(|x| x.high),
             criterion: beta_half.zip(batch.overlap).map(|(b, c)| b * c.abs().powi(k as i32 - 2)),
             trials: search.probes().map(|probe| probe.rate.trials).sum(),
+            init,
+            method,
+            noise,
+            starts,
+            target: self.target,
+            engine: batch.engine(),
+            cell: batch.cell,
             probes: search.probes().map(|probe| (probe.x.exp(), probe.rate)).collect(),
         }
     }
@@ -187,14 +245,15 @@ impl ThresholdSearch {
             Some(((row.n as f64).ln(), Estimate { value: row.beta_half?.ln(), se }))
         };
         let exponent = |curve: usize| {
-            let Threshold { max_iter, overlap, .. } = thresholds[curve];
+            let Cell { max_iter, overlap, variant, .. } = thresholds[curve].cell;
             let points: Vec<_> =
                 thresholds[curve..].iter().step_by(curves).filter_map(point).collect();
             Some(Exponent {
                 max_iter,
                 overlap,
                 exponent: slope(&points, level)?,
-                theory: self.theory(),
+                theory: self.theory(variant.init),
+                variant,
             })
         };
         (0..curves).filter_map(exponent).collect()
@@ -237,7 +296,7 @@ mod tests {
     #[test]
     fn a_search_takes_no_sweep() {
         let grid = Grid { sweep: vec![1.0, 2.0], ..Grid::over_n([100]) };
-        let search = ThresholdSearch { design: Design::default(), grid, trials: 100 };
+        let search = ThresholdSearch { design: Design::default(), grid, target: 0.5, trials: 100 };
         assert!(matches!(search.plan(), Err(Error::Setting { name: "sweep", .. })));
     }
 }

@@ -1,6 +1,7 @@
 //! What became of one trial.
 
 pub(crate) mod engine;
+mod fitting;
 mod recorder;
 pub(crate) mod tally;
 
@@ -11,6 +12,10 @@ use serde::{Deserialize, Serialize};
 const RECOVERY: f64 = 0.5;
 
 /// The best run of one trial. Overlaps are signed, and there is one for each spike.
+///
+/// Of a [`fit`](Self::fit) it has the strongest component that recovered a spike, if one did, and
+/// nothing on starts. Its steps are those of all runs, and each overlap is that of the spike's own
+/// component, or else of the nearest.
 // Checkpoints hold it by the names of its fields, so a new one needs a serde default.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
@@ -40,6 +45,29 @@ pub struct Trial {
     pub paper: Scores,
     /// Its steps from u₀ on, if the design asks for them.
     pub trace: Vec<Step>,
+    /// What a fit found.
+    #[serde(default)]
+    pub fit: Option<Fitted>,
+}
+
+/// What a fit found in one trial.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Fitted {
+    /// The number of its components.
+    pub rank: usize,
+    /// The number of spikes whose strength is not 0.
+    pub true_rank: usize,
+    /// For each spike, what the component that recovered it said, if one did.
+    pub spikes: Vec<Option<Found>>,
+}
+
+/// How the component that recovered a spike fared.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Found {
+    /// Whether its intervals covered β and <a,v>, if it had any.
+    pub covers: Option<[bool; 2]>,
+    /// Whether it rejected the design's contrast.
+    pub rejected: bool,
 }
 
 /// By how many standard errors estimates miss the truth. A score is infinite if the eigenvalue is
@@ -63,13 +91,48 @@ pub struct Step {
     pub overlaps: Vec<f64>,
 }
 
-impl Trial {
-    /// Whether it recovered its nearest spike: |<u,v>| ≥ 1/2.
-    pub fn recovered(&self) -> bool {
-        self.overlaps[self.spike].abs() >= RECOVERY
+impl Fitted {
+    /// The spikes that it recovered.
+    pub fn recovered(&self) -> usize {
+        self.spikes.iter().flatten().count()
     }
 
-    /// Whether its intervals count towards coverage: it recovered a spike and converged.
+    /// Its components that recovered no spike.
+    pub fn false_spikes(&self) -> usize {
+        self.rank - self.recovered()
+    }
+}
+
+impl Trial {
+    /// Before anything is run.
+    fn blank() -> Self {
+        Self {
+            number: 0,
+            spike: 0,
+            predicted_spike: 0,
+            eigenvalue: 0.0,
+            iterations: 0,
+            stop: Stop::Abandoned,
+            start_overlaps: Vec::new(),
+            overlaps: Vec::new(),
+            functional: 0.0,
+            functional_true: 0.0,
+            calibrated: Scores::default(),
+            paper: Scores::default(),
+            trace: Vec::new(),
+            fit: None,
+        }
+    }
+
+    /// Whether it recovered its nearest spike: |<u,v>| ≥ 1/2.
+    pub fn recovered(&self) -> bool {
+        match &self.fit {
+            Some(fit) => fit.recovered() > 0,
+            None => self.overlaps[self.spike].abs() >= RECOVERY,
+        }
+    }
+
+    /// Whether it recovered a spike and converged, so that any intervals count towards coverage.
     pub fn is_judged(&self) -> bool {
         self.recovered() && self.stop == Stop::Converged
     }

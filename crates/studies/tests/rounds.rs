@@ -2,15 +2,22 @@
 
 use std::{collections::BTreeMap, ops::ControlFlow, time::Duration};
 
+use spiked_model::Noise;
 use studies::{
-    BatchId, Design, Engine, Error, Grid, Round, Runner, Study, Summary, Tallies, Trial,
+    BatchId, Design, Engine, Error, Grid, Init, Method, Round, Runner, Study, Summary, Tallies,
+    Trial,
 };
 use tensor_core::Alone;
 
 type Kept = BTreeMap<BatchId, Vec<Trial>>;
 
 fn study(engine: Engine, trials: u64) -> Study {
-    let design = Design { engine, beta: vec![2.0, -3.0], keep_trials: true, ..Design::default() };
+    let design = Design {
+        engine: Some(engine),
+        beta: vec![2.0, -3.0],
+        keep_trials: true,
+        ..Design::default()
+    };
     Study { design, grid: Grid { sweep: vec![0.5, 2.0], ..Grid::over_n([8, 12]) }, trials }
 }
 
@@ -49,6 +56,28 @@ fn threads_and_other_cells_change_no_bit() {
         assert_eq!(one, three);
         let last = Study { grid: Grid { sweep: vec![2.0], ..Grid::over_n([12]) }, ..whole };
         assert_eq!(finish(&last).0, one.0[6..]);
+    }
+}
+
+#[test]
+fn a_cell_of_a_comparison_is_the_study_of_its_variant_alone() {
+    let design = Design { beta: vec![5.0, -4.0], ..Design::default() };
+    let grid = Grid {
+        noise: vec![Noise::Iid, Noise::Symmetric],
+        method: vec![Method::Power, Method::Amp, Method::Fit],
+        init: vec![Init::Random, Init::Trace],
+        starts: vec![1, 3],
+        ..Grid::over_n([9])
+    };
+    let whole = Study { design, grid, trials: 12 };
+    let rows = finish(&whole).0;
+    assert_eq!(rows.len(), 48);
+    let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    for rows in rows.chunks(2) {
+        let Summary { noise, method, init, starts, .. } = rows[0];
+        let (noise, method, init, starts) = (vec![noise], vec![method], vec![init], vec![starts]);
+        let grid = Grid { noise, method, init, starts, ..Grid::over_n([9]) };
+        assert_eq!(one_thread.install(|| finish(&Study { grid, ..whole.clone() })).0, rows);
     }
 }
 

@@ -1,5 +1,6 @@
 //! The figures that commands leave in `--out`.
 
+mod curves;
 pub(crate) mod fit;
 pub(crate) mod page;
 pub(crate) mod plot;

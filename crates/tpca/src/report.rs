@@ -1,5 +1,6 @@
 //! What is printed for a person: the parts of reports that commands share, progress and errors.
 
+pub(crate) mod axes;
 pub(crate) mod dry_run;
 pub(crate) mod error;
 pub(crate) mod fit;

@@ -4,6 +4,7 @@
 //! before. The two numbers are little-endian.
 
 use std::{
+    collections::HashSet,
     fs::{self, File},
     io::{self, Read},
     path::{Path, PathBuf},
@@ -25,6 +26,8 @@ use crate::{
 const FORMAT: u32 = 2;
 /// The most characters of a setting that a message shows.
 const MAX_SHOWN: usize = 60;
+/// The name of the settings whose lists may gain values; see [`Checkpoint::load_part`].
+pub(crate) const GROWING: &str = "grid";
 pub(super) const DAMAGED: &str = "is damaged: restore it from a copy";
 
 /// The place where one piece of work is saved. Only rank 0 touches the file.
@@ -60,6 +63,22 @@ impl Checkpoint {
 
     /// Collective: the saved state on every rank, or `None` if there is no file.
     pub(crate) fn load<T: DeserializeOwned>(&self, ranks: &dyn Communicator) -> Result<Option<T>> {
+        self.read(ranks, false)
+    }
+
+    /// Collective: the same, where the file may lack some values of the [`GROWING`] lists.
+    pub(crate) fn load_part<T: DeserializeOwned>(
+        &self,
+        ranks: &dyn Communicator,
+    ) -> Result<Option<T>> {
+        self.read(ranks, true)
+    }
+
+    fn read<T: DeserializeOwned>(
+        &self,
+        ranks: &dyn Communicator,
+        grows: bool,
+    ) -> Result<Option<T>> {
         let bytes = self.on_rank_0(ranks, "read", || {
             let Some(mut file) = unless_missing(File::open(&self.path))? else { return Ok(vec![]) };
             // A first byte tells the other ranks an empty file from none.
@@ -72,7 +91,7 @@ impl Checkpoint {
             Ok(bytes)
         })?;
         let bytes = ranks.gather(&bytes).swap_remove(0);
-        let opened = bytes.split_first().map(|(_, bytes)| self.open(bytes));
+        let opened = bytes.split_first().map(|(_, bytes)| self.open(bytes, grows));
         opened.transpose().map_err(|reason| refusal(&self.path, &reason))
     }
 
@@ -92,7 +111,7 @@ impl Checkpoint {
     }
 
     /// The state in a file's `bytes`, or the reason to refuse it.
-    fn open<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, String> {
+    fn open<T: DeserializeOwned>(&self, bytes: &[u8], grows: bool) -> Result<T, String> {
         let (checked, checksum) = bytes.split_last_chunk().ok_or(DAMAGED)?;
         if crc32fast::hash(checked) != u32::from_le_bytes(*checksum) {
             return Err(DAMAGED.into());
@@ -104,13 +123,16 @@ impl Checkpoint {
             FORMAT => body,
             _ => return Err("was made by a later release of tpca: resume with that release".into()),
         };
-        let (saved, own): (Identity, _) =
+        let (mut saved, own): (Identity, _) =
             (rmp_serde::from_read(&mut body).or(Err(DAMAGED))?, &self.identity);
         if saved.kind != own.kind {
             let (saved, own) = (saved.kind, &own.kind);
             return Err(format!(
                 "holds work of the kind {saved:?}, not {own:?}: use another folder"
             ));
+        }
+        if grows {
+            grow(&mut saved.settings[GROWING], &own.settings[GROWING]);
         }
         match difference("settings", &saved.settings, &own.settings, &self.defaults) {
             Some(difference) => Err(format!("was made with {difference}: give the same settings")),
@@ -133,6 +155,18 @@ fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
+    }
+}
+
+/// Replaces each list of `saved` with that of `given`, where that has all of its values. An empty
+/// list is a setting of its own.
+fn grow(saved: &mut Value, given: &Value) {
+    for (name, saved) in saved.as_object_mut().into_iter().flatten() {
+        let Some((old, new)) = saved.as_array().zip(given[name].as_array()) else { continue };
+        let new: HashSet<_> = new.iter().collect();
+        if !old.is_empty() && old.iter().all(|value| new.contains(value)) {
+            saved.clone_from(&given[name]);
+        }
     }
 }
 

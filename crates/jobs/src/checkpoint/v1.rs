@@ -28,7 +28,10 @@ pub(super) fn upgrade(body: &[u8]) -> Option<Vec<u8>> {
             };
             ("eig", eig_settings(&old, saved.snapshot.live.len()), encode(&saved))
         }
-        _ => (kind, old, encode(&decode::<studies::State>(state)?.0.upgraded())),
+        _ => {
+            let state = encode(&decode::<studies::State>(state)?.0.upgraded(&old)?);
+            (kind, studies::settings(old)?, state)
+        }
     };
     Some([encode(&Identity { kind: kind.to_owned(), settings }), state].concat())
 }

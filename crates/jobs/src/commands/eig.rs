@@ -178,9 +178,11 @@ impl Command for Eig {
             shift => shift,
         };
 
-        let start = if *init == Init::Unfolding { EigStart::Unfolding } else { EigStart::Given }(
-            starts.clone(),
-        );
+        let start = match init {
+            Init::Unfolding => EigStart::Unfolding(starts.clone()),
+            Init::Trace => EigStart::Trace(starts.clone()),
+            Init::Random | Init::Given(_) => EigStart::Given(starts.clone()),
+        };
         let trace = Trace::new(None, self.iteration.trace, false);
         let (Eigenpairs { runs, limits, .. }, trace) = passes::follow(
             context,

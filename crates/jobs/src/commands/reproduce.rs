@@ -1,4 +1,4 @@
-//! `reproduce`: the paper's experiments, and two that it could not make.
+//! `reproduce`: the paper's experiments, and three that it could not make.
 
 use std::path::PathBuf;
 
@@ -19,7 +19,7 @@ use crate::{
         dry_run::Plan,
         settings::{Check, General, require},
     },
-    trials::session::{Session, Spent},
+    trials::session::{Session, Spent, Ways},
 };
 
 /// Redoes the experiments behind the paper's Figures 1 to 6 and Table 1.
@@ -97,7 +97,7 @@ impl Command for Reproduce {
     }
 
     fn tables(&self) -> Vec<String> {
-        let figures = (1..=8).map(|number| format!("figure{number}.csv"));
+        let figures = (1..=9).map(|number| format!("figure{number}.csv"));
         figures.chain(["threshold.csv".into(), "table1.csv".into()]).collect()
     }
 
@@ -116,9 +116,10 @@ impl Command for Reproduce {
         let identity = |Self { engine, .. }: &Self, General { seed, precision, .. }: &General| json!({"seed": seed, "engine": engine, "precision": precision.unwrap_or(Precision::F64)});
         let experiments = self.resolve(context);
         let settings =
-            [&identity(self, context.general), &identity(&Self::default(), &General::default())];
+            [identity(self, context.general), identity(&Self::default(), &General::default())];
         let (plan, trials) = (experiments.plan()?, self.most_trials());
-        let session = Session { kind: "reproduction", settings, plan, trials };
+        let session =
+            Session { kind: "reproduction", settings, ways: Ways::default(), plan, trials };
         let (found, log, spent) = session.run(context, |runner| experiments.run(runner))?;
 
         let mut kept = <[Vec<Trial>; 4]>::default();
@@ -152,6 +153,7 @@ impl Command for Reproduce {
         folder.csv("figure4.csv", found.random_starts.iter().chain(&found.informed_starts))?;
         folder.csv("figure7.csv", &found.recovery)?;
         folder.csv("figure8.csv", &found.coverage)?;
+        folder.csv("figure9.csv", found.comparisons.iter().flat_map(|part| &part.thresholds))?;
         folder.csv("threshold.csv", &found.thresholds.thresholds)?;
         folder.csv("table1.csv", &found.table)
     }

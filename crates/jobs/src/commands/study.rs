@@ -3,7 +3,7 @@
 use std::{io, path::PathBuf};
 
 use serde::Serialize;
-use studies::{Cell, Design, Engine, Summary, Trial};
+use studies::{Cell, Design, Engine, Fitted, Summary, Trial, Variant};
 
 use crate::{
     checkpoint::trial_log::TrialLog,
@@ -12,7 +12,7 @@ use crate::{
     frame::{command::Command, context::Context, dry_run::Plan, settings::Check},
     trials::{
         options::TrialOptions,
-        session::{Session, Spent},
+        session::{Session, Spent, Ways, identity},
     },
 };
 
@@ -20,7 +20,7 @@ use crate::{
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Study {
-    /// The trials of each cell. A finished study can be resumed with more.
+    /// The trials of each cell. A finished study can be resumed with more, and with more cells.
     pub trials: u64,
     /// The factors of every strength.
     pub sweep: Vec<f64>,
@@ -38,8 +38,8 @@ pub struct Study {
 /// The result of a [`Study`].
 #[derive(Debug, Serialize)]
 pub struct StudyResult {
-    /// How its trials were run.
-    pub engine: Engine,
+    /// How its trials were run, unless its cells differ in that.
+    pub engine: Option<Engine>,
     /// A row for each cell and spike.
     pub cells: Vec<Summary>,
     /// The work of this run.
@@ -65,13 +65,13 @@ impl Default for Study {
 
 impl Check for Study {
     fn check(&self) -> Result<()> {
-        self.trial.check(|context| Ok(self.resolve(context)?.plan().map(drop)?))
+        self.trial.check(|context| Ok(self.resolve(Ways::default(), context)?.plan().map(drop)?))
     }
 }
 
 impl Study {
-    fn resolve(&self, context: &Context) -> Result<studies::Study> {
-        let (design, mut grid) = self.trial.resolve(&[studies::paper::N], context)?;
+    fn resolve(&self, ways: Ways, context: &Context) -> Result<studies::Study> {
+        let (design, mut grid) = self.trial.resolve(&[studies::paper::N], ways, context)?;
         let Self { trials, sweep, functional_overlap, keep_trials, trace, .. } = self.clone();
         grid.sweep = sweep;
         let design = Design { functional_overlap, keep_trials, trace, ..design };
@@ -101,17 +101,21 @@ impl Command for Study {
         context: &mut Context,
         ranks: Option<usize>,
     ) -> Result<(Self::Setup, Plan)> {
-        let study = self.resolve(context)?;
+        let study = self.resolve(Ways::saved(Self::NAME, context), context)?;
+        self.trial.record(&study.design, &study.grid, context)?;
         let plan = Plan::of_trials(&study.plan()?, context, ranks)?;
         Ok((study, plan))
     }
 
     fn run(&self, (): (), context: &mut Context) -> Result<(Self::Setup, StudyResult)> {
-        let (study, default) = (self.resolve(context)?, Self::default().resolve(context)?);
-        let (settings, plan) = ([&study, &default], study.plan()?);
-        let session = Session { kind: Self::NAME, settings, plan, trials: self.trials };
+        let study = self.resolve(Ways::saved(Self::NAME, context), context)?;
+        let (default, plan) = (Self::default().resolve(Ways::default(), context)?, study.plan()?);
+        self.trial.record(&study.design, &study.grid, context)?;
+        let (engine, ways) = (plan.engine(), Ways::of(&study.design));
+        let settings =
+            [identity(&study.design, &study.grid)?, identity(&default.design, &default.grid)?];
+        let session = Session { kind: Self::NAME, settings, ways, plan, trials: self.trials };
         let (cells, log, spent) = session.run(context, |runner| study.run(runner))?;
-        let engine = study.design.engine;
         Ok((study, StudyResult { engine, cells, spent, log }))
     }
 
@@ -125,9 +129,9 @@ impl Command for Study {
             folder.write(name, |file| {
                 writeln!(file, "n,k,sweep,overlap,max_iter,{header}")?;
                 let mut table = csv::WriterBuilder::new().has_headers(false).from_writer(file);
-                for &(Cell { n, sweep, overlap, max_iter }, id) in &cells {
-                    let columns = (n, design.k, sweep, overlap, max_iter);
-                    result.log.visit(id, |trial| Ok(rows(&mut table, columns, &trial)?))?;
+                for &(Cell { n, sweep, overlap, variant, max_iter }, id) in &cells {
+                    let columns = ((n, design.k, sweep, overlap, max_iter), variant);
+                    result.log.visit(id, |trial| Ok(rows(&mut table, design, columns, &trial)?))?;
                 }
                 table.flush()
             })
@@ -135,13 +139,14 @@ impl Command for Study {
         if design.keep_trials {
             let header = format!(
                 "trial,spike,eigenvalue,final_overlap,iterations,stop,predicted_spike{},functional,\
-                 functional_true,z_beta,z_functional,z_beta_paper,z_functional_paper",
+                 functional_true,z_beta,z_functional,z_beta_paper,z_functional_paper,{VARIANT},\
+                 rank_found,false_spikes,rejected",
                 per_spike("start_overlap")
             );
             write("trials.csv", header, trial_row)?;
         }
         if design.trace {
-            let header = format!("run,step,eigenvalue,residual{}", per_spike("overlap"));
+            let header = format!("run,step,eigenvalue,residual{},{VARIANT}", per_spike("overlap"));
             write("trace.csv", header, trace_rows)?;
         }
         Ok(())
@@ -149,23 +154,46 @@ impl Command for Study {
 }
 
 type Table<'a> = csv::Writer<&'a mut dyn io::Write>;
-/// The values of the columns with which every table starts.
-type CellColumns = (u64, usize, f64, Option<f64>, usize);
-type WriteRows = fn(&mut Table, CellColumns, &Trial) -> csv::Result<()>;
+/// The values of the columns with which every table starts, and of [`VARIANT`].
+type CellColumns = ((u64, usize, f64, Option<f64>, usize), Variant);
+type WriteRows = fn(&mut Table, &Design, CellColumns, &Trial) -> csv::Result<()>;
 
-fn trial_row(table: &mut Table, cell: CellColumns, trial: &Trial) -> csv::Result<()> {
-    let Trial { number, spike, eigenvalue, iterations, stop, calibrated, paper, .. } = trial;
-    let scores = [calibrated.beta, calibrated.functional, paper.beta, paper.functional];
+const VARIANT: &str = "init,method,noise,starts";
+
+fn trial_row(
+    table: &mut Table,
+    design: &Design,
+    (cell, variant): CellColumns,
+    trial: &Trial,
+) -> csv::Result<()> {
+    let Trial { number, spike, iterations, stop, calibrated, paper, fit, .. } = trial;
+    // A fit has no start, and no limit to speak for it unless it recovered a spike.
+    let of_limit = |value: f64| (fit.is_none() || trial.recovered()).then_some(value);
+    let starts: Vec<_> = (0..trial.overlaps.len()).map(|j| trial.start_overlaps.get(j)).collect();
+    let (predicted, fit) = (fit.is_none().then_some(trial.predicted_spike), fit.as_ref());
+    let rejects = |fit: &Fitted| fit.spikes[*spike].is_some_and(|found| found.rejected);
     table.serialize((
         cell,
-        (number, spike, eigenvalue, trial.overlaps[*spike], iterations, stop),
-        (trial.predicted_spike, &trial.start_overlaps, trial.functional, trial.functional_true),
-        scores,
+        (number, spike, of_limit(trial.eigenvalue), trial.overlaps[*spike], iterations, stop),
+        (predicted, starts, of_limit(trial.functional), of_limit(trial.functional_true)),
+        [calibrated.beta, calibrated.functional, paper.beta, paper.functional],
+        variant,
+        (
+            fit.map(|fit| fit.rank),
+            fit.map(Fitted::false_spikes),
+            design.contrast.and(fit).map(rejects),
+        ),
     ))
 }
 
-fn trace_rows(table: &mut Table, cell: CellColumns, trial: &Trial) -> csv::Result<()> {
+fn trace_rows(
+    table: &mut Table,
+    _: &Design,
+    (cell, variant): CellColumns,
+    trial: &Trial,
+) -> csv::Result<()> {
     trial.trace.iter().enumerate().try_for_each(|(index, step)| {
-        table.serialize((cell, trial.number, index, step.eigenvalue, step.residual, &step.overlaps))
+        let step = (index, step.eigenvalue, step.residual, &step.overlaps);
+        table.serialize((cell, trial.number, step, variant))
     })
 }

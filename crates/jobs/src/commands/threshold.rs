@@ -1,8 +1,9 @@
-//! `threshold`: the strength at which half the trials recover the spike.
+//! `threshold`: the strength at which some share of the trials recover the spike.
 
 use std::path::PathBuf;
 
 use serde::Serialize;
+use serde_json::{Value, json};
 use studies::{
     Engine,
     threshold::{ThresholdSearch, Thresholds},
@@ -14,16 +15,18 @@ use crate::{
     frame::{command::Command, context::Context, dry_run::Plan, settings::Check},
     trials::{
         options::TrialOptions,
-        session::{Session, Spent},
+        session::{Session, Spent, Ways, identity},
     },
 };
 
-/// Finds for each n the strength at which half the trials recover the spike.
+/// Finds for each n the strength at which some share of the trials recover the spike.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Threshold {
     /// The trials for each threshold, after a few hundred that find where it lies.
     pub trials: u64,
+    /// The share of the trials that are to recover a spike, or to reject any `contrast`.
+    pub target: f64,
     /// What a trial is. With several spikes, `beta` gives their ratios.
     #[serde(flatten)]
     pub trial: TrialOptions,
@@ -33,8 +36,8 @@ pub struct Threshold {
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
 pub struct ThresholdResult {
-    /// How its trials were run.
-    pub engine: Engine,
+    /// How its trials were run, unless its cells differ in that.
+    pub engine: Option<Engine>,
     /// The thresholds, and how they grow with n.
     #[serde(flatten)]
     pub found: Thresholds,
@@ -45,22 +48,28 @@ pub struct ThresholdResult {
 
 impl Default for Threshold {
     fn default() -> Self {
-        Self { trials: 2000, trial: TrialOptions::default() }
+        Self { trials: 2000, target: 0.5, trial: TrialOptions::default() }
     }
 }
 
 impl Check for Threshold {
     fn check(&self) -> Result<()> {
-        self.trial.check(|context| Ok(self.resolve(context)?.plan().map(drop)?))
+        self.trial.check(|context| Ok(self.resolve(Ways::default(), context)?.plan().map(drop)?))
     }
 }
 
 impl Threshold {
-    fn resolve(&self, context: &Context) -> Result<ThresholdSearch> {
+    fn resolve(&self, ways: Ways, context: &Context) -> Result<ThresholdSearch> {
         let decades: Vec<_> = (3..=9).map(|power| 10u64.pow(power)).collect();
-        let (design, grid) = self.trial.resolve(&decades, context)?;
-        Ok(ThresholdSearch { design, grid, trials: self.trials })
+        let (design, grid) = self.trial.resolve(&decades, ways, context)?;
+        Ok(ThresholdSearch { design, grid, target: self.target, trials: self.trials })
     }
+}
+
+fn search_identity(search: &ThresholdSearch) -> Result<Value> {
+    let mut identity = identity(&search.design, &search.grid)?;
+    identity["target"] = json!(search.target);
+    Ok(identity)
 }
 
 impl Command for Threshold {
@@ -84,17 +93,20 @@ impl Command for Threshold {
         context: &mut Context,
         ranks: Option<usize>,
     ) -> Result<(Self::Setup, Plan)> {
-        let search = self.resolve(context)?;
+        let search = self.resolve(Ways::saved(Self::NAME, context), context)?;
+        self.trial.record(&search.design, &search.grid, context)?;
         let plan = Plan::of_trials(&search.plan()?, context, ranks)?;
         Ok((search, plan))
     }
 
     fn run(&self, (): (), context: &mut Context) -> Result<(Self::Setup, ThresholdResult)> {
-        let (search, default) = (self.resolve(context)?, Self::default().resolve(context)?);
-        let (settings, plan) = ([&search, &default], search.plan()?);
-        let session = Session { kind: Self::NAME, settings, plan, trials: self.trials };
+        let search = self.resolve(Ways::saved(Self::NAME, context), context)?;
+        let (default, plan) = (Self::default().resolve(Ways::default(), context)?, search.plan()?);
+        self.trial.record(&search.design, &search.grid, context)?;
+        let (engine, ways) = (plan.engine(), Ways::of(&search.design));
+        let settings = [search_identity(&search)?, search_identity(&default)?];
+        let session = Session { kind: Self::NAME, settings, ways, plan, trials: self.trials };
         let (found, _, spent) = session.run(context, |runner| search.run(runner))?;
-        let engine = search.design.engine;
         Ok((search, ThresholdResult { engine, found, spent }))
     }
 

@@ -7,7 +7,6 @@ use std::{
 
 use serde::Serialize;
 use spiked_model::{Key, Noise, Planted};
-use studies::Design;
 use tensor_core::{Alone, Layout, Operator, Precision, Shape, Storage, Tensor, Vectors};
 
 use super::context::{Context, Resources, size};
@@ -160,12 +159,11 @@ impl Speed {
     }
 }
 
-/// Gives the speed of one core on the dense trials of a design, timed once for each octave of size.
-fn core_speeds() -> Result<impl FnMut(&Design, Shape) -> Timed<studies::Speed>> {
+/// Gives the speed of one core on dense trials of so many runs, timed once for each octave of size.
+fn core_speeds() -> Result<impl FnMut(Shape, Precision, usize) -> Timed<studies::Speed>> {
     let core = rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(Error::failure)?;
     let mut known = HashMap::new();
-    Ok(move |design: &Design, shape| {
-        let (precision, runs) = (design.precision, design.runs());
+    Ok(move |shape, precision: Precision, runs| {
         let octave = folded_bytes(shape, precision).min(SAMPLE_BYTES).ilog2();
         let speed = match known.entry((octave, shape.order(), precision.bytes(), runs)) {
             Entry::Occupied(entry) => entry.into_mut(),

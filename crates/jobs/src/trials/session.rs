@@ -9,12 +9,12 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use studies::{Plan, Round, Runner, Tallies};
+use serde_json::{Value, json};
+use studies::{Design, Engine, Grid, Plan, Round, Runner, Tallies};
 
 use crate::{
     checkpoint::{
-        Checkpoint, Schedule,
+        Checkpoint, GROWING, Schedule,
         trial_log::{Index, TrialLog},
     },
     error::{Error, ErrorKind, Result},
@@ -46,20 +46,58 @@ struct Saved<T = Tallies, I = Index> {
     finished: bool,
     tallies: T,
     log: I,
+    ways: Ways,
+}
+
+/// How a study runs and judges its trials. It is not asked for again: work that is resumed keeps it.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Ways {
+    /// See [`Design::engine`].
+    pub engine: Option<Engine>,
+    /// See [`Design::first_rules`].
+    pub first_rules: bool,
+}
+
+impl Ways {
+    pub(crate) fn of(design: &Design) -> Self {
+        Self { engine: design.engine, first_rules: design.first_rules }
+    }
+
+    /// Collective: those of any work of this `kind` that this run would go on from. Whatever is
+    /// wrong with its checkpoint is reported when that is taken up.
+    pub(crate) fn saved(kind: &str, context: &Context) -> Self {
+        #[derive(Deserialize)]
+        struct State {
+            ways: Ways,
+        }
+        let (general, anything) = (context.general, json!({}));
+        let folder = general.out.as_ref().filter(|_| general.resume || !general.overwrite);
+        let state = folder.and_then(|folder| {
+            let file = Checkpoint::new(folder.join(STUDY_CHECKPOINT), kind, &anything, &anything);
+            file.load::<State>(context.ranks).unwrap_or(None)
+        });
+        state.map_or_else(Self::default, |state| state.ways)
+    }
+}
+
+/// What tells the trials of `design` on `grid` from others. The axes of the grid may grow.
+pub(crate) fn identity(design: &Design, grid: &Grid) -> Result<Value> {
+    Ok(json!({"design": design, GROWING: grid.filled(design)?}))
 }
 
 /// The trials of one command.
-pub(crate) struct Session<'a, S> {
+pub(crate) struct Session<'a> {
     /// The name of the work in its checkpoint.
     pub kind: &'static str,
     /// What its checkpoint is valid for, and the same at its defaults.
-    pub settings: [&'a S; 2],
+    pub settings: [Value; 2],
+    pub ways: Ways,
     pub plan: Plan<'a>,
     /// The size of the work: it may be resumed with more, but not with fewer.
     pub trials: u64,
 }
 
-impl<S: Serialize> Session<'_, S> {
+impl Session<'_> {
     /// Collective: does the `work`, or what is left of it.
     pub(crate) fn run<T>(
         &self,
@@ -76,7 +114,7 @@ impl<S: Serialize> Session<'_, S> {
         }
         let rescue = (general.rescue && general.out.is_none()).then(|| self.rescue_folder(context));
         let checkpoint = general.out.as_ref().or(rescue.as_ref()).map(|folder| {
-            let [settings, defaults] = self.settings;
+            let [settings, defaults] = &self.settings;
             Checkpoint::new(folder.join(STUDY_CHECKPOINT), self.kind, settings, defaults)
         });
         let mut log = TrialLog::new(checkpoint.as_ref().map(|file| &*file.path), &context.scratch);
@@ -87,7 +125,8 @@ impl<S: Serialize> Session<'_, S> {
         let save = |finished, tallies: &Tallies, log: &TrialLog| {
             let Some(checkpoint) = &checkpoint else { return Ok(()) };
             context.agree(log.sync())?;
-            let saved = Saved { trials: self.trials, finished, tallies, log: &log.index };
+            let saved =
+                Saved { trials: self.trials, finished, tallies, log: &log.index, ways: self.ways };
             checkpoint.save(&saved, ranks)
         };
         // From here on, the folder is this work's.
@@ -156,7 +195,10 @@ impl<S: Serialize> Session<'_, S> {
         let Context { ranks, observer, general, .. } = *context;
         let is_done = |saved: &Saved| saved.finished && saved.trials == self.trials;
         let saved: Option<Saved> = match (general.resume, general.overwrite) {
-            (true, _) => checkpoint.load(ranks)?,
+            (true, _) => checkpoint.load(ranks).or_else(|_| {
+                let part: Option<Saved> = checkpoint.load_part(ranks)?;
+                Ok::<_, Error>(part.map(|saved| Saved { finished: false, ..saved }))
+            })?,
             (false, false) => checkpoint.load(ranks).unwrap_or(None).filter(is_done),
             (false, true) => None,
         };
@@ -172,6 +214,12 @@ impl<S: Serialize> Session<'_, S> {
         context.agree(if ranks.rank() == 0 { log.reopen(index) } else { Ok(()) })?;
         let state = if finished { "this work is already done in" } else { "going on from" };
         observer.note(&format!("{state} {path}"));
+        if self.ways.first_rules {
+            observer.note(
+                "release 0.1 began this work, so its trials are judged as they were then: a run that \
+                 converged beats any that did not, and a limit without an interval counts as a miss",
+            );
+        }
         Ok(Saved { finished, tallies: saved.tallies, ..Saved::default() })
     }
 }

@@ -9,12 +9,14 @@
 
 use tensor_core::{add_scaled, dot, scale};
 
-use super::{monomials::Monomials, space::Space};
+use super::{
+    monomials::Monomials,
+    orthonormal::{Orthonormal, TILE},
+    space::Space,
+};
 
 /// A part of a unit query that is shorter than this may be rounding, and draws no noise.
 const MIN_NEW: f64 = 1e-13;
-/// One sweep of Gram-Schmidt is accurate to a few roundings if it leaves this much of a unit vector.
-const ONE_SWEEP: f64 = 0.25;
 
 /// The symmetric noise that has been looked at.
 #[derive(Debug, Clone)]
@@ -26,7 +28,9 @@ pub(super) struct Core {
     coefficients: Vec<f64>,
     queries: Orthonormal,
     monomials: Monomials,
+    /// The query at hand, and the entries of the direction at hand.
     query: Vec<f64>,
+    block: Vec<f64>,
 }
 
 impl Core {
@@ -38,6 +42,7 @@ impl Core {
             queries: Orthonormal::default(),
             monomials: Monomials::new(order - 1),
             query: Vec::new(),
+            block: Vec::new(),
         }
     }
 
@@ -45,8 +50,7 @@ impl Core {
     pub(super) fn clear(&mut self) {
         self.dim = 0;
         self.coefficients.clear();
-        self.queries.entries.clear();
-        self.queries.ends.clear();
+        self.queries.clear();
     }
 
     /// Writes Z[u^(k-1)], for a unit vector `u`, into the zeros of `image`.
@@ -55,72 +59,56 @@ impl Core {
         self.monomials.reach(space.dim_after(1));
         // Spikes and starts bring directions that the noise had no part in choosing.
         while self.dim < space.dim_after(0) {
-            self.add_direction(space, 0.0);
+            self.draw_block(space);
+            self.queries.remove_from([&mut self.block]);
+            self.add_direction();
         }
         self.monomials.set(u, self.dim);
-        if space.dim_after(1) > self.dim && self.add_query() {
-            let length = space.next_direction().expect("the basis is not full");
-            self.add_direction(space, length);
+        if space.dim_after(1) > self.dim {
+            self.look_outside(space);
         }
         self.monomials.add_gradient(&self.coefficients, image);
         scale(image, (self.order as f64).recip());
     }
 
-    /// Records the new part of the query at hand, if it has one.
+    /// Adds the direction that the new part of the query at hand brings, if it has one. The entries
+    /// in which that direction stands once are its length along this part, and 0 along the queries
+    /// before it.
     #[inline(always)]
-    fn add_query(&mut self) -> bool {
+    fn look_outside(&mut self, space: &mut Space) {
         self.monomials.tensor_power(&mut self.query);
-        self.queries.remove_from(&mut self.query);
-        let mut length = dot(&self.query, &self.query).sqrt();
-        if length < ONE_SWEEP {
-            self.queries.remove_from(&mut self.query);
-            length = dot(&self.query, &self.query).sqrt();
+        self.query.resize(self.query.len().next_multiple_of(TILE), 0.0);
+        self.queries.remove_from([&mut self.query]);
+        if dot(&self.query, &self.query) < MIN_NEW * MIN_NEW {
+            return;
         }
-        if length > MIN_NEW {
-            scale(&mut self.query, length.recip());
-            self.queries.push(&self.query);
-        }
-        length > MIN_NEW
+        self.draw_block(space);
+        // The second sweep of the query removes what rounding left from the first.
+        self.queries.remove_from([&mut self.query, &mut self.block]);
+        let new = dot(&self.query, &self.query).sqrt();
+        scale(&mut self.query, new.recip());
+        self.queries.push(&self.query);
+        let length = space.next_direction().expect("the basis is not full");
+        let drawn = dot(&self.block, &self.query);
+        add_scaled(&mut self.block, length - drawn, &self.query);
+        self.add_direction();
     }
 
-    /// Draws the entries of the core that have the next direction among their indices. Where it
-    /// stands once, they are `length` along the last query, and 0 along the others.
+    /// Draws fresh entries with the next direction among their indices, in an orthonormal basis.
     #[inline(always)]
-    fn add_direction(&mut self, space: &mut Space, length: f64) {
-        let start = self.coefficients.len();
-        self.coefficients.resize(start + self.monomials.count(self.dim + 1), 0.0);
-        let block = &mut self.coefficients[start..];
-        space.fill_normal(block);
-        self.queries.remove_from(block);
-        if length > 0.0 {
-            add_scaled(block, length, &self.query);
-        }
+    fn draw_block(&mut self, space: &mut Space) {
+        let count = self.monomials.count(self.dim + 1);
+        self.block.clear();
+        self.block.resize(count.next_multiple_of(TILE), 0.0);
+        space.fill_normal(&mut self.block[..count]);
+    }
+
+    /// Adds those entries to the core.
+    #[inline(always)]
+    fn add_direction(&mut self) {
+        let block = &mut self.block[..self.monomials.count(self.dim + 1)];
         self.monomials.weigh_block(self.order, self.dim, block);
+        self.coefficients.extend_from_slice(block);
         self.dim += 1;
-    }
-}
-
-/// Orthonormal vectors of growing lengths, one after another.
-#[derive(Debug, Clone, Default)]
-struct Orthonormal {
-    entries: Vec<f64>,
-    ends: Vec<usize>,
-}
-
-impl Orthonormal {
-    #[inline(always)]
-    fn push(&mut self, vector: &[f64]) {
-        self.entries.extend_from_slice(vector);
-        self.ends.push(self.entries.len());
-    }
-
-    /// Takes out of `x` its parts along them.
-    #[inline(always)]
-    fn remove_from(&self, x: &mut [f64]) {
-        let mut start = 0;
-        for &end in &self.ends {
-            let vector = &self.entries[std::mem::replace(&mut start, end)..end];
-            add_scaled(x, -dot(vector, x), vector);
-        }
     }
 }

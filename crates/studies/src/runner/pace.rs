@@ -170,7 +170,7 @@ impl Pace {
 }
 
 fn worst_trial(batch: &Batch) -> f64 {
-    batch.core_seconds(batch.steps() as f64)
+    batch.core_seconds(batch.cost().steps())
 }
 
 fn worst_case(batches: &[Batch]) -> f64 {

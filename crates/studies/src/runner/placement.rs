@@ -36,9 +36,7 @@ impl Placement {
         let room = limit - RESERVE.min(limit / 2);
         let fitting = |bytes: u64| usize::try_from(room / bytes).unwrap_or(usize::MAX);
         let Some(shape) = batch.shape else {
-            let (rows, dim) = batch.simulator_size();
-            // Three triangles of eight-byte numbers, in vectors that grow by doubling.
-            let trial_bytes = (8.0 * rows * (rows + 2.0 * dim)) as u64;
+            let trial_bytes = batch.cost().simulator_bytes() as u64;
             let reason = format_args!(
                 "a trial of so many steps needs {} MB: give fewer, or raise `memory_limit`",
                 trial_bytes.div_ceil(1_000_000)

@@ -2,13 +2,16 @@
 
 use std::time::Instant;
 
+use itertools::Itertools;
 use power_iter::Stop;
 use serde::Serialize;
-use spiked_model::Noise;
-use tensor_core::{Alone, Layout, Shape, Storage};
+use spiked_model::Laws;
+use tensor_core::{Alone, Layout, Precision, Shape, Storage};
 
 use crate::{
-    Cell, Design, Engine, Error, Init, Speed, design::batch::Batch, runner::placement::Placement,
+    Cell, Design, Engine, Error, Init, Method, Speed, Variant,
+    design::{batch::Batch, cost::Cost},
+    runner::placement::Placement,
     trial::engine::Worker,
 };
 
@@ -17,6 +20,11 @@ const SAMPLED_CELLS: usize = 64;
 const SAMPLED_TRIALS: u64 = 32;
 /// A sampled run that gets this far is taken to use its whole budget.
 const SAMPLED_STEPS: usize = 100;
+/// The same of one that would take this many core-seconds.
+const SAMPLED_SECONDS: f64 = 2e-3;
+/// The shares of their budget that runs which succeed at a threshold take, as measured at k = 3 for
+/// budgets of 20 to 1,000: the midpoints of four equally likely ranges.
+const ESCAPES: [f64; 4] = [0.2, 0.4, 0.6, 0.85];
 /// The settings, tally and results of one spike in one cell, as measured on 100,000 cells.
 const ROW_BYTES: u64 = 3000;
 
@@ -43,6 +51,16 @@ pub struct Needs {
 impl Plan<'_> {
     fn batches(&self) -> impl Iterator<Item = &Batch<'_>> {
         self.cells.iter().chain(&self.searches)
+    }
+
+    /// Its cells, each with the engine that runs it.
+    pub fn cells(&self) -> Vec<(Cell, Engine)> {
+        self.batches().map(|batch| (batch.cell, batch.engine())).collect()
+    }
+
+    /// The engine of all of its cells, unless they differ in that.
+    pub fn engine(&self) -> Option<Engine> {
+        self.batches().map(Batch::engine).all_equal_value().ok()
     }
 
     /// The trials in all; roughly, for a search.
@@ -73,37 +91,46 @@ impl Plan<'_> {
     }
 
     /// A rough guess at the time on such ranks, with cores like this one. It times a sample of
-    /// tensor-free trials, and asks for the `speed` of a design on whole tensors of some shape.
+    /// tensor-free trials, and asks for the `speed` of so many runs on whole tensors of some
+    /// shape and precision.
     pub fn seconds(
         &self,
         memory_limit: Option<u64>,
         ranks: usize,
         threads: usize,
-        mut speed: impl FnMut(&Design, Shape) -> Result<Speed, tensor_core::Error>,
+        mut speed: impl FnMut(Shape, Precision, usize) -> Result<Speed, tensor_core::Error>,
     ) -> Result<f64, Error> {
         let trials = self.trials();
-        let mut seconds = |batch: &Batch, sample: Sample| -> Result<f64, Error> {
-            let placement = Placement::plan(batch, memory_limit, ranks)?;
-            let steps = [batch.steps() as f64, sample.steps];
-            let [failure, success] = match batch.shape.zip(placement.layout) {
+        let mut seconds = |batch: &Batch, slowness: f64, steps: &[f64]| -> Result<f64, Error> {
+            let (cost, placement) = (batch.cost(), Placement::plan(batch, memory_limit, ranks)?);
+            let sum: f64 = match batch.shape.zip(placement.layout) {
                 Some((shape, Layout { streamed_rows, resident_rows, .. })) => {
                     let redrawn = streamed_rows as f64 / (streamed_rows + resident_rows) as f64;
-                    let speed = speed(batch.design, shape)?;
-                    steps.map(|steps| batch.dense_seconds(shape, steps, speed, redrawn))
+                    let speed = speed(shape, batch.design.precision, batch.cell.variant.starts)?;
+                    steps
+                        .iter()
+                        .map(|&steps| cost.dense_seconds(shape, steps, speed, redrawn))
+                        .sum()
                 }
-                None => steps.map(|steps| sample.slowness * batch.core_seconds(steps)),
+                None => steps.iter().map(|&steps| slowness * cost.simulator_seconds(steps)).sum(),
             };
-            let mean = sample.failing * failure + (1.0 - sample.failing) * success;
-            Ok(batch.trials as f64 * mean / placement.cores(trials, ranks, threads) as f64)
+            let cores = placement.cores(trials, ranks, threads) as f64;
+            Ok(batch.trials as f64 * sum / steps.len() as f64 / cores)
         };
         let mut total = 0.0;
         for (batches, is_search) in [(&self.cells, false), (&self.searches, true)] {
-            for batches in batches.chunks(batches.len().div_ceil(SAMPLED_CELLS).max(1)) {
-                let sample = Sample::take(&batches[batches.len() / 2])?;
+            let by_variant = batches.iter().into_group_map_by(|batch| batch.cell.variant.code());
+            let length = batches.len().div_ceil(SAMPLED_CELLS).max(1);
+            for batches in by_variant.values().flat_map(|batches| batches.chunks(length)) {
+                let sample = Sample::take(batches[batches.len() / 2], is_search)?;
                 for batch in batches {
-                    let halved =
-                        Sample { failing: 0.5, steps: batch.steps() as f64 / 3.0, ..sample };
-                    total += seconds(batch, if is_search { halved } else { sample })?;
+                    let most = batch.cost().steps();
+                    let steps: Vec<f64> = match batch.cell.variant.method {
+                        Method::Fit => vec![most],
+                        _ if is_search => ESCAPES.iter().flat_map(|x| [x * most, most]).collect(),
+                        _ => sample.steps.iter().map(|steps| steps.unwrap_or(most)).collect(),
+                    };
+                    total += seconds(batch, sample.slowness, &steps)?;
                 }
             }
         }
@@ -112,39 +139,46 @@ impl Plan<'_> {
 }
 
 /// What some trials showed.
-#[derive(Clone, Copy)]
 struct Sample {
-    /// The share that used their whole budget.
-    failing: f64,
-    /// The mean steps of the others.
-    steps: f64,
+    /// The steps of each, unless it used its whole budget.
+    steps: Vec<Option<f64>>,
     /// Their time, over that on a typical core.
     slowness: f64,
 }
 
 impl Sample {
-    /// Runs trials like those of `batch`, in the nearest model that is tensor-free.
-    fn take(batch: &Batch) -> Result<Self, Error> {
-        let init = if batch.design.init == Init::Random { Init::Random } else { Init::Warm };
-        let (engine, noise) = (Engine::TensorFree, Noise::Iid);
-        let design = Design { engine, noise, init, starts: 1, ..batch.design.clone() };
-        let cell = Cell { max_iter: batch.cell.max_iter.min(SAMPLED_STEPS), ..batch.cell };
-        let twin = Batch::new(&design, cell, 0, SAMPLED_TRIALS)?;
+    /// Runs trials like those of `batch`, in the nearest model that is tensor-free. The cost of a
+    /// search lies in its long runs, so for one they are made to `fail`.
+    fn take(batch: &Batch, fail: bool) -> Result<Self, Error> {
+        let own = batch.cell.variant;
+        let variant = match (batch.design.needs_dense(own), own.init) {
+            (None, _) => Variant { starts: 1, ..own },
+            (_, Init::Random) => Variant::PAPER,
+            _ => Variant { init: Init::Warm, ..Variant::PAPER },
+        };
+        let engine = Some(Engine::TensorFree);
+        let design = Design { engine, laws: Laws::default(), ..batch.design.clone() };
+        let is_quick = |&steps: &usize| {
+            let cost = Cost { design: &design, cell: Cell { variant, ..batch.cell } };
+            cost.simulator_seconds(steps as f64) <= SAMPLED_SECONDS
+        };
+        let max_iter = (1..=batch.cell.max_iter.min(SAMPLED_STEPS)).rfind(is_quick).unwrap_or(1);
+        let sweep = if fail { 0.0 } else { batch.cell.sweep };
+        let cell = Cell { sweep, variant, max_iter, ..batch.cell };
+        // With very many spikes, even one step may be past the simulator's limits.
+        let Ok(twin) = Batch::new(&design, cell, 0, SAMPLED_TRIALS) else {
+            return Ok(Self { steps: vec![None], slowness: 1.0 });
+        };
         let (mut steps, mut ratios, mut started) = (Vec::new(), Vec::new(), Instant::now());
         Worker::new(&Storage::default(), &Alone).run(&twin, 0..SAMPLED_TRIALS, |trial| {
-            let taken = trial.iterations + 1;
-            ratios.push(started.elapsed().as_secs_f64() / twin.core_seconds(taken as f64));
-            steps.extend((trial.stop != Stop::MaxIter).then_some(taken));
+            let taken = trial.iterations as f64 + 1.0;
+            ratios.push(started.elapsed().as_secs_f64() / twin.core_seconds(taken));
+            steps.push((trial.stop != Stop::MaxIter).then_some(taken * own.starts as f64));
             started = Instant::now();
         })?;
         // The median, which a trial that lost its core to another process does not move.
         ratios.sort_by(f64::total_cmp);
-        let total = steps.iter().sum::<usize>() * batch.design.runs();
-        Ok(Self {
-            failing: 1.0 - steps.len() as f64 / SAMPLED_TRIALS as f64,
-            steps: total as f64 / steps.len().max(1) as f64,
-            slowness: ratios[ratios.len() / 2],
-        })
+        Ok(Self { steps, slowness: ratios[ratios.len() / 2] })
     }
 }
 
@@ -157,9 +191,9 @@ mod tests {
 
     /// For tensors of 4 MB, of which each thread has its own.
     fn seconds(trials: u64, memory_limit: Option<u64>, threads: usize, step: f64) -> f64 {
-        let design = Design { engine: Engine::Dense, ..Design::default() };
+        let design = Design { engine: Some(Engine::Dense), ..Design::default() };
         let study = Study { design, grid: Grid::over_n([100]), trials };
-        let speed = |_: &Design, _| Ok(Speed { draw: step, step });
+        let speed = |_, _, _| Ok(Speed { draw: step, step });
         study.plan().unwrap().seconds(memory_limit, 1, threads, speed).unwrap()
     }
 

@@ -1,12 +1,12 @@
 //! Runs the iteration of a trial, and judges it against the truth.
 
 use inference::{Calibration, Estimate, IntervalKind, NoiseMoments, Projection};
-use power_iter::{Iteration, Run, Stop};
+use power_iter::{Iteration, Rule, Run};
 use spiked_model::{Nearest, Noise};
 use tensor_core::{Error, Operator, Vectors, dot, factorial, find_largest};
 
 use super::{Scores, Step, Trial};
-use crate::design::batch::Batch;
+use crate::{Method, design::batch::Batch};
 
 /// No interval is judged whose standard error is less than this many times the bound on rounding.
 const RESOLVED: f64 = 2.0;
@@ -20,7 +20,7 @@ pub(crate) struct Truth<'a> {
 }
 
 impl Truth<'_> {
-    fn overlaps(&self, u: &[f64]) -> impl Iterator<Item = f64> {
+    pub(super) fn overlaps(&self, u: &[f64]) -> impl Iterator<Item = f64> {
         self.spikes.iter().map(move |spike| dot(spike, u))
     }
 }
@@ -30,28 +30,14 @@ pub(crate) struct Recorder<'a> {
     batch: &'a Batch<'a>,
     iteration: Iteration,
     traces: Vec<Vec<Step>>,
-    /// Whether the best run so far converged, and its |eigenvalue|.
+    /// What the best run so far is ranked by.
     merit: Option<(bool, f64)>,
     trial: Trial,
 }
 
 impl<'a> Recorder<'a> {
     pub(crate) fn new(batch: &'a Batch<'a>) -> Self {
-        let trial = Trial {
-            number: 0,
-            spike: 0,
-            predicted_spike: 0,
-            eigenvalue: 0.0,
-            iterations: 0,
-            stop: Stop::Abandoned,
-            start_overlaps: Vec::new(),
-            overlaps: Vec::new(),
-            functional: 0.0,
-            functional_true: 0.0,
-            calibrated: Scores::default(),
-            paper: Scores::default(),
-            trace: Vec::new(),
-        };
+        let trial = Trial::blank();
         Self { batch, iteration: Iteration::default(), traces: Vec::new(), merit: None, trial }
     }
 
@@ -65,6 +51,11 @@ impl<'a> Recorder<'a> {
         let Self { batch, iteration, traces, merit, trial } = self;
         traces.clear();
         traces.resize(starts.count(), Vec::new());
+        let (k, variant) = (batch.design.k as f64, batch.cell.variant);
+        if variant.method == Method::Amp && variant.noise == Noise::Symmetric {
+            let echo = (k - 1.0) / k / truth.unit / truth.unit;
+            *iteration = std::mem::take(iteration).with_rule(Rule::Amp { echo });
+        }
         iteration.restart(batch.settings, starts);
         let runs = iteration.finish(operator, |index, run| {
             if batch.design.trace {
@@ -74,7 +65,8 @@ impl<'a> Recorder<'a> {
             }
         })?;
         for ((run, start), trace) in runs.iter().zip(starts.iter()).zip(traces) {
-            let own = Some((run.converged(), run.eigenvalue.abs()));
+            // A run that is still on its way to the spike already stands above any spurious limit.
+            let own = Some((batch.design.first_rules && run.converged(), run.eigenvalue.abs()));
             if merit.is_none() || own > *merit {
                 *merit = own;
                 record(trial, batch, truth, start, run);
@@ -116,7 +108,7 @@ fn record(trial: &mut Trial, batch: &Batch, truth: &Truth, start: &[f64], run: &
 /// Judges the estimates of `kind`, which are told the true level of the noise.
 fn score(kind: IntervalKind, trial: &Trial, batch: &Batch, strength: f64) -> Scores {
     let (n, k) = (batch.cell.n as f64, batch.design.k);
-    let symmetric = batch.design.noise == Noise::Symmetric;
+    let symmetric = batch.cell.variant.noise == Noise::Symmetric;
     // Symmetrising divides the variance of a contraction by k. The paper knows only the variance
     // of an entry, which it divides by k!.
     let averaged = match kind {

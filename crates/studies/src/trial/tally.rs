@@ -4,7 +4,7 @@ use inference::{Interval, Level};
 use power_iter::Stop;
 use serde::{Deserialize, Serialize};
 
-use crate::Trial;
+use crate::{Design, Engine, Fitted, Trial};
 
 /// Overlaps are summed in units of 2⁻⁶², which is finer than their rounding near 1.
 const FIXED_ONE: f64 = (1u64 << 62) as f64;
@@ -35,6 +35,10 @@ impl Rate {
         Interval { estimate, se, low: low(estimate), high: 1.0 - low(1.0 - estimate) }
     }
 
+    fn once(hit: bool) -> Self {
+        Self { hits: hit.into(), trials: 1 }
+    }
+
     pub(crate) fn add(&mut self, other: Self) {
         self.hits += other.hits;
         self.trials += other.trials;
@@ -55,10 +59,14 @@ pub struct Coverage {
 }
 
 impl Coverage {
+    /// The trials behind them. One rests on fewer only where its standard error is lost in rounding.
+    pub fn intervals(self) -> u64 {
+        self.beta.trials.max(self.functional.trials)
+    }
+
     fn of(trial: &Trial, level: Level) -> Self {
-        let rate = |score: Option<f64>| Rate {
-            hits: score.is_some_and(|score| score.abs() <= level.quantile()).into(),
-            trials: score.is_some().into(),
+        let rate = |score: Option<f64>| {
+            score.map_or(Rate::default(), |score| Rate::once(score.abs() <= level.quantile()))
         };
         Self {
             beta: rate(trial.calibrated.beta),
@@ -84,6 +92,22 @@ pub(crate) struct Tally {
     pub converged: u64,
     pub iterations: u64,
     pub spikes: Vec<SpikeTally>,
+    pub fits: FitTally,
+    /// What ran them.
+    pub engine: Option<Engine>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct FitTally {
+    /// The sum of the ranks found.
+    pub ranks: u64,
+    /// The fits with as many components as there are spikes.
+    pub rank_right: u64,
+    /// Those with a component that recovered no spike.
+    pub with_false_spikes: u64,
+    /// The spikes that they recovered beyond their first.
+    further: u64,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -93,6 +117,9 @@ pub(crate) struct SpikeTally {
     /// Of <u,v>, of its magnitude and of its square.
     sums: [i128; 3],
     pub coverage: Coverage,
+    /// The trials that would count towards that, had they given an interval.
+    pub without_interval: u64,
+    pub rejected: u64,
 }
 
 impl SpikeTally {
@@ -103,7 +130,7 @@ impl SpikeTally {
 }
 
 impl Tally {
-    pub(crate) fn count(&mut self, trial: &Trial, level: Level) {
+    pub(crate) fn count(&mut self, trial: &Trial, design: &Design) {
         self.trials += 1;
         self.converged += u64::from(trial.stop == Stop::Converged);
         self.iterations += trial.iterations as u64;
@@ -114,10 +141,36 @@ impl Tally {
                 *sum += i128::from((term * FIXED_ONE) as i64);
             }
         }
+        if let Some(fit) = &trial.fit {
+            return self.count_fit(fit);
+        }
         let nearest = &mut self.spikes[trial.spike];
         nearest.recovered += u64::from(trial.recovered());
-        if trial.is_judged() {
-            nearest.coverage.add(Coverage::of(trial, level));
+        if !trial.is_judged() {
+            return;
+        }
+        if trial.calibrated.beta.is_some_and(f64::is_infinite) && !design.first_rules {
+            nearest.without_interval += 1;
+        } else {
+            nearest.coverage.add(Coverage::of(trial, design.level));
+        }
+    }
+
+    fn count_fit(&mut self, fit: &Fitted) {
+        self.fits.ranks += fit.rank as u64;
+        self.fits.rank_right += u64::from(fit.rank == fit.true_rank);
+        self.fits.with_false_spikes += u64::from(fit.false_spikes() > 0);
+        self.fits.further += fit.recovered().saturating_sub(1) as u64;
+        for (spike, found) in self.spikes.iter_mut().zip(&fit.spikes) {
+            let Some(found) = found else { continue };
+            spike.recovered += 1;
+            spike.rejected += u64::from(found.rejected);
+            match found.covers.map(|covers| covers.map(Rate::once)) {
+                Some([beta, functional]) => {
+                    spike.coverage.add(Coverage { beta, functional, ..Coverage::default() });
+                }
+                None => spike.without_interval += 1,
+            }
         }
     }
 
@@ -130,12 +183,24 @@ impl Tally {
             spike.recovered += other.recovered;
             spike.sums.iter_mut().zip(other.sums).for_each(|(sum, other)| *sum += other);
             spike.coverage.add(other.coverage);
+            spike.without_interval += other.without_interval;
+            spike.rejected += other.rejected;
         }
+        self.fits.ranks += other.fits.ranks;
+        self.fits.rank_right += other.fits.rank_right;
+        self.fits.with_false_spikes += other.fits.with_false_spikes;
+        self.fits.further += other.fits.further;
+        self.engine = other.engine;
+    }
+
+    /// The recoveries of all spikes.
+    pub(crate) fn recoveries(&self) -> u64 {
+        self.spikes.iter().map(|spike| spike.recovered).sum()
     }
 
     /// How often any spike was recovered.
     pub(crate) fn recovery(&self) -> Rate {
-        Rate { hits: self.spikes.iter().map(|spike| spike.recovered).sum(), trials: self.trials }
+        Rate { hits: self.recoveries() - self.fits.further, trials: self.trials }
     }
 }
 

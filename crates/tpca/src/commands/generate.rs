@@ -42,7 +42,7 @@ impl Args {
 
 impl Show for Generate {
     fn heading(&self, model: &Planted) -> String {
-        format!("Model: {}\n", model_in_words(model, self.model.signal.as_ref()))
+        format!("Model: {}\n", model_in_words(model, &self.model))
     }
 
     fn report(outcome: &Outcome<Self>) -> String {

@@ -1,4 +1,4 @@
-//! `reproduce`: the paper's figures and table, and two figures that it could not make.
+//! `reproduce`: the paper's figures and table, and three figures that it could not make.
 
 use jobs::{
     Engine, Folder, Outcome, Reproduce, Result,
@@ -64,7 +64,7 @@ impl Show for Reproduce {
         let (table, verdict) = (table(&outcome.found.table), verdict(&outcome.found.table));
         let ending = trials::ending(outcome, outcome.spent);
         format!(
-            "\nTable 1, ours (and the paper's):\n{table}\n{verdict}\n{ending}Open {PAGE} there.\n"
+            "\nTable 1. The paper's values are judged against precise ones, from 20,000 trials.\n{table}\n{verdict}\n{ending}Open {PAGE} there.\n"
         )
     }
 
@@ -73,7 +73,7 @@ impl Show for Reproduce {
     }
 
     fn draw(outcome: &Outcome<Self>, folder: &mut Folder) -> Result<()> {
-        let exhibits = figures::reproduce::exhibits(outcome);
+        let exhibits = figures::reproduce::exhibits(&outcome.setup, outcome);
         exhibits.iter().try_for_each(|exhibit| exhibit.figure.write(&exhibit.name, folder))?;
         let (seed, trials) = (outcome.settings.general().seed, outcome.settings.command().trials);
         let page =
@@ -84,13 +84,16 @@ impl Show for Reproduce {
 
 fn table(entries: &[Comparison]) -> Table {
     let sides = TABLE_SIDES.iter().map(|n| format!("n = {n} "));
-    let mut table = Table::new([String::new()].into_iter().chain(sides));
+    let mut table = Table::new([String::new(), String::new()].into_iter().chain(sides));
     for row in entries.chunks(TABLE_SIDES.len()) {
-        let cells = row.iter().map(|entry| {
-            let mark = if entry.agrees == Some(false) { '*' } else { ' ' };
-            format!("{} ({:.3}){mark}", rate(entry.ours), entry.paper)
+        let mut line = |names: [&str; 2], cell: fn(&Comparison) -> String| {
+            table.row(names.map(String::from).into_iter().chain(row.iter().map(cell)));
+        };
+        line([&row_name(&row[0]), "paper"], |entry| {
+            format!("{:.3}{}", entry.paper, if entry.agrees == Some(false) { '*' } else { ' ' })
         });
-        table.row([row_name(&row[0])].into_iter().chain(cells));
+        line(["", "precise"], |entry| rate(entry.precise) + " ");
+        line(["", "ours"], |entry| rate(entry.ours) + " ");
     }
     table
 }

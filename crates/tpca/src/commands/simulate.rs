@@ -54,7 +54,7 @@ impl Show for Simulate {
     fn heading(&self, FitSetup { subject, .. }: &FitSetup) -> String {
         let model = subject.planted.as_ref().expect("a simulation has a model");
         let done = if subject.symmetrized { "; symmetrised" } else { "" };
-        format!("Model:  {}{done}\n", model_in_words(model, self.model.signal.as_ref()))
+        format!("Model:  {}{done}\n", model_in_words(model, &self.model))
     }
 
     fn report(outcome: &Outcome<Self>) -> String {

@@ -91,6 +91,11 @@ impl Series {
         Self { label: Some(label.into()), ..self }
     }
 
+    /// Leaves it out of the legend.
+    pub(crate) fn unnamed(self) -> Self {
+        Self { label: None, ..self }
+    }
+
     fn dashes(&self) -> Option<String> {
         let is_dashed = self.style == Style::Guide && self.points.len() <= MAX_DASHED_POINTS;
         is_dashed.then(|| GUIDE_DASHES.into())

@@ -3,18 +3,20 @@
 use std::f64::consts::TAU;
 
 use jobs::{
-    Level, ReproduceResult,
+    Level, Method, Noise, ReproduceResult,
     studies::{
-        Summary, Trial,
-        paper::{MIXTURE_FUNCTIONALS, MIXTURE_STRENGTHS, N, Reproduction},
+        Init, Summary, Trial, Variant,
+        paper::{Experiments, MIXTURE_FUNCTIONALS, MIXTURE_STRENGTHS, N, Reproduction},
+        threshold::{ThresholdSearch, Thresholds},
     },
 };
 
 use super::{
     plot::{Axis, Figure, Legend, Panel, Point, Series, Style},
-    rates::{Covered, growth, overlap_point, rate_point, recovery_point, side_label},
+    rates::{Covered, overlap_point, rate_point, recovery_point},
+    threshold::{growth, prefactors},
 };
-use crate::report::text;
+use crate::report::{axes::side_label, text};
 
 /// Normalised estimates are shown this many standard deviations to each side.
 const REACH: f64 = 4.0;
@@ -46,20 +48,25 @@ fn scores(trials: &[Trial], spike: usize) -> [Vec<f64>; 2] {
 
 /// The names of the exhibits.
 pub(crate) fn names() -> Vec<String> {
-    (1..=8).map(|number| format!("figure{number}")).collect()
+    (1..=9).map(|number| format!("figure{number}")).collect()
 }
 
-pub(crate) fn exhibits(result: &ReproduceResult) -> Vec<Exhibit> {
+pub(crate) fn exhibits(experiments: &Experiments, result: &ReproduceResult) -> Vec<Exhibit> {
     let ReproduceResult { found: results, kept: [random, weak, strong, two_spikes], .. } = result;
+    let [search, starts, methods] = experiments.searches();
     let exhibits = [
-        ("a random start at β = √n", single_spike(random)),
-        ("a warm start at β = 5", single_spike(weak)),
-        ("a warm start at β = 10", single_spike(strong)),
+        ("a random start at β = √n", single_spike(random, "Random start", "√n")),
+        ("a warm start at β = 5", single_spike(weak, "Warm start", "5")),
+        ("a warm start at β = 10", single_spike(strong, "Warm start", "10")),
         ("the threshold", threshold(results)),
         ("two spikes, two clusters", clusters(two_spikes)),
         ("two spikes, four densities", mixture(two_spikes)),
-        ("the threshold out to n = 10⁹ (not in the paper)", far_threshold(results)),
+        ("the threshold out to n = 10⁹ (not in the paper)", far_threshold(search, results)),
         ("coverage out to n = 10⁹ (not in the paper)", coverage(&results.coverage)),
+        (
+            "starts and methods out to n = 10¹² (not in the paper)",
+            comparisons([starts, methods], &results.comparisons),
+        ),
     ];
     let exhibit = |((title, (figure, caption)), name)| Exhibit { name, title, caption, figure };
     exhibits.into_iter().zip(names()).map(exhibit).collect()
@@ -120,20 +127,27 @@ fn densities(trials: &[Trial], spike: usize, index: &str) -> ([Panel; 2], String
     (panels, if beta.len() > 1 { words } else { format!("Too few trials converged to v{index}.") })
 }
 
-fn single_spike(trials: &[Trial]) -> (Figure, String) {
+fn single_spike(trials: &[Trial], start: &str, beta: &str) -> (Figure, String) {
     let (panels, words) = densities(trials, 0, "");
+    let panels = panels.map(|panel| panel.title(format!("{start}, n = {N}, β = {beta}")));
     let caption = format!(
-        "The paper's (32), times √n, and (33), at n = {N}. It finds both near N(0, 1), with an error \
+        "The paper's (32), times √n, and (33), at n = {N} and β = {beta}. It finds both near N(0, 1), with an error \
          that shrinks as β grows. {words}"
     );
     (Figure::new(2, panels), caption)
+}
+
+fn mixture_title() -> String {
+    let [first, second] = MIXTURE_STRENGTHS;
+    format!("n = {N}, β₁ = {first:?} √n, β₂ = {second:?} √n")
 }
 
 fn mixture(trials: &[Trial]) -> (Figure, String) {
     let [(first, one), (second, two)] =
         [(0, "₁"), (1, "₂")].map(|(j, at)| densities(trials, j, at));
     let caption = format!("The paper's (35) and (36), which it finds near N(0, 1). {one} {two}");
-    (Figure::new(2, first.into_iter().chain(second)), caption)
+    let panels = first.into_iter().chain(second).map(|panel| panel.title(mixture_title()));
+    (Figure::new(2, panels), caption)
 }
 
 fn clusters(trials: &[Trial]) -> (Figure, String) {
@@ -170,7 +184,7 @@ fn clusters(trials: &[Trial]) -> (Figure, String) {
             .with([circle(1.0), circle(2.0), circle(3.0).label("1, 2, 3 σ")]);
         zooms.push(panel.legend(Legend::TopRight));
     }
-    (Figure::new(3, [whole].into_iter().chain(zooms)), caption)
+    (Figure::new(3, [whole.title(mixture_title())].into_iter().chain(zooms)), caption)
 }
 
 /// A curve for each n.
@@ -200,7 +214,7 @@ fn threshold(results: &Reproduction) -> (Figure, String) {
     (Figure::new(2, panels), caption)
 }
 
-fn far_threshold(results: &Reproduction) -> (Figure, String) {
+fn far_threshold(search: &ThresholdSearch, results: &Reproduction) -> (Figure, String) {
     let share = Axis::linear("share of trials that recover").range(0.0, 1.0);
     let recovery = Panel::new(Axis::linear("β / √n"), share)
         .with(by_side(&results.recovery, |row| recovery_point(row.sweep, row)))
@@ -217,10 +231,37 @@ fn far_threshold(results: &Reproduction) -> (Figure, String) {
             fit.max_iter, power.estimate, power.low, power.high
         );
     }
-    let growth = growth(&results.thresholds, 0.5)
+    let growth = growth(search, &results.thresholds)
         .title("The strength at which half recover")
         .legend(Legend::TopLeft);
     (Figure::new(2, [recovery, growth]), caption)
+}
+
+fn comparisons(searches: [&ThresholdSearch; 2], found: &[Thresholds; 2]) -> (Figure, String) {
+    let steps = found[0].thresholds[0].max_iter;
+    let title = |noise| format!("{noise} noise, within {steps} steps");
+    let starts = growth(searches[0], &found[0]).title(title("Independent"));
+    let methods = prefactors(searches[1], &found[1]).title(title("Symmetric"));
+    let mut caption = format!(
+        "The strength at which half the trials recover the spike within {steps} steps, with k = 3 and 95% \
+         intervals. Theory has it grow as √n from a random start, and as n^0.25 from the trace. \
+         AMP and the power step have the same draws, and meet as n grows: from a random start, AMP's \
+         correction is of order 1/√n until the spike has been found."
+    );
+    for fit in found.iter().flat_map(|part| &part.exponents) {
+        let name = match fit.variant {
+            Variant { method: Method::Amp, .. } => "AMP under symmetric noise",
+            Variant { noise: Noise::Symmetric, .. } => "the power step under symmetric noise",
+            Variant { init: Init::Trace, .. } => "the trace start",
+            _ => "a random start",
+        };
+        let power = fit.exponent;
+        caption += &format!(
+            " For {name}, we find the power {:.3} [{:.3}, {:.3}].",
+            power.estimate, power.low, power.high
+        );
+    }
+    (Figure::new(2, [starts.legend(Legend::TopLeft), methods.legend(Legend::BottomRight)]), caption)
 }
 
 fn coverage(rows: &[Summary]) -> (Figure, String) {
@@ -240,10 +281,14 @@ fn coverage(rows: &[Summary]) -> (Figure, String) {
                 .label(format!("{kind}, β = {beta}"))
         });
         let coverage = Axis::linear(format!("coverage of {name}")).range(0.0, 1.0);
-        Panel::new(Axis::log("dimension n"), coverage).with(series).level(0.95, "")
+        Panel::new(Axis::log("dimension n"), coverage)
+            .with(series)
+            .level(0.95, "")
+            .title("A fixed β: outside the paper's hypotheses")
     });
-    let caption = "95% intervals after a warm start, with ⟨a,v⟩ = 0.5. The paper corrects the bias to \
-                   first order in 1/β. What remains does not shrink with n while the interval does, \
-                   so at a fixed β its coverage falls. The calibrated intervals solve for the bias in full.";
+    let caption = "95% intervals after a warm start, with ⟨a,v⟩ = 0.5. The paper's theorems ask \
+                   that β grow as a power of n, so a fixed β lies outside their hypotheses, and nothing here \
+                   contradicts them. The paper corrects the bias to first order in 1/β. What remains \
+                   does not shrink with n while the interval does, so its coverage falls. The calibrated intervals solve for the bias in full.";
     (Figure::new(2, panels), caption.to_owned())
 }

@@ -23,7 +23,7 @@ pub(crate) struct FileArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Iteration")]
 pub(crate) struct IterationArgs {
-    /// Where runs start: unfolding, random, or a .npy or text file with a start in each row
+    /// Where runs start: unfolding, random, trace, or a .npy or text file with a start in each row
     /// [default: unfolding; for eig and --paper, random]
     #[arg(long, value_name = "START", value_parser = parse::init())]
     init: Option<Init>,

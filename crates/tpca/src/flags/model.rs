@@ -1,6 +1,6 @@
 //! The flags that describe a planted tensor, shared by `simulate` and `generate`.
 
-use jobs::{ModelOptions, Noise, Rows};
+use jobs::{Laws, ModelOptions, Noise, NoiseLaw, Rows, SignalLaw};
 
 use super::parse;
 
@@ -30,12 +30,42 @@ pub(crate) struct ModelArgs {
     /// Plant these spikes, one per row, scaled to unit length [default: random and orthonormal]
     #[arg(long, value_name = "V.npy", value_parser = parse::rows())]
     signal: Option<Rows>,
+
+    #[command(flatten)]
+    laws: LawArgs,
+}
+
+/// The flags for other laws than the paper's, which studies share.
+#[derive(Clone, Copy, clap::Args)]
+pub(crate) struct LawArgs {
+    /// The law of the noise's entries, scaled to the same variance [default: gaussian]
+    #[arg(long, value_name = "gaussian|signs|t:DF", help_heading = "Model")]
+    noise_law: Option<NoiseLaw>,
+
+    /// The law of random spikes; a sparse one has signs on that share of its entries [default: sphere]
+    #[arg(long, value_name = "sphere|signs|sparse:SHARE", help_heading = "Model")]
+    signal_law: Option<SignalLaw>,
+
+    /// The inner product of any two random spikes [default: 0]
+    #[arg(long, value_name = "C", allow_negative_numbers = true, help_heading = "Model")]
+    spike_overlap: Option<f64>,
+}
+
+impl From<LawArgs> for Laws {
+    fn from(flags: LawArgs) -> Self {
+        Self {
+            noise_law: flags.noise_law.unwrap_or_default(),
+            signal_law: flags.signal_law.unwrap_or_default(),
+            spike_overlap: flags.spike_overlap.unwrap_or_default(),
+        }
+    }
 }
 
 impl ModelArgs {
     pub(crate) fn set(&self, options: &mut ModelOptions) {
         (options.n, options.k, options.signal) = (self.n, self.k, self.signal.clone());
         (options.beta, options.beta_exponent) = (self.beta.clone(), self.beta_exponent);
+        options.laws = self.laws.into();
         options.noise = self.noise.unwrap_or(options.noise);
     }
 }

@@ -6,9 +6,9 @@ use bytesize::ByteSize;
 use clap::builder::{
     OsStringValueParser, PathBufValueParser, PossibleValuesParser, TypedValueParser,
 };
-use jobs::{Engine, Init, IntervalKind, Level, Noise, Precision, Rank, Rows, Shift};
+use jobs::{Engine, Init, IntervalKind, Level, Method, Noise, Precision, Rank, Rows, Shift};
 
-use super::grid::count;
+use super::grid::{Values, count};
 
 /// A value, or what to give instead.
 type Parsed<T> = Result<T, String>;
@@ -29,6 +29,10 @@ pub(crate) fn noise() -> impl TypedValueParser<Value = Noise> {
     named([("iid", Noise::Iid), ("symmetric", Noise::Symmetric)])
 }
 
+pub(crate) fn method() -> impl TypedValueParser<Value = Method> {
+    named([Method::Power, Method::Amp, Method::Fit].map(|method| (method.name(), method)))
+}
+
 pub(crate) fn engine() -> impl TypedValueParser<Value = Engine> {
     named([Engine::TensorFree, Engine::Dense].map(|engine| (engine.name(), engine)))
 }
@@ -47,11 +51,26 @@ pub(crate) fn rows() -> impl TypedValueParser<Value = Rows> {
 
 /// Whether a file exists may differ between ranks, so that is not asked here.
 pub(crate) fn init() -> impl TypedValueParser<Value = Init> {
-    OsStringValueParser::new().map(|text: OsString| match text.to_str() {
-        Some("unfolding") => Init::Unfolding,
-        Some("random") => Init::Random,
-        _ => Init::Given(Rows::File(text.into())),
+    OsStringValueParser::new().map(|text: OsString| {
+        text.to_str().and_then(named_init).unwrap_or(Init::Given(Rows::File(text.into())))
     })
+}
+
+/// A list of named starts, or else one file, whose name may have commas.
+pub(crate) fn inits() -> impl TypedValueParser<Value = Values<Init>> {
+    OsStringValueParser::new().map(|text: OsString| {
+        let list = text.to_str().and_then(|text| text.split(',').map(named_init).collect());
+        Values(list.unwrap_or(vec![Init::Given(Rows::File(text.into()))]))
+    })
+}
+
+fn named_init(name: &str) -> Option<Init> {
+    match name.trim() {
+        "unfolding" => Some(Init::Unfolding),
+        "trace" => Some(Init::Trace),
+        "random" => Some(Init::Random),
+        _ => None,
+    }
 }
 
 pub(crate) fn rank(text: &str) -> Parsed<Rank> {

@@ -1,9 +1,10 @@
 //! The flags that say what a trial is.
 
-use jobs::{Engine, Init, Level, Noise, Rows, Shift, TrialOptions};
+use jobs::{Engine, Init, Level, Method, Noise, Rows, Shift, TrialOptions};
 
 use super::{
     grid::{self, Values},
+    model::LawArgs,
     parse,
 };
 
@@ -27,19 +28,30 @@ pub(crate) struct TrialArgs {
     #[arg(long, value_name = "E", allow_hyphen_values = true, help_heading = "Model")]
     beta_exponent: Option<f64>,
 
-    /// Independent N(0, 1/n) entries, or their mean over the orderings of the modes [default: iid]
-    #[arg(long, value_name = "KIND", value_parser = parse::noise())]
+    /// Independent N(0, 1/n) entries, or their mean over the orderings of the modes; or both
+    /// [default: iid]
+    #[arg(long, value_name = "KINDS", value_parser = parse::noise(), value_delimiter = ',')]
     #[arg(help_heading = "Model")]
-    noise: Option<Noise>,
+    noise: Option<Vec<Noise>>,
 
     /// Plant these spikes in every trial, one per row [default: random and orthonormal]
     #[arg(long, value_name = "V.npy", value_parser = parse::rows(), help_heading = "Model")]
     signal: Option<Rows>,
 
-    /// Where runs start; a file has one start per row [default: random]
-    #[arg(long, value_name = "random|unfolding|FILE", value_parser = parse::init())]
+    #[command(flatten)]
+    laws: LawArgs,
+
+    /// What to run on each tensor: the paper's iteration, approximate message passing, or the whole
+    /// of tpca fit; or several [default: power]
+    #[arg(long, value_name = "METHODS", value_parser = parse::method(), value_delimiter = ',')]
     #[arg(help_heading = "Iteration")]
-    init: Option<Init>,
+    method: Option<Vec<Method>>,
+
+    /// Where runs start: some of random, trace and unfolding, or a file with one start per row
+    /// [default: random, or unfolding for a fit]
+    #[arg(long, value_name = "STARTS|FILE", value_parser = parse::inits())]
+    #[arg(help_heading = "Iteration")]
+    init: Option<Values<Init>>,
 
     /// Start at these overlaps with the first spike
     #[arg(long, value_name = "GRID", value_parser = grid::reals, allow_hyphen_values = true)]
@@ -50,11 +62,12 @@ pub(crate) struct TrialArgs {
     #[arg(long, value_name = "E", allow_hyphen_values = true, help_heading = "Iteration")]
     overlap_exponent: Option<f64>,
 
-    /// The runs of a trial, of which the best counts [default: 1, or those in the file of --init]
-    #[arg(long, value_name = "B", help_heading = "Iteration")]
-    starts: Option<usize>,
+    /// The runs of a trial, of which that with the largest |eigenvalue| counts [default: 1, or 8 for
+    /// a fit, or those in the file of --init]
+    #[arg(long, value_name = "GRID", value_parser = grid::wholes, help_heading = "Iteration")]
+    starts: Option<Values<u64>>,
 
-    /// The budgets of steps [default: 100]
+    /// The budgets of steps [default: 100, or 1000 for a fit]
     #[arg(long, value_name = "GRID", value_parser = grid::wholes, help_heading = "Iteration")]
     max_iter: Option<Values<u64>>,
 
@@ -64,7 +77,8 @@ pub(crate) struct TrialArgs {
     #[arg(help_heading = "Iteration")]
     tol: Option<f64>,
 
-    /// Whether to shift the iteration on symmetric tensors [default: none]
+    /// Whether to shift the power iteration under symmetric noise; runs then converge, but from a
+    /// random start fewer recover [default: none]
     #[arg(long, value_name = "WHEN", value_parser = parse::shift(), help_heading = "Iteration")]
     shift: Option<Shift>,
 
@@ -72,27 +86,34 @@ pub(crate) struct TrialArgs {
     #[arg(long, help_heading = "Iteration")]
     symmetrize: bool,
 
+    /// With --method fit: test whether these two coordinates of a spike, counted from 0, are equal
+    #[arg(long, value_name = "I,J", value_parser = parse::pair, help_heading = "Trials")]
+    contrast: Option<[usize; 2]>,
+
     /// The level of all intervals [default: 0.95]
     #[arg(long, value_name = "P", value_parser = parse::level, help_heading = "Trials")]
     level: Option<Level>,
 
-    /// How trials are run [default: tensor-free, unless only dense is valid]
+    /// How trials are run [default: tensor-free, unless dense is cheaper or alone valid]
     #[arg(long, value_name = "ENGINE", value_parser = parse::engine(), help_heading = "Trials")]
     engine: Option<Engine>,
 }
 
 impl TrialArgs {
     pub(crate) fn set(&self, options: &mut TrialOptions) {
-        let Self { n, signal, beta, init, overlap, max_iter, .. } = self.clone();
+        let Self { n, signal, beta, init, overlap, max_iter, starts, noise, method, .. } =
+            self.clone();
         (options.n, options.k, options.signal) = (n.map(|sides| sides.0), self.k, signal);
         (options.beta, options.beta_exponent) = (beta, self.beta_exponent);
         (options.overlap, options.overlap_exponent) =
             (overlap.map(|all| all.0), self.overlap_exponent);
-        (options.starts, options.tol) = (self.starts, self.tol);
+        (options.laws, options.tol, options.contrast) = (self.laws.into(), self.tol, self.contrast);
+        options.starts = starts.iter().flat_map(|all| &all.0).map(|&runs| runs as usize).collect();
         (options.symmetrize, options.engine) = (self.symmetrize, self.engine);
-        options.init = init.unwrap_or(options.init.clone());
-        options.max_iter = max_iter.map_or(options.max_iter.clone(), |budgets| budgets.0);
-        options.noise = self.noise.unwrap_or(options.noise);
+        options.init = init.map(|all| all.0).unwrap_or_default();
+        options.max_iter = max_iter.map(|budgets| budgets.0).unwrap_or_default();
+        options.noise = noise.unwrap_or(options.noise.clone());
+        options.method = method.unwrap_or(options.method.clone());
         options.shift = self.shift.unwrap_or(options.shift);
         options.level = self.level.unwrap_or(options.level);
     }

@@ -9,12 +9,8 @@ use jobs::{Error, ErrorKind};
 pub const BAD_INPUT: u8 = 2;
 
 /// The names in the libraries' messages that are not those of their flags.
-const OTHER_NAMES: [(&str, &str); 4] = [
-    ("Engine::Dense", "engine dense"),
-    ("start", "init"),
-    ("Symmetrize::Always", "symmetrize"),
-    ("tolerance", "tol"),
-];
+const OTHER_NAMES: [(&str, &str); 3] =
+    [("start", "init"), ("Symmetrize::Always", "symmetrize"), ("tolerance", "tol")];
 
 pub(crate) fn status(error: &Error) -> u8 {
     match error.kind() {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use jobs::{
-    Command, Init, Noise, Outcome, Rows, Subject, Trace,
+    Command, Init, Laws, ModelOptions, Noise, NoiseLaw, Outcome, Rows, SignalLaw, Subject, Trace,
     power_iter::Stop,
     spiked_model::Planted,
     tensor_core::{Layout, RowSource, Timings},
@@ -28,32 +28,44 @@ pub(crate) fn heading(subject: &Subject, refutation: &str) -> String {
     format!("Tensor: {}, n = {n}, k = {k}, {found}{done}{refutation}\n", file.display())
 }
 
-/// A `model` whose spikes are any `signal`, in words that can follow "Model: ".
-pub(crate) fn model_in_words(model: &Planted, signal: Option<&Rows>) -> String {
+/// The `model` that `options` describe, in words that can follow "Model: ".
+pub(crate) fn model_in_words(model: &Planted, options: &ModelOptions) -> String {
     let (n, k, count) = (model.shape().n(), model.shape().order(), model.strengths().len());
     let strengths = model.strengths().iter().map(|&beta| number(beta, 4)).join(" and ");
-    let words = spikes_in_words(count, signal, &format!(" with β = {strengths}"), model.noise());
-    format!("n = {n}, k = {k}, {words}")
+    let spikes = spikes_in_words(count, options.signal.as_ref(), options.laws);
+    let noise = noise_in_words(model.noise(), model.noise_law());
+    format!("n = {n}, k = {k}, {spikes} with β = {strengths}, in {noise}")
 }
 
-/// `count` spikes, from the file `signal` or else random, in words. `strengths` follows them, as
-/// in " with β = 3".
-pub(crate) fn spikes_in_words(
-    count: usize,
-    signal: Option<&Rows>,
-    strengths: &str,
-    noise: Noise,
-) -> String {
-    let spikes = match signal.and_then(Rows::path) {
-        Some(path) => format!("{} from {}", plural(count, "spike"), path.display()),
-        None if count == 1 => "1 random spike".to_owned(),
-        None => plural(count, "random orthonormal spike"),
-    };
-    let noise = match noise {
-        Noise::Iid => "i.i.d. N(0, 1/n) noise",
-        Noise::Symmetric => "symmetric noise",
-    };
-    format!("{spikes}{strengths}, in {noise}")
+/// `count` spikes, from the file `signal` or else drawn by `laws`, in words.
+pub(crate) fn spikes_in_words(count: usize, signal: Option<&Rows>, laws: Laws) -> String {
+    if let Some(path) = signal.and_then(Rows::path) {
+        return format!("{} from {}", plural(count, "spike"), path.display());
+    }
+    let is_orthonormal = count > 1 && laws == Laws { noise_law: laws.noise_law, ..Laws::default() };
+    let mut words =
+        plural(count, if is_orthonormal { "random orthonormal spike" } else { "random spike" });
+    match laws.signal_law {
+        SignalLaw::Sphere => {}
+        SignalLaw::Signs => words += " of signs",
+        SignalLaw::Sparse(share) => {
+            words += &format!(" of signs on a share {share} of the coordinates")
+        }
+    }
+    if laws.spike_overlap != 0.0 {
+        words += &format!(" at overlap {}", laws.spike_overlap);
+    }
+    words
+}
+
+pub(crate) fn noise_in_words(noise: Noise, law: NoiseLaw) -> String {
+    let kind = if noise == Noise::Iid { "i.i.d." } else { "symmetric" };
+    match law {
+        NoiseLaw::Gaussian if noise == Noise::Iid => format!("{kind} N(0, 1/n) noise"),
+        NoiseLaw::Gaussian => format!("{kind} noise"),
+        NoiseLaw::Signs => format!("{kind} noise of signs"),
+        NoiseLaw::StudentT(freedom) => format!("{kind} t({freedom}) noise"),
+    }
 }
 
 pub(crate) fn start_in_words(init: &Init, overlap: Option<f64>, starts: usize) -> String {
@@ -64,6 +76,8 @@ pub(crate) fn start_in_words(init: &Init, overlap: Option<f64>, starts: usize) -
         }
         (None, Init::Unfolding) if starts == 1 => "the start that an unfolding gives".to_owned(),
         (None, Init::Unfolding) => format!("{count}, from an unfolding and at random"),
+        (None, Init::Trace) if starts == 1 => "the start that the trace gives".to_owned(),
+        (None, Init::Trace) => format!("{count}, from the trace and at random"),
         (None, Init::Given(Rows::File(path))) => format!("{count} in {}", path.display()),
         (None, _) => plural(starts, "random start"),
     }

@@ -3,8 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use studies::{Engine, Init, Variant};
+
+use crate::trials::session::Ways;
 
 type BatchId = [u64; 6];
+
+/// The studies of a reproduction that had warm starts. Their numbers are in the top byte of a seed.
+const WARM_STUDIES: [u64; 3] = [2, 3, 10];
 
 #[derive(Deserialize)]
 pub(super) struct State {
@@ -29,6 +36,8 @@ struct Tally {
     converged: u64,
     iterations: u64,
     spikes: Vec<SpikeTally>,
+    #[serde(skip_deserializing)]
+    engine: Option<Engine>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,27 +101,65 @@ struct Step {
 }
 
 impl State {
-    /// The same under the names of format 2.
-    pub(super) fn upgraded(self) -> impl Serialize {
+    /// The same under the names of format 2, for work with these `settings`.
+    pub(super) fn upgraded(self, settings: &Value) -> Option<impl Serialize + use<>> {
         #[derive(Serialize)]
         struct Saved {
             trials: u64,
             finished: bool,
-            tallies: BTreeMap<BatchId, Tally>,
+            tallies: BTreeMap<studies::BatchId, Tally>,
             log: Index,
+            ways: Ways,
         }
         #[derive(Serialize)]
         struct Index {
             bytes: u64,
-            blocks: BTreeMap<BatchId, Vec<Block>>,
+            blocks: BTreeMap<studies::BatchId, Vec<Block>>,
         }
 
+        // A reproduction has no design, and its settings fix its engines.
+        let design = settings.get("design");
+        let own = design.map_or(Some(Variant::PAPER), variant)?;
+        let engine = design.and_then(|design| Engine::deserialize(&design["engine"]).ok());
         let Self { trials, finished, log_bytes, entries } = self;
         let split = entries.into_iter().map(|(id, (tally, mut blocks))| {
             blocks.iter_mut().for_each(|block| block.is_format_1 = true);
-            ((id, tally), (id, blocks))
+            let [seed, n, sweep, overlap, probe, budget] = id;
+            let study = settings["seed"].as_u64().map(|first| (first ^ seed) >> 56);
+            let is_warm = study.is_some_and(|study| WARM_STUDIES.contains(&study));
+            let variant = if is_warm { Variant { init: Init::Warm, ..own } } else { own };
+            let id = [seed, n, sweep, overlap, probe, budget, variant.code()];
+            ((id, Tally { engine, ..tally }), (id, blocks))
         });
         let (tallies, blocks) = split.unzip();
-        Saved { trials, finished, tallies, log: Index { bytes: log_bytes, blocks } }
+        // Only random starts on whole tensors would now get another engine by default.
+        let engine = engine.filter(|&engine| engine == Engine::Dense && own.init == Init::Random);
+        let ways = Ways { engine, first_rules: design.is_some() };
+        Some(Saved { trials, finished, tallies, log: Index { bytes: log_bytes, blocks }, ways })
     }
+}
+
+/// The settings of format 2, in which the start and the noise have moved from the design to the grid.
+pub(super) fn settings(mut old: Value) -> Option<Value> {
+    if let Some(design) = old.get("design") {
+        let (Variant { init, method, noise, starts }, given) =
+            (variant(design)?, design["init"]["given"].clone());
+        old["design"].as_object_mut()?.insert("given".into(), given);
+        let axes =
+            json!({"init": [init], "method": [method], "noise": [noise], "starts": [starts]});
+        old["grid"].as_object_mut()?.extend(axes.as_object()?.clone());
+    }
+    Some(old)
+}
+
+fn variant(design: &Value) -> Option<Variant> {
+    let (init, starts) = match design["init"].get("given") {
+        Some(given) => {
+            let values = given["values"].as_array()?.len() as u64;
+            (Init::Given, values.checked_div(given["dim"].as_u64()?)?)
+        }
+        None => (Init::deserialize(&design["init"]).ok()?, design["starts"].as_u64()?),
+    };
+    let noise = Deserialize::deserialize(&design["noise"]).ok()?;
+    Some(Variant { init, noise, starts: starts as usize, ..Variant::PAPER })
 }

@@ -1,8 +1,9 @@
-//! The search for the median of one rising curve of recovery rates, over x = ln β.
+//! The search for the x = ln β at which one rising curve of rates meets a target.
 //!
 //! Small probes first find a point on each flank of the curve, however steep it is. Fresh trials
 //! there give its slope. The rest are run at the best guess so far, where the shape of the curve
-//! no longer matters.
+//! no longer matters. Rates are judged by their odds over those of the target, so that every search
+//! is like one for a rate of 1/2.
 
 use std::ops::RangeInclusive;
 
@@ -22,8 +23,16 @@ const STRIDE: f64 = 1.0;
 const FLANK_SHARE: f64 = 1.0 / 8.0;
 /// The shares for the probes at the centre. The first is too far off to enter the estimate.
 const CENTRE_SHARES: [f64; 3] = [1.0 / 16.0, 3.0 / 16.0, 1.0 / 2.0];
+
 /// About this many trials go into finding the flanks.
-pub(super) const BRACKETING_TRIALS: u64 = 7 * PILOT_TRIALS;
+pub(super) fn bracketing_trials(target: f64) -> u64 {
+    7 * pilot_trials(target)
+}
+
+/// As many as see the rarer outcome as often as [`PILOT_TRIALS`] do at a rate of 1/2.
+fn pilot_trials(target: f64) -> u64 {
+    (PILOT_TRIALS as f64 * 0.5 / target.min(1.0 - target)).round() as u64
+}
 
 /// The recovery rate at one x.
 #[derive(Debug, Clone, Copy)]
@@ -33,8 +42,10 @@ pub(super) struct Probe {
 }
 
 impl Probe {
-    fn share(&self) -> f64 {
-        self.rate.hits as f64 / self.rate.trials as f64
+    /// The rate whose odds are its own over those of `target`.
+    fn share(&self, target: f64) -> f64 {
+        let (hits, misses) = (self.rate.hits as f64, (self.rate.trials - self.rate.hits) as f64);
+        hits * (1.0 - target) / (hits * (1.0 - target) + misses * target)
     }
 }
 
@@ -52,9 +63,10 @@ enum Bracketing {
 }
 
 #[derive(Debug)]
-pub(super) struct MedianSearch {
+pub(super) struct QuantileSearch {
     guess: f64,
     range: RangeInclusive<f64>,
+    target: f64,
     trials: u64,
     /// By rising x.
     pilots: Vec<Probe>,
@@ -62,19 +74,21 @@ pub(super) struct MedianSearch {
     measures: Vec<Probe>,
 }
 
-impl MedianSearch {
-    pub(super) fn new(guess: f64, range: RangeInclusive<f64>, trials: u64) -> Self {
-        Self { guess, range, trials, pilots: Vec::new(), measures: Vec::new() }
+impl QuantileSearch {
+    pub(super) fn new(guess: f64, range: RangeInclusive<f64>, target: f64, trials: u64) -> Self {
+        Self { guess, range, target, trials, pilots: Vec::new(), measures: Vec::new() }
     }
 
     /// Where to probe next, and with how many trials; `None` at the end.
     pub(super) fn next(&self) -> Option<(f64, u64)> {
         let (x, share) = match (self.bracket(), self.measures.len()) {
             (Bracketing::Hopeless, _) => return None,
-            (Bracketing::Try(x), _) => return Some((x, PILOT_TRIALS)),
+            (Bracketing::Try(x), _) => return Some((x, pilot_trials(self.target))),
             (Bracketing::Flanks(low, _), 0) => (low, FLANK_SHARE),
             (Bracketing::Flanks(_, high), 1) => (high, FLANK_SHARE),
-            (Bracketing::Flanks(..), taken) => (self.fit().median, *CENTRE_SHARES.get(taken - 2)?),
+            (Bracketing::Flanks(..), taken) => {
+                (self.fit().crossing, *CENTRE_SHARES.get(taken - 2)?)
+            }
         };
         Some((x, (self.trials as f64 * share).ceil() as u64))
     }
@@ -92,21 +106,21 @@ impl MedianSearch {
         self.pilots.iter().chain(&self.measures)
     }
 
-    /// The median of a finished search, with Fieller's interval, which allows for the error of the
+    /// The x of a finished search, with Fieller's interval, which allows for the error of the
     /// slope. Its ends are NaN if the slope could be zero.
-    pub(super) fn median(&self, level: Level) -> Option<Interval> {
-        let Fit { x, height, slope, median } = (!self.measures.is_empty()).then(|| self.fit())?;
+    pub(super) fn quantile(&self, level: Level) -> Option<Interval> {
+        let Fit { x, height, slope, crossing } = (!self.measures.is_empty()).then(|| self.fit())?;
         // The shifts d at which (height + slope d)² = z² (Var height + d² Var slope).
         let z = level.quantile();
         let a = slope.0.powi(2) - z * z * slope.1;
         let (b, c) = (height.0 * slope.0, height.0.powi(2) - z * z * height.1);
         let reach = if a > 0.0 && slope.0 > 0.0 { (b * b - a * c).sqrt() / a } else { f64::NAN };
         let (low, high) = (x - b / a - reach, x - b / a + reach);
-        Some(Interval { estimate: median, se: reach / z, low, high })
+        Some(Interval { estimate: crossing, se: reach / z, low, high })
     }
 
     fn bracket(&self) -> Bracketing {
-        let pilots = &self.pilots;
+        let (pilots, share) = (&self.pilots, |probe: &Probe| probe.share(self.target));
         let (Some(first), Some(last)) = (pilots.first(), pilots.last()) else {
             return Bracketing::Try(self.guess.clamp(*self.range.start(), *self.range.end()));
         };
@@ -116,15 +130,15 @@ impl MedianSearch {
                 x if x == from => Bracketing::Hopeless,
                 x => Bracketing::Try(x),
             };
-        let Some(high) = pilots.iter().position(|probe| 1.0 - probe.share() <= *FLANK.end()) else {
+        let Some(high) = pilots.iter().position(|probe| 1.0 - share(probe) <= *FLANK.end()) else {
             return beyond(last.x, stride);
         };
-        let Some(low) = pilots[..high].iter().rposition(|probe| probe.share() <= *FLANK.end())
+        let Some(low) = pilots[..high].iter().rposition(|probe| share(probe) <= *FLANK.end())
         else {
             return beyond(first.x, -stride);
         };
         let after = |index: usize| Bracketing::Try(pilots[index].x.midpoint(pilots[index + 1].x));
-        match [pilots[low].share(), 1.0 - pilots[high].share()].map(|tail| FLANK.contains(&tail)) {
+        match [share(&pilots[low]), 1.0 - share(&pilots[high])].map(|tail| FLANK.contains(&tail)) {
             [false, _] if pilots.len() < MAX_PILOTS => after(low),
             [_, false] if pilots.len() < MAX_PILOTS => after(high - 1),
             _ => Bracketing::Flanks(pilots[low].x, pilots[high].x),
@@ -144,9 +158,10 @@ impl MedianSearch {
         best.iter().for_each(|probe| pooled.add(probe.rate));
         let weight = |probe: &Probe| probe.rate.trials as f64 / pooled.trials as f64;
         let x = low.x + best.iter().map(|probe| weight(probe) * (probe.x - low.x)).sum::<f64>();
-        let height = log_odds(pooled);
+        let mut height = log_odds(pooled);
+        height.0 -= (self.target / (1.0 - self.target)).ln();
         let shift = if slope.0 > 0.0 { -height.0 / slope.0 } else { 0.0 };
-        Fit { x, height, slope, median: x + shift.clamp(-width, width) }
+        Fit { x, height, slope, crossing: x + shift.clamp(-width, width) }
     }
 }
 
@@ -155,7 +170,8 @@ struct Fit {
     x: f64,
     height: (f64, f64),
     slope: (f64, f64),
-    median: f64,
+    /// Where it meets the target.
+    crossing: f64,
 }
 
 #[cfg(test)]
@@ -165,32 +181,37 @@ mod tests {
 
     use super::*;
 
-    fn search(curve: impl Fn(f64) -> f64, trials: u64, seed: u64) -> Option<Interval> {
+    fn search(curve: impl Fn(f64) -> f64, target: f64, trials: u64, seed: u64) -> Option<Interval> {
         let mut stream = Key::new(seed).stream(Purpose::Noise, 0);
-        let mut search = MedianSearch::new(0.0, -10.0..=300.0, trials);
+        let mut search = QuantileSearch::new(0.0, -10.0..=300.0, target, trials);
         while let Some((x, trials)) = search.next() {
             let hits = Binomial::new(trials, curve(x)).unwrap().sample(&mut stream);
             search.record(Probe { x, rate: Rate { hits, trials } });
         }
-        search.median(Level::default())
+        search.quantile(Level::default())
     }
 
     /// A rate of 0.95 over 2,000 searches leaves these bounds with a chance of 4e-5.
     #[test]
-    fn intervals_cover_the_median_of_skewed_and_of_steep_curves() {
-        for (median, width, trials) in
-            [(3.0, 1.0, 2000), (-2.0, 1.0, 1_000_000), (40.0, 1e-6, 1000)]
-        {
-            let gumbel = |x: f64| 1.0 - 0.5f64.powf(((x - median) / width).exp());
-            let covers = |&seed: &u64| search(gumbel, trials, seed).unwrap().covers(median);
+    fn intervals_cover_the_quantiles_of_skewed_and_of_steep_curves() {
+        for (target, truth, width, trials) in [
+            (0.5, 3.0, 1.0, 2000),
+            (0.5, -2.0, 1.0, 1_000_000),
+            (0.5, 40.0, 1e-6, 1000),
+            (0.8, 3.0, 1.0, 2000),
+            (0.95, 40.0, 1e-3, 10_000),
+            (0.1, 3.0, 0.3, 4000),
+        ] {
+            let gumbel = |x: f64| 1.0 - f64::powf(1.0 - target, ((x - truth) / width).exp());
+            let covers = |&seed: &u64| search(gumbel, target, trials, seed).unwrap().covers(truth);
             let covered = (0..2000).filter(covers).count();
-            assert!((1860..=1940).contains(&covered), "{covered} at {median}");
+            assert!((1860..=1940).contains(&covered), "{covered} for {target} at {truth}");
         }
     }
 
     #[test]
-    fn a_curve_that_never_crosses_has_no_median() {
-        assert!(search(|_| 0.02, 1000, 1).is_none());
-        assert!(search(|_| 0.9, 1000, 1).is_none());
+    fn a_curve_that_never_crosses_has_no_quantile() {
+        assert!(search(|_| 0.02, 0.5, 1000, 1).is_none());
+        assert!(search(|_| 0.9, 0.5, 1000, 1).is_none());
     }
 }
