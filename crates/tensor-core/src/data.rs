@@ -2,16 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Missing, Operator, Precision, Shape, Spikes, Vectors};
+use crate::{Error, FibrePass, Missing, Operator, Precision, Shape, Spikes, Vectors};
 
-/// A tensor that can be fitted. Each method but [`info`](Self::info) is one pass over it, and is
-/// collective where it is [`Distributed`](crate::Distributed).
+/// A tensor that can be fitted. Each method that can fail is one pass over it, and is collective
+/// where it is [`Distributed`](crate::Distributed).
 ///
 /// No pass tells apart the orderings of the last k - 1 indices. Below, X̄ is the mean of X over them,
 /// and S_i is slab i of X̄, unfolded to n rows.
 pub trait Data: Operator {
     /// What is known of it without a pass.
     fn info(&self) -> Info;
+
+    /// From now on X is the tensor as it was given, with this `amendment` and no earlier one.
+    fn amend(&mut self, amendment: &Amendment);
 
     /// Measures R = X - `spikes`, which counts as zero in the `missing` cells.
     fn residual(&mut self, spikes: &Spikes, missing: Missing) -> Result<Residual, Error>;
@@ -21,6 +24,21 @@ pub trait Data: Operator {
 
     /// The entries of X̄ in some cells. `indices` has the k indices of one cell after another.
     fn cells(&mut self, indices: &[usize]) -> Result<Vec<f64>, Error>;
+
+    /// Shows `pass` every slab of X̄, and returns its results. A storage can do this faster than
+    /// through its [`cells`](Self::cells).
+    fn sweep(&mut self, pass: &dyn FibrePass) -> Result<Vec<f64>, Error> {
+        crate::fibres::sweep_cells(self, pass)
+    }
+}
+
+/// A change to what the passes over a tensor see. The default changes nothing.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Amendment {
+    /// The indices of some cells of X̄, all but the first in rising order, and their new values.
+    pub replaced: Vec<(Vec<usize>, f64)>,
+    /// After that, each cell is multiplied by these numbers d at each of its indices: X ∘ d^⊗k.
+    pub scales: Option<Vec<f64>>,
 }
 
 /// What is known of a tensor without a pass over it.
@@ -53,25 +71,31 @@ impl Structure {
 }
 
 /// What is left of a tensor once some spikes are taken out. `R[i,m]` is the sum of R[i, …] over the
-/// orderings of the sorted tuple m, and `w_m(u)` is the product of u over that tuple.
+/// c_m orderings of the sorted tuple m, and `w_m(u)` is the product of u over that tuple. The entry
+/// `z[i,m] = R[i,m] / √c_m` has the variance of one cell, if the cells are independent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Residual {
     /// For each spike u, `D_i = Σ_m R[i,m]² w_m(u)²`: the variance of R[u^(k-1)]_i, were R noise.
     pub variances: Vectors,
     /// The diagonal of R's Gram matrix; see [`Data::apply_gram`].
     pub gram_diagonal: Vec<f64>,
-    /// For each i, the largest `|R[i,m]|`.
+    /// For each i, the sum of the `z[i,m]²`.
+    pub squares: Vec<f64>,
+    /// For each i, the sum of the `z[i,m]⁴`.
+    pub fourth_powers: Vec<f64>,
+    /// For each i, the largest `|z[i,m]|`.
     pub peaks: Vec<f64>,
     /// The part of the [`energy`](Self::energy) in cells with a repeated index. It need be measured
-    /// only where there are no spikes.
+    /// only where there are no spikes and no scales.
     pub repeated: f64,
 }
 
 impl Residual {
     /// The sums over no cells, for a side of `n` and so many `spikes`.
     pub fn zeros(n: usize, spikes: usize) -> Self {
+        let [gram_diagonal, squares, fourth_powers, peaks] = [n; 4].map(|n| vec![0.0; n]);
         let variances = Vectors::zeros(n, spikes);
-        Self { variances, gram_diagonal: vec![0.0; n], peaks: vec![0.0; n], repeated: 0.0 }
+        Self { variances, gram_diagonal, squares, fourth_powers, peaks, repeated: 0.0 }
     }
 
     /// The sum of the squares of R, symmetrised in all modes but the first.
@@ -81,7 +105,8 @@ impl Residual {
 
     /// All of its numbers, in a fixed order.
     pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut f64> {
-        let Self { variances, gram_diagonal, peaks, repeated } = self;
-        variances.as_flat_mut().iter_mut().chain(gram_diagonal).chain(peaks).chain([repeated])
+        let Self { variances, gram_diagonal, squares, fourth_powers, peaks, repeated } = self;
+        let by_index = [gram_diagonal, squares, fourth_powers, peaks].into_iter().flatten();
+        variances.as_flat_mut().iter_mut().chain(by_index).chain([repeated])
     }
 }

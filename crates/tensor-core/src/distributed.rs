@@ -7,7 +7,9 @@ use std::time::Instant;
 use serde::Serialize;
 
 pub use self::communicator::{Alone, Communicator, agree, share};
-use crate::{Data, Error, Info, Missing, Operator, Residual, Spikes, Vectors};
+use crate::{
+    Amendment, Data, Error, FibrePass, Info, Missing, Operator, Residual, Spikes, Vectors,
+};
 
 /// Where this rank's time went, in seconds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
@@ -53,8 +55,9 @@ impl<'a, D: Data> Distributed<'a, D> {
         length: usize,
         pass: impl FnOnce(&mut D) -> Result<Vec<f64>, Error>,
     ) -> Result<Vec<f64>, Error> {
-        let (started, mut values) = (Instant::now(), vec![0.0; length]);
+        let (started, mut values) = (Instant::now(), Vec::new());
         let outcome = pass(&mut self.local).map(|local| values = local);
+        values.resize(length, 0.0);
         self.timings.analysis += started.elapsed().as_secs_f64();
         self.timings.analysis_passes += 1;
         self.sum(outcome, &mut values).map(|()| values)
@@ -97,6 +100,10 @@ impl<D: Data> Data for Distributed<'_, D> {
         self.local.info()
     }
 
+    fn amend(&mut self, amendment: &Amendment) {
+        self.local.amend(amendment);
+    }
+
     fn residual(&mut self, spikes: &Spikes, missing: Missing) -> Result<Residual, Error> {
         let mut whole = Residual::zeros(self.info().shape.n(), spikes.count());
         let sums = self.analyse(whole.values_mut().count(), |local| {
@@ -112,5 +119,9 @@ impl<D: Data> Data for Distributed<'_, D> {
 
     fn cells(&mut self, indices: &[usize]) -> Result<Vec<f64>, Error> {
         self.analyse(indices.len() / self.order(), |local| local.cells(indices))
+    }
+
+    fn sweep(&mut self, pass: &dyn FibrePass) -> Result<Vec<f64>, Error> {
+        self.analyse(self.info().shape.n() * pass.own() + pass.shared(), |local| local.sweep(pass))
     }
 }

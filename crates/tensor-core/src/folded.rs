@@ -9,14 +9,14 @@ pub(crate) mod streaming;
 use std::{sync::Arc, time::Instant};
 
 use self::{
-    kernels::{Gram, ResidualPass, contract},
+    kernels::{Gram, ResidualPass, Sweep, contract},
     loading::is_symmetric,
     streaming::Rows,
 };
 use crate::{
-    Columns, Communicator, Data, Distributed, Error, Indices, Info, Instructions, Layout, Missing,
-    Operator, Precision, Residual, RowSource, Shape, Spikes, Storage, Structure, Timings, Vectors,
-    agree, orderings, share,
+    Amendment, Columns, Communicator, Data, Distributed, Error, FibrePass, Indices, Info,
+    Instructions, Layout, Missing, Operator, Precision, Residual, RowSource, Shape, Spikes,
+    Storage, Structure, Timings, Vectors, agree, multiply, orderings, share,
 };
 
 /// Entries within this factor of 1 can be squared twice in `f64`, and contracted in `f32`, without
@@ -37,6 +37,8 @@ pub struct Folded<'a> {
     columns: Columns,
     instructions: Instructions,
     rows: TypedRows<'a>,
+    /// Those of the [`Amendment`], which each pass applies as it reads the rows.
+    scales: Vec<f64>,
 }
 
 enum TypedRows<'a> {
@@ -62,9 +64,13 @@ impl Operator for Folded<'_> {
     fn apply(&mut self, vectors: &Vectors, images: &mut Vectors) -> Result<(), Error> {
         assert_eq!(vectors.dim(), self.info.shape.n(), "vectors of the wrong length");
         images.reset(vectors.dim(), vectors.count());
+        let mut vectors = vectors.clone();
+        vectors.iter_mut().for_each(|u| multiply(u, &self.scales));
         with_rows!(&mut self.rows, rows => {
-            rows.visit(|block| contract(self.instructions, block, (&self.columns, vectors), images))
-        })
+            rows.visit(|block| contract(self.instructions, block, (&self.columns, &vectors), images))
+        })?;
+        images.iter_mut().for_each(|image| multiply(image, &self.scales));
+        Ok(())
     }
 }
 
@@ -73,8 +79,18 @@ impl Data for Folded<'_> {
         self.info
     }
 
+    fn amend(&mut self, Amendment { replaced, scales }: &Amendment) {
+        self.scales = scales.clone().unwrap_or_else(|| vec![1.0; self.info.shape.n()]);
+        let entries = replaced.iter().map(|(cell, mean)| {
+            (cell[0], self.columns.position(&cell[1..]), mean * orderings(&cell[1..]) as f64)
+        });
+        with_rows!(&mut self.rows, rows => rows.replace(entries));
+    }
+
     fn residual(&mut self, spikes: &Spikes, missing: Missing) -> Result<Residual, Error> {
-        let pass = ResidualPass::new(&self.columns, spikes, missing);
+        let vectors = spikes.vectors.iter().chain([&self.scales[..]]);
+        let vectors = Vectors::from_rows(self.scales.len(), vectors);
+        let pass = ResidualPass::new(&self.columns, &spikes.strengths, &vectors, missing);
         let mut sums = Residual::zeros(self.info.shape.n(), spikes.count());
         with_rows!(&mut self.rows, rows => {
             rows.visit(|block| pass.add_block(self.instructions, block, &mut sums))
@@ -83,7 +99,7 @@ impl Data for Folded<'_> {
     }
 
     fn apply_gram(&mut self, x: &[f64]) -> Result<Vec<f64>, Error> {
-        let gram = Gram::new(self.info.shape.n(), self.order() - 1, self.instructions);
+        let gram = Gram::new(&self.scales, self.order() - 1, self.instructions);
         let mut image = vec![0.0; x.len()];
         with_rows!(&mut self.rows, rows => gram.add_rows(rows, x, &mut image))?;
         Ok(image)
@@ -93,18 +109,27 @@ impl Data for Folded<'_> {
         let place = |cell: &[usize]| {
             let mut tuple: Indices = cell[1..].iter().copied().collect();
             tuple.sort_unstable();
-            (cell[0], self.columns.position(&tuple), orderings(&tuple) as f64)
+            let scale: f64 = cell.iter().map(|&j| self.scales[j]).product();
+            (cell[0], self.columns.position(&tuple), scale / orderings(&tuple) as f64)
         };
         let places: Vec<_> = indices.chunks(self.order()).map(place).collect();
         let mut means = vec![0.0; places.len()];
         with_rows!(&mut self.rows, rows => rows.visit(|block| {
-            for (&(row, column, cells), mean) in places.iter().zip(&mut means) {
+            for (&(row, column, factor), mean) in places.iter().zip(&mut means) {
                 if block.rows().contains(&row) {
-                    *mean = Into::<f64>::into(block.row(row)[column]) / cells;
+                    *mean = Into::<f64>::into(block.row(row)[column]) * factor;
                 }
             }
         }))?;
         Ok(means)
+    }
+
+    fn sweep(&mut self, pass: &dyn FibrePass) -> Result<Vec<f64>, Error> {
+        let Self { columns, scales, instructions, .. } = self;
+        let sweep = Sweep { columns, scales, instructions: *instructions, pass };
+        let mut results = vec![0.0; scales.len() * pass.own() + pass.shared()];
+        with_rows!(&mut self.rows, rows => rows.visit(|block| sweep.add_block(block, &mut results)))?;
+        Ok(results)
     }
 }
 
@@ -134,6 +159,7 @@ impl<'a> Tensor<'a> {
             columns: Columns::new(shape),
             instructions: Instructions::best(),
             rows,
+            scales: vec![1.0; shape.n()],
         };
         let mut tensor = Self::new(local, ranks);
         tensor.reload(source)?;

@@ -40,6 +40,7 @@ mod data;
 mod distributed;
 mod element;
 mod error;
+mod fibres;
 mod folded;
 mod missing;
 mod operator;
@@ -48,10 +49,11 @@ mod shape;
 mod spikes;
 mod vectors;
 
-pub use data::{Data, Info, Residual, Structure};
+pub use data::{Amendment, Data, Info, Residual, Structure};
 pub use distributed::{Alone, Communicator, Distributed, Timings, agree, share};
 pub use element::{Element, Precision};
 pub use error::{Error, Fault, RemoteError};
+pub use fibres::{FibrePass, Fibres};
 pub use folded::{
     Folded, Tensor,
     index::{ColumnRun, Columns, Indices, factorial, orderings},
@@ -65,6 +67,6 @@ pub use random::{Key, Purpose, Stream, unit_vector};
 pub use shape::{MAX_ORDER, MIN_ORDER, Shape};
 pub use spikes::Spikes;
 pub use vectors::{
-    Vectors, add_scaled, dot, find_largest, largest_magnitude, norm, normalize, orthogonalize,
-    scale,
+    Vectors, add_scaled, dot, find_largest, largest_magnitude, multiply, norm, normalize,
+    orthogonalize, scale,
 };

@@ -141,6 +141,12 @@ pub fn scale(x: &mut [f64], factor: f64) {
     x.iter_mut().for_each(|x| *x *= factor);
 }
 
+/// x *= factors, entry by entry.
+#[inline(always)]
+pub fn multiply(x: &mut [f64], factors: &[f64]) {
+    x.iter_mut().zip(factors).for_each(|(x, factor)| *x *= factor);
+}
+
 /// The Euclidean length, also where the squares would overflow or vanish.
 #[inline]
 pub fn norm(x: &[f64]) -> f64 {

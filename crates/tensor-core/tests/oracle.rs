@@ -7,8 +7,9 @@ use rand::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
 use rand_pcg::Pcg64Dxsm;
 use tensor_core::{
-    Alone, Columns, Data, Element, Error, Indices, Instructions, Missing, Operator, Precision,
-    RowSource, Shape, Spikes, Storage, Tensor, Vectors, normalize, orderings,
+    Alone, Amendment, Columns, Data, Element, Error, FibrePass, Fibres, Indices, Instructions,
+    Missing, Operator, Precision, RowSource, Shape, Spikes, Storage, Tensor, Vectors, normalize,
+    orderings,
 };
 
 /// All n^k cells, in C order.
@@ -122,6 +123,29 @@ impl<const REGENERATES: bool> RowSource for Source<'_, REGENERATES> {
     }
 }
 
+/// Gives every cell, and then the number of slabs.
+struct Copying(Shape);
+
+impl FibrePass for Copying {
+    fn own(&self) -> usize {
+        self.0.cells() as usize / self.0.n()
+    }
+
+    fn shared(&self) -> usize {
+        1
+    }
+
+    fn add_slab(&self, _: usize, fibres: &Fibres<'_>, own: &mut [f64], shared: &mut [f64]) {
+        let n = self.0.n();
+        for (fibre, out) in own.chunks_mut(n).enumerate() {
+            let tuple: Indices =
+                (2..self.0.order() as u32).map(|mode| fibre / n.pow(mode - 2) % n).collect();
+            fibres(&sorted(&tuple), out);
+        }
+        shared[0] += 1.0;
+    }
+}
+
 fn images(tensor: &mut Tensor, vectors: &Vectors) -> Vectors {
     let mut images = Vectors::default();
     tensor.apply(vectors, &mut images).unwrap();
@@ -175,6 +199,57 @@ proptest! {
     }
 
     #[test]
+    fn a_sweep_sees_the_mean_of_each_cell(full in tensors(), precision in precisions()) {
+        let (n, columns) = (full.shape.n(), Columns::new(full.shape));
+        let folded = full.folded(0..n);
+        let averaged = full.map(|index, _| {
+            let tuple = sorted(&index[1..]);
+            folded[index[0]][columns.position(&tuple)] / orderings(&tuple) as f64
+        });
+        let mut expected = averaged.cells.clone();
+        expected.push(n as f64);
+        assert_close(&full.load(precision).sweep(&Copying(full.shape)).unwrap(), &expected, precision);
+    }
+
+    #[test]
+    fn an_amended_tensor_is_that_of_its_cells(full in tensors(), storage in 0..3, cell: usize) {
+        let (n, index) = (full.shape.n(), full.indices(cell % full.cells.len()));
+        let scales: Vec<f64> = normals(7, n).iter().map(|x| (x / 3.0).exp()).collect();
+        let changed = full.map(|other, x| {
+            let is_replaced = other[0] == index[0] && sorted(&other[1..]) == sorted(&index[1..]);
+            product(&scales, other) * if is_replaced { 0.7 } else { x }
+        });
+        let spikes = Spikes { strengths: normals(2, 2), vectors: unit_vectors(2, n, 2), ..Spikes::none(n) };
+        let passes = |tensor: &mut Tensor| {
+            let residual = tensor.residual(&spikes, Missing::None).unwrap();
+            [
+                images(tensor, &spikes.vectors).as_flat().to_vec(),
+                tensor.apply_gram(&spikes.vectors[0]).unwrap(),
+                tensor.cells(&index).unwrap(),
+                tensor.sweep(&Copying(full.shape)).unwrap(),
+                residual.variances.as_flat().to_vec(),
+                residual.gram_diagonal,
+                residual.fourth_powers,
+            ]
+        };
+
+        let two_rows = Storage { memory_limit: Some(36 * full.shape.stride() as u64), ..Storage::default() };
+        let mut tensor = match storage {
+            0 => full.load(Precision::F64),
+            1 => Tensor::load(Source::<false>(&full), &two_rows, &Alone).unwrap(),
+            _ => Tensor::load(Source::<true>(&full), &two_rows, &Alone).unwrap(),
+        };
+        let before = passes(&mut tensor);
+        let replaced = vec![([&index[..1], &sorted(&index[1..])].concat(), 0.7)];
+        tensor.amend(&Amendment { replaced, scales: Some(scales) });
+        for (found, expected) in passes(&mut tensor).iter().zip(passes(&mut changed.load(Precision::F64))) {
+            assert_close(found, &expected, Precision::F64);
+        }
+        tensor.amend(&Amendment::default());
+        prop_assert_eq!(passes(&mut tensor), before);
+    }
+
+    #[test]
     fn the_residual_is_that_of_the_cells(
         full in tensors(), precision in precisions(), count in 0..3_usize,
         missing in prop_oneof![Just(Missing::None), Just(Missing::Repeated)], set: usize
@@ -200,8 +275,13 @@ proptest! {
         let diagonal: Vec<f64> = left.gram().iter().enumerate().map(|(j, row)| row[j]).collect();
         assert_close(&residual.gram_diagonal, &diagonal, precision);
         let (columns, rows) = (Columns::new(full.shape), left.folded(0..n));
-        let peak = |row: &Vec<f64>| row.iter().fold(0.0, |peak, x| x.abs().max(peak));
-        assert_close(&residual.peaks, &rows.iter().map(peak).collect::<Vec<_>>(), precision);
+        let over_rows = |add: fn(f64, f64) -> f64| -> Vec<f64> {
+            let entry = |(m, sum): (usize, &f64)| sum / (orderings(&columns.indices(m)) as f64).sqrt();
+            rows.iter().map(|row| row.iter().enumerate().map(entry).fold(0.0, add)).collect()
+        };
+        assert_close(&residual.squares, &over_rows(|sum, z| sum + z * z), precision);
+        assert_close(&residual.fourth_powers, &over_rows(|sum, z| sum + z.powi(4)), precision);
+        assert_close(&residual.peaks, &over_rows(|peak, z| z.abs().max(peak)), precision);
         for (u, variances) in spikes.vectors.iter().zip(residual.variances.iter()) {
             let term = |(m, sum): (usize, &f64)| (sum * product(u, &columns.indices(m))).powi(2);
             let expected: Vec<f64> = rows.iter().map(|row| row.iter().enumerate().map(term).sum()).collect();

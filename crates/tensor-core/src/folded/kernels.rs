@@ -6,6 +6,7 @@ mod gram;
 mod monomials;
 mod residual;
 pub(crate) mod simd;
+mod sweep;
 
 pub use self::simd::Instructions;
-pub(crate) use self::{contraction::contract, gram::Gram, residual::ResidualPass};
+pub(crate) use self::{contraction::contract, gram::Gram, residual::ResidualPass, sweep::Sweep};

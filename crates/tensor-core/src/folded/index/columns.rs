@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 
 use super::ROW_ALIGNMENT;
-use crate::{MAX_ORDER, Shape};
+use crate::{Element, MAX_ORDER, Shape};
 
 /// The indices of one cell, or of some of its modes.
 pub type Indices = ArrayVec<usize, MAX_ORDER>;
@@ -97,6 +97,26 @@ impl Columns {
         let later: usize =
             sorted.iter().enumerate().map(|(place, j)| self.later[place * self.n + j]).sum();
         self.count - 1 - later
+    }
+
+    /// For each index j, writes the entry of `row` in the column of j and the `sorted` others.
+    #[inline(always)]
+    pub(crate) fn gather<T: Element>(&self, row: &[T], sorted: &[usize], out: &mut [f64]) {
+        let later = |place: usize| &self.later[place * self.n..][..self.n];
+        let mut first = 0;
+        for (place, &end) in sorted.iter().chain([&self.n]).enumerate() {
+            let others = sorted.iter().enumerate();
+            let behind: usize = others.map(|(p, &j)| later(p + usize::from(p >= place))[j]).sum();
+            let (last, out) = (self.count - 1 - behind, &mut out[first..end]);
+            if place == sorted.len() {
+                let entries = &row[last + 1 - out.len()..=last];
+                out.iter_mut().zip(entries).for_each(|(out, &entry)| *out = entry.into());
+            } else {
+                let entries = later(place)[first..end].iter().map(|later| row[last - later]);
+                out.iter_mut().zip(entries).for_each(|(out, entry)| *out = entry.into());
+            }
+            first = end;
+        }
     }
 
     /// The sorted tuple of a column.

@@ -13,21 +13,23 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use self::kernel::SymmetricProduct;
-use super::{contraction::PARALLEL_WORK, simd::Aligned};
+use super::{contraction::PARALLEL_WORK, monomials::tabulate, simd::Aligned};
 use crate::{
     Columns, Element, Error, Instructions, add_scaled,
     folded::{index::Tuples, ranges::pieces, streaming::Rows},
+    multiply,
 };
 
 /// Rows whose terms are held at once, to be added in order.
 const BATCH: usize = 256;
 
-pub(crate) struct Gram {
+pub(crate) struct Gram<'a> {
     n: usize,
+    scales: &'a [f64],
     degree: usize,
     instructions: Instructions,
     tuples: Tuples,
-    /// For each coefficient of the derivative: 1 / (d² × the cells that it sums).
+    /// For each coefficient of the derivative: the square of its scale / (d² × the cells that it sums).
     weights: Vec<f64>,
 }
 
@@ -39,15 +41,22 @@ struct Polynomial<'a, T> {
     coefficients: &'a [T],
 }
 
-impl Gram {
-    pub(crate) fn new(n: usize, degree: usize, instructions: Instructions) -> Self {
+impl<'s> Gram<'s> {
+    pub(crate) fn new(scales: &'s [f64], degree: usize, instructions: Instructions) -> Self {
+        let n = scales.len();
         let tuples = Tuples::new(n, degree);
         let mut weights = vec![1.0; tuples.count(0, degree - 1)];
         if degree > 1 {
             Columns::of_degree(n, degree - 1).fill_orderings(0, &mut weights);
         }
-        weights.iter_mut().for_each(|cells| *cells = (*cells * (degree * degree) as f64).recip());
-        Self { n, degree, instructions, tuples, weights }
+        let mut monomials = vec![1.0; weights.len()];
+        if degree > 1 {
+            tabulate(scales, degree - 1, &mut monomials);
+        }
+        for (weight, scale) in weights.iter_mut().zip(monomials) {
+            *weight = scale * scale / (*weight * (degree * degree) as f64);
+        }
+        Self { n, scales, degree, instructions, tuples, weights }
     }
 
     pub(crate) fn add_rows<T: Element>(
@@ -56,20 +65,27 @@ impl Gram {
         x: &[f64],
         image: &mut [f64],
     ) -> Result<(), Error> {
-        let x: Vec<T> = x.iter().map(|&x| T::from_f64(x)).collect();
+        let x: Vec<T> = x.iter().zip(self.scales).map(|(x, d)| T::from_f64(x * d)).collect();
         rows.visit(|block| {
             let rows_per_task = PARALLEL_WORK.div_ceil(4 * block.stride());
             for batch in pieces(block.rows(), BATCH) {
-                let terms =
-                    batch.into_par_iter().with_min_len(rows_per_task).with_max_len(rows_per_task);
+                let terms = batch
+                    .clone()
+                    .into_par_iter()
+                    .with_min_len(rows_per_task)
+                    .with_max_len(rows_per_task);
                 let terms: Vec<_> = terms
                     .map_init(Aligned::default, |scratch, row| {
                         self.term(block.row(row), &x, scratch)
                     })
                     .collect();
-                terms.iter().for_each(|term| add_scaled(image, 1.0, term));
+                for (term, scale) in terms.iter().zip(&self.scales[batch]) {
+                    add_scaled(image, scale * scale, term);
+                }
             }
-        })
+        })?;
+        multiply(image, self.scales);
+        Ok(())
     }
 
     /// S_i S_iᵀ x for one row.

@@ -104,7 +104,7 @@ impl<'a, T: Element> Monomials<'a, T> {
 
 /// Writes the monomials of one `degree`. The tuples that begin with j continue as the shorter
 /// tuples from (j, …, j) on.
-fn tabulate<T: Element>(u: &[f64], degree: usize, mut table: &mut [T]) {
+pub(super) fn tabulate<T: Element>(u: &[f64], degree: usize, mut table: &mut [T]) {
     if degree == 1 {
         return table.iter_mut().zip(u).for_each(|(w, &u)| *w = T::from_f64(u));
     }

@@ -1,4 +1,4 @@
-//! One pass over R = X - Σ β u^⊗k, which is formed a chunk at a time and never kept.
+//! One pass over R = X ∘ d^⊗k - Σ β u^⊗k, which is formed a chunk at a time and never kept.
 
 mod kernel;
 
@@ -11,8 +11,7 @@ use rayon::prelude::*;
 use self::kernel::{ROWS, Tile};
 use super::{contraction::PARALLEL_WORK, monomials::Monomials, simd::Aligned};
 use crate::{
-    ColumnRun, Columns, Element, Instructions, Missing, Residual, Spikes, Vectors, add_scaled,
-    factorial,
+    ColumnRun, Columns, Element, Instructions, Missing, Residual, Vectors, add_scaled, factorial,
     folded::{
         ranges::{cut, pieces},
         streaming::Block,
@@ -28,15 +27,22 @@ const PANEL_VALUES: usize = 1 << 15;
 
 pub(crate) struct ResidualPass<'a> {
     columns: &'a Columns,
-    spikes: &'a Spikes,
+    strengths: &'a [f64],
+    /// The spikes' vectors, and after them the scales d.
+    vectors: &'a Vectors,
     missing: Missing,
     monomials: Monomials<'a, f64>,
 }
 
 impl<'a> ResidualPass<'a> {
-    pub(crate) fn new(columns: &'a Columns, spikes: &'a Spikes, missing: Missing) -> Self {
-        let monomials = Monomials::new(columns, &spikes.vectors, 0..spikes.count());
-        Self { columns, spikes, missing, monomials }
+    pub(crate) fn new(
+        columns: &'a Columns,
+        strengths: &'a [f64],
+        vectors: &'a Vectors,
+        missing: Missing,
+    ) -> Self {
+        let monomials = Monomials::new(columns, vectors, 0..vectors.count());
+        Self { columns, strengths, vectors, missing, monomials }
     }
 
     /// Adds the rows of `block` to `sums`.
@@ -62,6 +68,8 @@ impl<'a> ResidualPass<'a> {
                 add_scaled(&mut all[block.rows()], 1.0, part);
             }
             add_scaled(&mut sums.gram_diagonal, 1.0, &part.gram_diagonal);
+            add_scaled(&mut sums.squares[block.rows()], 1.0, &part.squares);
+            add_scaled(&mut sums.fourth_powers[block.rows()], 1.0, &part.fourth_powers);
             for (peak, squared) in sums.peaks[block.rows()].iter_mut().zip(part.peaks) {
                 *peak = peak.max(squared.sqrt());
             }
@@ -70,8 +78,8 @@ impl<'a> ResidualPass<'a> {
     }
 }
 
-/// Some columns of a block. In its output, the variances and the squared peaks are those of the
-/// block's rows alone.
+/// Some columns of a block. In its output, the sums over rows are those of the block's rows alone,
+/// and the peaks are squared.
 struct Segment<'a, T> {
     pass: &'a ResidualPass<'a>,
     block: Block<'a, T>,
@@ -83,15 +91,15 @@ impl<T: Element> WithSimd for Segment<'_, T> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Residual {
-        let Self { pass: ResidualPass { columns, spikes, missing, monomials }, block, .. } = self;
-        let (count, height) = (spikes.count(), block.rows().len());
-        let mut sums = Residual {
-            variances: Vectors::zeros(height, count),
-            gram_diagonal: vec![0.0; columns.n()],
-            peaks: vec![0.0; height],
-            repeated: 0.0,
-        };
-        let buffers = 2 * count + 2 + if *missing == Missing::Repeated { ROWS } else { 0 };
+        let Self {
+            pass: ResidualPass { columns, strengths, vectors, missing, monomials },
+            block,
+            ..
+        } = self;
+        let (count, height) = (strengths.len(), block.rows().len());
+        let mut sums =
+            Residual { gram_diagonal: vec![0.0; columns.n()], ..Residual::zeros(height, count) };
+        let buffers = 2 * count + 3 + if *missing == Missing::Repeated { ROWS } else { 0 };
         let panels = (buffers * self.columns.len()).div_ceil(PANEL_VALUES);
         let mut scratch = Aligned::default();
         let (mut factors, mut lane_sums) =
@@ -99,16 +107,23 @@ impl<T: Element> WithSimd for Segment<'_, T> {
         for chunk in cut(self.columns, panels, CHUNK) {
             let width = chunk.len();
             let (folded, rest) = scratch.take(buffers * width).split_at_mut(count * width);
-            let (weights, rest) = rest.split_at_mut(count * width);
+            let (weights, rest) = rest.split_at_mut((count + 1) * width);
             let (cells, rest) = rest.split_at_mut(width);
             let (column_sums, kept) = rest.split_at_mut(width);
             column_sums.fill(0.0);
             kept.fill(1.0);
             columns.fill_orderings(chunk.start, cells);
-            monomials.fill(simd, 0..count, chunk.start, 1, cast_slice_mut(weights));
+            monomials.fill(simd, 0..count + 1, chunk.start, 1, cast_slice_mut(weights));
+            let (weights, scales) = weights.split_at_mut(count * width);
+            for (scale, cells) in scales.iter_mut().zip(&mut *cells) {
+                // The padding has no cells, and its monomials are zero.
+                *cells = cells.max(1.0).sqrt();
+                *scale /= *cells;
+            }
             for (folded, weights) in folded.chunks_mut(width).zip(weights.chunks_mut(width)) {
-                for ((sum, w), cells) in folded.iter_mut().zip(weights).zip(&*cells) {
-                    (*sum, *w) = (*w * cells, *w * *w);
+                for ((entry, w), root) in folded.iter_mut().zip(weights).zip(&*cells) {
+                    *entry = *w * root;
+                    *w = *entry * *entry;
                 }
             }
             let runs: Vec<ColumnRun> = columns.runs(chunk.clone()).collect();
@@ -116,22 +131,35 @@ impl<T: Element> WithSimd for Segment<'_, T> {
             // A short tile is filled up with rows that hold nothing.
             let zeros = vec![T::zeroed(); width];
             for tile in pieces(block.rows(), ROWS) {
-                let mut rows = [&zeros[..]; ROWS];
+                let (mut rows, mut row_scales) = ([&zeros[..]; ROWS], [0.0; ROWS]);
                 factors.fill([0.0; ROWS]);
                 lane_sums.fill([simd.splat_f64s(0.0); ROWS]);
                 for (r, row) in tile.clone().enumerate() {
                     rows[r] = &block.row(row)[chunk.clone()];
+                    row_scales[r] = vectors[count][row];
                     factors
                         .iter_mut()
-                        .zip(spikes.iter())
+                        .zip(strengths.iter().zip(vectors.iter()))
                         .for_each(|(f, (beta, u))| f[r] = -beta * u[row]);
                 }
                 mark_repeats(kept, tile.clone(), &runs, 0.0);
                 let ahead = ROWS * block.stride();
-                let residual = Tile { rows, ahead, factors: &factors, folded, weights, kept };
-                let peaks = residual.square(simd, column_sums, &mut lane_sums);
+                let residual = Tile {
+                    rows,
+                    ahead,
+                    row_scales,
+                    scales,
+                    factors: &factors,
+                    folded,
+                    weights,
+                    kept,
+                };
+                let [squares, fourth_powers, peaks] =
+                    residual.square(simd, column_sums, &mut lane_sums);
                 mark_repeats(kept, tile.clone(), &runs, 1.0);
                 for (r, place) in tile.map(|row| row - block.rows().start).enumerate() {
+                    sums.squares[place] += squares[r];
+                    sums.fourth_powers[place] += fourth_powers[r];
                     sums.peaks[place] = sums.peaks[place].max(peaks[r]);
                     for (all, lane_sums) in sums.variances.iter_mut().zip(&lane_sums) {
                         all[place] += simd.reduce_sum_f64s(lane_sums[r]);
@@ -139,12 +167,10 @@ impl<T: Element> WithSimd for Segment<'_, T> {
                 }
             }
 
-            // A column's energy is the sum of its squares over the cells that it holds.
-            column_sums.iter_mut().zip(&*cells).for_each(|(sum, cells)| *sum /= cells);
             let share = (columns.degree() as f64).recip();
             for run in &runs {
                 let energies = &column_sums[run.columns.start - chunk.start..][..run.columns.len()];
-                // It goes in equal parts to the column's indices.
+                // A column's energy goes in equal parts to its indices.
                 add_scaled(&mut sums.gram_diagonal[run.tails.clone()], share, energies);
                 let total = share * energies.iter().sum::<f64>();
                 run.prefix.iter().for_each(|&j| sums.gram_diagonal[j] += total);

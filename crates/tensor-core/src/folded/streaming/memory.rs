@@ -92,6 +92,14 @@ impl ScratchFile {
             .map_err(|source| self.failed(source))
     }
 
+    /// The same part, as a map whose changes stay out of the file.
+    #[expect(unsafe_code)]
+    pub(crate) fn private_window(&self, offset: usize, bytes: usize) -> Result<MmapMut, Error> {
+        // SAFETY: as for `window`.
+        unsafe { MmapOptions::new().offset(offset as u64).len(bytes).map_copy(&self.file) }
+            .map_err(|source| self.failed(source))
+    }
+
     fn failed(&self, source: io::Error) -> Error {
         Error::Scratch { folder: self.folder.clone(), source }
     }

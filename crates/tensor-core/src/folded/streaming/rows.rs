@@ -2,7 +2,7 @@
 
 use std::{ops::Range, panic::resume_unwind, path::PathBuf, sync::Arc, thread};
 
-use bytemuck::cast_slice;
+use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::memory::{Pages, ScratchFile};
 use crate::{Element, Error, Layout, RowSource, folded::ranges::pieces};
@@ -68,6 +68,30 @@ pub(crate) struct Rows<'a, T> {
     /// The resident rows, and after them room for a block of regenerated ones.
     pages: Pages<T>,
     overflow: Overflow<'a, T>,
+    replaced: Replaced<T>,
+}
+
+/// Entries that stand in for the stored ones during a visit: row, column and value, sorted by row.
+struct Replaced<T>(Vec<(usize, usize, T)>);
+
+impl<T: Element> Replaced<T> {
+    fn within(&mut self, rows: &Range<usize>) -> &mut [(usize, usize, T)] {
+        let [start, end] = [rows.start, rows.end].map(|row| self.0.partition_point(|e| e.0 < row));
+        &mut self.0[start..end]
+    }
+
+    /// Shows `visit` these `rows`, and leaves their `entries` as they were.
+    fn show(&mut self, rows: Range<usize>, entries: &mut [T], visit: impl FnOnce(Block<'_, T>)) {
+        let (first, stride) = (rows.start, entries.len() / rows.len());
+        let mut exchange = |entries: &mut [T]| {
+            for (row, column, value) in self.within(&rows) {
+                std::mem::swap(&mut entries[(*row - first) * stride + *column], value);
+            }
+        };
+        exchange(entries);
+        visit(Block { first, stride, entries });
+        exchange(entries);
+    }
 }
 
 impl<'a, T: Element> Rows<'a, T> {
@@ -89,6 +113,7 @@ impl<'a, T: Element> Rows<'a, T> {
             scratch,
             pages,
             overflow: Overflow::None,
+            replaced: Replaced(Vec::new()),
         })
     }
 
@@ -133,12 +158,18 @@ impl<'a, T: Element> Rows<'a, T> {
         Ok(largest)
     }
 
+    /// From now on, visits see these values at these distinct rows and columns.
+    pub(crate) fn replace(&mut self, entries: impl Iterator<Item = (usize, usize, f64)>) {
+        self.replaced.0 = entries.map(|(row, column, x)| (row, column, T::from_f64(x))).collect();
+        self.replaced.0.sort_unstable_by_key(|entry| entry.0);
+    }
+
     /// Calls `visit` on every row once, in order.
     pub(crate) fn visit(&mut self, mut visit: impl FnMut(Block<'_, T>)) -> Result<(), Error> {
         let stride = self.stride;
         let (entries, spare) = self.pages.entries_mut().split_at_mut(self.resident.len() * stride);
         if !entries.is_empty() {
-            visit(Block { first: self.resident.start, stride, entries });
+            self.replaced.show(self.resident.clone(), entries, &mut visit);
         }
 
         match &self.overflow {
@@ -149,27 +180,38 @@ impl<'a, T: Element> Rows<'a, T> {
                 for rows in pieces(self.streamed.clone(), cached) {
                     let entries = &mut spare[..rows.len() * stride];
                     refill(rows.clone(), entries)?;
-                    visit(Block { first: rows.start, stride, entries });
+                    self.replaced.show(rows, entries, &mut visit);
                 }
             }
             Overflow::Scratch(file) => {
                 let mut blocks = pieces(self.streamed.clone(), self.block_rows);
                 let row_bytes = stride * size_of::<T>();
+                let offset = |rows: &Range<usize>| (rows.start - self.streamed.start) * row_bytes;
                 let fetch = |rows: Range<usize>| {
-                    let offset = (rows.start - self.streamed.start) * row_bytes;
-                    file.window(offset, rows.len() * row_bytes).map(|window| (rows.start, window))
+                    file.window(offset(&rows), rows.len() * row_bytes).map(|window| (rows, window))
                 };
                 let mut next = blocks.next().map(fetch);
-                while let Some((first, window)) = next.transpose()? {
+                while let Some((rows, window)) = next.transpose()? {
                     // A thread of its own waits for the disk, so that the pool keeps working.
                     next = thread::scope(|scope| {
                         let fetching = blocks.next().map(|rows| scope.spawn(|| fetch(rows)));
-                        visit(Block { first, stride, entries: cast_slice(&window) });
-                        drop(window);
-                        fetching.map(|thread| {
+                        if self.replaced.within(&rows).is_empty() {
+                            visit(Block {
+                                first: rows.start,
+                                stride,
+                                entries: cast_slice(&window),
+                            });
+                            drop(window);
+                        } else {
+                            drop(window);
+                            let mut copy =
+                                file.private_window(offset(&rows), rows.len() * row_bytes)?;
+                            self.replaced.show(rows, cast_slice_mut(&mut copy), &mut visit);
+                        }
+                        Ok::<_, Error>(fetching.map(|thread| {
                             thread.join().unwrap_or_else(|panic| resume_unwind(panic))
-                        })
-                    });
+                        }))
+                    })?;
                 }
             }
         }

@@ -24,11 +24,15 @@ pub(crate) struct Tile<'a, T> {
     pub(crate) rows: [&'a [T]; ROWS],
     /// The entries from each of these rows to the one that will take its place.
     pub(crate) ahead: usize,
+    /// The scale d_i of each row.
+    pub(crate) row_scales: [f64; ROWS],
+    /// The scale of each column, over the root of its number of cells.
+    pub(crate) scales: &'a [f64],
     /// For each spike, -β u_i in each row.
     pub(crate) factors: &'a [[f64; ROWS]],
-    /// For one spike after another, the fold of u^⊗(k-1).
+    /// For one spike after another, the fold of u^⊗(k-1), over those roots.
     pub(crate) folded: &'a [f64],
-    /// The squares of each spike's monomials.
+    /// The squares of those.
     pub(crate) weights: &'a [f64],
     /// For one row after another: 0 for the entries that are missing, and otherwise 1. It is empty
     /// if none is.
@@ -36,28 +40,28 @@ pub(crate) struct Tile<'a, T> {
 }
 
 impl<T: Element> Tile<'_, T> {
-    /// Adds the squares to the `sums` of their columns, and returns the largest in each row.
-    /// `variances` takes them too, under the weights of each spike.
+    /// Adds the squares to the `sums` of their columns, and to the `variances` under the weights of
+    /// each spike. Returns for each row their sum, the sum of their squares, and the largest.
     #[inline(always)]
     pub(crate) fn square<S: Simd>(
         &self,
         simd: S,
         sums: &mut [f64],
         variances: &mut [[S::f64s; ROWS]],
-    ) -> [f64; ROWS] {
+    ) -> [[f64; ROWS]; 3] {
         let sums: &mut [Group<f64>] = sums.as_chunks_mut().0;
         let groups = sums.len();
         let rows: [&[Group<T>]; ROWS] = from_fn(|r| &self.rows[r].as_chunks().0[..groups]);
-        let [folded, weights, kept]: [&[Group<f64>]; 3] =
-            [self.folded, self.weights, self.kept].map(|values| values.as_chunks().0);
-        let mut peaks = [simd.splat_f64s(0.0); ROWS];
+        let [scales, folded, weights, kept]: [&[Group<f64>]; 4] =
+            [self.scales, self.folded, self.weights, self.kept].map(|values| values.as_chunks().0);
+        let [mut squares, mut fourths, mut peaks] = [[simd.splat_f64s(0.0); ROWS]; 3];
         for (group, sums) in sums.iter_mut().enumerate() {
             let mut left = [[0.0; ROW_ALIGNMENT]; ROWS];
-            for (left, row) in left.iter_mut().zip(rows) {
+            for ((left, row), scale) in left.iter_mut().zip(rows).zip(self.row_scales) {
                 for entry in row[group].iter().step_by(CACHE_LINE / size_of::<T>()) {
                     prefetch_line(std::ptr::from_ref(entry).wrapping_add(self.ahead));
                 }
-                *left = from_fn(|i| row[group][i].into());
+                *left = from_fn(|i| row[group][i].into() * (scale * scales[group][i]));
             }
             for (spike, factors) in self.factors.iter().enumerate() {
                 for (left, &factor) in left.iter_mut().zip(factors) {
@@ -74,11 +78,14 @@ impl<T: Element> Tile<'_, T> {
                 }
             }
             let mut total = *sums;
-            for (left, peak) in left.iter_mut().zip(&mut peaks) {
+            for (r, left) in left.iter_mut().enumerate() {
                 let totals: &mut [S::f64s] = cast_slice_mut(&mut total);
                 for (left, total) in cast_slice_mut(left).iter_mut().zip(totals) {
                     *left = simd.mul_f64s(*left, *left);
-                    (*total, *peak) = (simd.add_f64s(*total, *left), simd.max_f64s(*peak, *left));
+                    *total = simd.add_f64s(*total, *left);
+                    squares[r] = simd.add_f64s(squares[r], *left);
+                    fourths[r] = simd.mul_add_e_f64s(*left, *left, fourths[r]);
+                    peaks[r] = simd.max_f64s(peaks[r], *left);
                 }
             }
             *sums = total;
@@ -86,10 +93,13 @@ impl<T: Element> Tile<'_, T> {
                 add_weighted(simd, variances, &mut left, weights[spike * groups + group]);
             }
         }
-        from_fn(
-            #[inline(always)]
-            |r| simd.reduce_max_f64s(peaks[r]),
-        )
+        let mut results = [[0.0; ROWS]; 3];
+        for r in 0..ROWS {
+            results[0][r] = simd.reduce_sum_f64s(squares[r]);
+            results[1][r] = simd.reduce_sum_f64s(fourths[r]);
+            results[2][r] = simd.reduce_max_f64s(peaks[r]);
+        }
+        results
     }
 }
 

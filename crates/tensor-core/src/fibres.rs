@@ -1,0 +1,40 @@
+//! Passes that are rare enough to be written once, for any storage, a fibre at a time.
+
+use itertools::Itertools;
+
+use crate::{Data, Error};
+
+/// Writes the n cells X̄[i, c, ·] of one slab i, for the k - 2 rising indices c that it is given.
+pub type Fibres<'a> = dyn Fn(&[usize], &mut [f64]) + 'a;
+
+/// Sums that a storage takes over its slabs, in any order and on any threads.
+///
+/// The results are those of one slab after another, and then the shared ones. All begin at zero.
+pub trait FibrePass: Sync {
+    /// The number of results that each slab has to itself.
+    fn own(&self) -> usize;
+
+    /// The number of results that all slabs add to.
+    fn shared(&self) -> usize;
+
+    /// Writes the `own` results of slab `slab`, and adds to the `shared` ones.
+    fn add_slab(&self, slab: usize, fibres: &Fibres<'_>, own: &mut [f64], shared: &mut [f64]);
+}
+
+pub(crate) fn sweep_cells(
+    data: &mut (impl Data + ?Sized),
+    pass: &dyn FibrePass,
+) -> Result<Vec<f64>, Error> {
+    let (n, order) = (data.info().shape.n(), data.order());
+    let mut results = vec![0.0; n * pass.own() + pass.shared()];
+    let (own, shared) = results.split_at_mut(n * pass.own());
+    for slab in 0..n {
+        let modes = (0..order).map(|mode| if mode == 0 { slab..slab + 1 } else { 0..n });
+        let cells = data.cells(&modes.multi_cartesian_product().concat())?;
+        let fibres = |tuple: &[usize], out: &mut [f64]| {
+            out.copy_from_slice(&cells[tuple.iter().fold(0, |first, j| (first + j) * n)..][..n]);
+        };
+        pass.add_slab(slab, &fibres, &mut own[slab * pass.own()..][..pass.own()], shared);
+    }
+    Ok(results)
+}
