@@ -144,10 +144,19 @@ fn a_fit_of_three_spikes_goes_on_from_every_later_stage() {
 
 #[test]
 fn every_kind_of_fit_goes_on() {
-    for name in ["fit-matrix", "fit-hollow", "fit-f32", "fit-given-start", "fit-paper"] {
+    for name in ["fit-matrix", "fit-hollow", "fit-f32", "fit-paper"] {
         let (stopped, result) = resumed_fit(name);
         stopped.assert_saves_passes(&result);
     }
+}
+
+#[test]
+fn a_spike_that_others_hid_from_that_release_is_found_as_in_a_fresh_fit() {
+    let stopped = Stopped::new("fit-given-start");
+    let (result, fresh) = (stopped.resume(), stopped.folder.tpca(&stopped.command).json());
+    assert_holds(&result["components"][0]["beta"], &fresh["components"][0]["beta"], SAME_SPIKE);
+    assert!(fresh["components"][0]["eigenvalue"].as_f64() > Some(40.0));
+    stopped.assert_saves_passes(&result);
 }
 
 #[test]

@@ -40,7 +40,7 @@ pub fn eig(
     let (EigStart::Given(starts) | EigStart::Unfolding(starts) | EigStart::Trace(starts)) = start;
     let info = data.info();
     check_starts(starts, info.shape.n())?;
-    snapshot.check(info.shape.n())?;
+    snapshot.check(info.shape)?;
 
     let mut live = snapshot.live;
     if live.is_empty() {

@@ -2,7 +2,11 @@
 
 mod calibration;
 mod component;
-mod neighbours;
+mod estimated;
+mod in_matrix;
+mod in_tensor;
+mod joint;
+mod limits;
 
 use std::fmt;
 
@@ -13,10 +17,7 @@ pub use self::{
     calibration::{Calibration, IntervalKind, NoiseMoments, Projection},
     component::{Component, Quantity},
 };
-pub(crate) use self::{
-    component::Uncertainty,
-    neighbours::{Neighbours, Span},
-};
+pub(crate) use self::{estimated::Estimated, limits::Limits};
 
 /// A confidence level outside (0, 1).
 #[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]

@@ -21,7 +21,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod chance;
+mod doubt;
 mod eig;
+mod frame;
 mod intervals;
 mod model;
 mod noise;
@@ -29,9 +32,12 @@ mod observer;
 mod options;
 mod search;
 mod snapshot;
+mod swept;
 mod weights;
 
+pub use doubt::Doubt;
 pub use eig::{EigStart, Eigenpairs, eig};
+pub use frame::Frame;
 pub use intervals::{
     BadLevel, Calibration, Component, Estimate, Interval, IntervalKind, Level, NoiseMoments,
     Projection, Quantity,
@@ -39,6 +45,6 @@ pub use intervals::{
 pub use model::Model;
 pub use observer::{Observer, Pause, Phase};
 pub use options::{Choices, Options, Start, default_tolerance};
-pub use search::{Caveat, Fit, Stopped, fit, fit_from};
-pub use snapshot::{Origin, Pending, Snapshot, SpikeSet};
+pub use search::{Candidate, Caveat, Fit, Outlier, Stopped, fit, fit_from};
+pub use snapshot::{Course, Digging, Pending, Polish, Snapshot, Standing, Term};
 pub use weights::mixture_weights;

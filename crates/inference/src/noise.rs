@@ -1,87 +1,86 @@
 //! The noise in a tensor: its level, and how strong a limit it can fake.
 
+pub(crate) mod equalise;
+mod fibres;
+pub(crate) mod flips;
+mod leverage;
 mod mirror;
+pub(crate) mod skew;
+pub(crate) mod wild;
 
-use tensor_core::{Missing, Structure};
+use tensor_core::{Missing, Residual};
 
-pub(crate) use self::mirror::Mirrors;
-use crate::{Model, NoiseMoments};
+pub(crate) use self::{
+    fibres::Rest,
+    leverage::{Leverage, effective_columns, steady},
+    mirror::{Mirrors, PAIRS_PER_COORDINATE},
+};
+use crate::{
+    Model, NoiseMoments,
+    chance::{MeanSquare, margin},
+};
 
 /// The limit of max |Z[u^k]| in the paper's model, for k = 2 to 8: the ground-state energies of the
 /// spherical k-spin glass (Crisanti and Sommers, 1992).
 const GROUND_STATES: [f64; 7] =
     [std::f64::consts::SQRT_2, 1.6570, 1.7941, 1.8880, 1.9587, 2.0150, 2.0615];
-/// That maximum exceeds its mean by t standard deviations with a chance below exp(-t²/2) = 0.001.
-const FLOOR_MARGIN: f64 = 3.72;
-/// An estimated variance is this many of its own standard errors too low once in a hundred times.
-const VARIANCE_MARGIN: f64 = 2.33;
-/// The cube root of the same quantile for one degree of freedom, where the normal law fails.
-const LEAST_ROOT: f64 = 0.054;
 
-/// The quantiles of the rows' peaks that show the tail. Lower ones say less of it, and higher ones
-/// may be spikes that are yet to be found.
-const TAIL_QUANTILES: [f64; 2] = [0.3, 0.85];
-/// The chance of an entry beyond [`largest_outlier`], were the tail known exactly. It is set well
-/// below 0.001 because a few rows show the tail only roughly.
-const OUTLIER_CHANCE: f64 = 1e-4;
-/// 1/α for the heaviest tail x^(-α) that has a variance.
-const HEAVIEST_TAIL: f64 = 0.5;
-
-/// The largest folded entry that noise with these row `peaks` could plausibly hold.
-///
-/// Under a tail x^(-α), the logarithm of a peak has Gumbel's law with the scale 1/α. Lighter tails
-/// show as a large α, and are overestimated a little.
-pub(crate) fn largest_outlier(peaks: &[f64]) -> f64 {
-    let mut peaks: Vec<f64> = peaks.iter().copied().filter(|&peak| peak > 0.0).collect();
-    peaks.sort_by(f64::total_cmp);
-    let rows = peaks.len() as f64;
-    let [Some(low), Some(high)] = TAIL_QUANTILES.map(|p| peaks.get((p * (rows - 1.0)) as usize))
-    else {
-        return 0.0;
-    };
-    let [from, to] = TAIL_QUANTILES.map(|p| -(-p.ln()).ln());
-    let scale = ((high / low).ln() / (to - from)).min(HEAVIEST_TAIL);
-    high * (scale * ((rows / OUTLIER_CHANCE).ln() - to)).exp()
-}
-
-/// What is known of the noise before any spike is found.
+/// What is known of the noise, whichever spikes are fitted.
 #[derive(Debug, Clone)]
 pub(crate) struct NoiseModel {
-    pub(crate) n: usize,
-    pub(crate) order: usize,
-    pub(crate) structure: Structure,
-    pub(crate) missing: Missing,
+    pub(crate) model: Model,
+    /// Whether each coordinate has noise. One whose cells are all zero is no dimension of it.
+    pub(crate) occupied: Vec<bool>,
+    /// The number of those that have.
+    pub(crate) side: usize,
     /// See [`NoiseMoments::symmetry`].
     pub(crate) symmetry: f64,
     /// The variance D_i, if it was given.
-    known: Option<f64>,
+    pub(crate) known: Option<f64>,
     /// The entries that carry noise of their own.
     free_entries: f64,
-    /// The energy of noise with every D_i = 1.
-    unit_energy: f64,
 }
 
 impl NoiseModel {
-    pub(crate) fn new(&Model { shape, structure, missing, .. }: &Model, sd: Option<f64>) -> Self {
-        let (n, order, distinct) = (shape.n(), shape.order(), missing == Missing::Repeated);
-        let tuples = |values, length| missing.observed_sets(values, length);
-        let folded = n as f64 * tuples(n - usize::from(distinct), order - 1);
-        let (free_entries, unit_energy) = match structure.symmetric {
-            true => (tuples(n, order), order as f64 * tuples(n, order)),
-            false => (folded, folded),
+    /// For a tensor that was measured as a `whole`, and whose noise may be of a level that `is_known`.
+    pub(crate) fn new(model: Model, whole: &Residual, is_known: bool) -> Self {
+        let is_occupied = |i: usize| is_known || whole.peaks[i] + whole.gram_diagonal[i] > 0.0;
+        let occupied: Vec<bool> = (0..model.shape.n()).map(is_occupied).collect();
+        let side = occupied.iter().filter(|&&is| is).count();
+        let (order, missing) = (model.shape.order(), model.missing);
+        let others = side.saturating_sub(usize::from(missing == Missing::Repeated));
+        let free_entries = match model.structure.symmetric {
+            true => missing.observed_sets(side, order),
+            false => side as f64 * missing.observed_sets(others, order - 1),
         };
-        let mut model = Self {
-            n,
-            order,
-            structure,
-            missing,
-            symmetry: structure.symmetric.into(),
-            known: None,
-            free_entries,
-            unit_energy,
-        };
-        model.known = sd.map(|sd| sd * sd / model.entry_ratio());
-        model
+        let symmetry = model.structure.symmetric.into();
+        Self { model, occupied, side, symmetry, known: None, free_entries }
+    }
+
+    /// Declares the standard deviation of one entry.
+    pub(crate) fn set_sd(&mut self, sd: Option<f64>) {
+        self.known = sd.map(|sd| sd * sd / self.entry_ratio());
+    }
+
+    /// Those of `values`, one for each coordinate, whose coordinate has noise.
+    pub(crate) fn over_occupied<T>(
+        &self,
+        values: impl Iterator<Item = T>,
+    ) -> impl Iterator<Item = T> {
+        values.zip(&self.occupied).filter_map(|(value, &is)| is.then_some(value))
+    }
+
+    /// Symmetric noise is larger along `u`, by (k-1) u uᵀ. The formulas add that themselves, so this
+    /// takes it out of measured `variances`.
+    pub(crate) fn separate_echo(&self, variances: &mut [f64], u: &[f64]) {
+        if self.model.missing == Missing::None {
+            let along = self.coherence() - 1.0;
+            variances.iter_mut().zip(u).for_each(|(variance, u)| *variance /= 1.0 + along * u * u);
+        }
+    }
+
+    pub(crate) fn order(&self) -> usize {
+        self.model.shape.order()
     }
 
     /// Whether the noise is nearer to symmetric than to independent.
@@ -89,14 +88,19 @@ impl NoiseModel {
         self.symmetry > 0.5
     }
 
-    pub(crate) fn is_known(&self) -> bool {
-        self.known.is_some()
+    /// How many times as large the variance of Z[u^k] is as that of an entry of Z[u^(k-1)].
+    pub(crate) fn coherence(&self) -> f64 {
+        1.0 + self.symmetry * (self.order() - 1) as f64
+    }
+
+    /// The rows of the folded tensor in which each free entry stands.
+    fn copies(&self) -> f64 {
+        if self.model.structure.symmetric { self.order() as f64 } else { 1.0 }
     }
 
     /// The variance of one entry, over D_i.
     fn entry_ratio(&self) -> f64 {
-        let averaged = if self.structure.symmetric { self.order } else { 1 };
-        averaged as f64 / self.structure.copies as f64
+        self.copies() / self.model.structure.copies as f64
     }
 
     /// The standard deviation of one entry, where D_i is `variance`.
@@ -104,35 +108,59 @@ impl NoiseModel {
         (variance * self.entry_ratio()).sqrt()
     }
 
-    fn freedom(&self, spikes: usize) -> f64 {
-        (self.free_entries - (spikes * self.n) as f64).max(0.0)
+    /// The entries that are left to show the noise, once so many `spikes` are fitted.
+    pub(crate) fn freedom(&self, spikes: usize) -> f64 {
+        // The spikes of a matrix may be turned into each other without changing it.
+        let turns = if self.order() == 2 { spikes * spikes.saturating_sub(1) / 2 } else { 0 };
+        (self.free_entries + turns as f64 - (spikes * self.side) as f64).max(0.0)
     }
 
-    /// The factor that restores the noise which a fit of so many `spikes` has absorbed.
-    pub(crate) fn restoring(&self, spikes: usize) -> f64 {
-        self.free_entries / self.freedom(spikes)
+    /// The factor that restores the noise which so many `spikes` have absorbed, on average.
+    fn restoring(&self, spikes: usize) -> f64 {
+        self.free_entries / self.freedom(spikes).max(1.0)
+    }
+
+    /// For each row that has noise: its number, its energy, and the square of the entries that carry
+    /// most of that. For counts of rare events, that is the square of one event.
+    pub(crate) fn typical_squares(
+        &self,
+        residual: &Residual,
+    ) -> impl Iterator<Item = (usize, f64, f64)> {
+        let rows =
+            self.over_occupied(residual.squares.iter().zip(&residual.fourth_powers).enumerate());
+        rows.filter(|(_, (squares, _))| **squares > 0.0)
+            .map(|(i, (&squares, fourths))| (i, squares, fourths / squares))
+    }
+
+    /// The entries of a row that carry noise.
+    fn columns(&self) -> f64 {
+        self.free_entries * self.copies() / self.side as f64
     }
 
     /// The mean D_i, where so many `spikes` leave `energy`.
     pub(crate) fn pooled(&self, energy: f64, spikes: usize) -> f64 {
-        self.known.unwrap_or(energy.max(0.0) / self.unit_energy * self.restoring(spikes))
+        self.known.unwrap_or(energy.max(0.0) / (self.copies() * self.freedom(spikes).max(1.0)))
     }
 
     /// The |λ| that noise of one variance is unlikely to reach.
     pub(crate) fn pooled_floor(&self, energy: f64, spikes: usize) -> f64 {
-        let variance = self.pooled(energy, spikes);
-        let uniform = NoiseMoments::uniform(self.n as f64, variance, false);
-        self.floor(NoiseMoments { symmetry: self.symmetry, ..uniform }, spikes)
+        let variance = self.pooled(energy, spikes) * self.model.observed_share();
+        self.floor(NoiseMoments::uniform(self.side as f64, variance, false), spikes)
     }
 
     /// The |λ| that `noise` is unlikely to reach, where it is estimated beside so many `spikes`.
     pub(crate) fn floor(&self, noise: NoiseMoments, spikes: usize) -> f64 {
-        let symmetry = (1.0 + noise.symmetry * (self.order - 1) as f64).sqrt();
         let peak =
-            GROUND_STATES[self.order - 2] * noise.total.sqrt() + FLOOR_MARGIN * noise.along.sqrt();
-        // The cube root of a χ² mean is nearly normal (Wilson and Hilferty).
-        let spread = if self.is_known() { 0.0 } else { 2.0 / (9.0 * self.freedom(spikes)) };
-        let low = (1.0 - spread - VARIANCE_MARGIN * spread.sqrt()).max(LEAST_ROOT);
-        if spread.is_finite() { symmetry * peak / low.powf(1.5) } else { f64::INFINITY }
+            GROUND_STATES[self.order() - 2] * noise.total.sqrt() + margin() * noise.along.sqrt();
+        // A low estimate must meet a high peak to do harm, so it needs only half the margin.
+        let low = match self.known {
+            Some(_) => 1.0,
+            None => MeanSquare::new(2.0 / self.freedom(spikes)).quantile(-margin() / 2.0),
+        };
+        match self.side {
+            0 => 0.0,
+            _ if low > 0.0 => peak * (self.coherence() / low).sqrt(),
+            _ => f64::INFINITY,
+        }
     }
 }

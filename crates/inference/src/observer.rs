@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use power_iter::Run;
-use tensor_core::{Data, Error};
+use tensor_core::{Amendment, Data, Error};
 
 use crate::Snapshot;
 
@@ -42,8 +42,7 @@ pub struct Pause<'a> {
     pub phase: Phase,
     /// The number of spikes found so far.
     pub found: usize,
-    /// The tensor, on which an observer may make passes of its own.
-    pub data: &'a mut dyn Data,
+    data: &'a mut dyn Data,
     snapshot: &'a dyn Fn() -> Snapshot,
 }
 
@@ -51,6 +50,14 @@ impl Pause<'_> {
     /// All that is needed to go on from here.
     pub fn snapshot(&self) -> Snapshot {
         (self.snapshot)()
+    }
+
+    /// Lets the observer make `passes` of its own, over the tensor as it was given.
+    pub fn with_data<T>(&mut self, passes: impl FnOnce(&mut dyn Data) -> T) -> T {
+        let amendment = self.data.amend(Amendment::default());
+        let outcome = passes(self.data);
+        self.data.amend(amendment);
+        outcome
     }
 }
 

@@ -10,10 +10,11 @@ use crate::IntervalKind;
 
 /// The most steps of a run, unless another number is asked for.
 const MAX_ITERATIONS: usize = 1000;
-/// A start from an unfolding that is going to reach its spike has done so in this many steps.
-const UNFOLDING_PATIENCE: usize = 12;
+/// A start from an unfolding that is going to reach its spike has done so in this many steps. Any
+/// other iteration that should settle quickly gets as many.
+pub(crate) const PATIENCE: usize = 12;
 /// How long a random or given start may wander below the noise floor: the paper's budget.
-const WANDERING_PATIENCE: usize = 100;
+pub(crate) const WANDERING_PATIENCE: usize = 100;
 /// A residual of this many roundings can always be reached.
 const LEAST_TOLERANCE: f64 = 8.0;
 
@@ -141,7 +142,7 @@ impl Options {
         let tolerance = self.tolerance.unwrap_or(default_tolerance(precision).max(least));
         let mut until = Until::new(tolerance, self.max_iterations.unwrap_or(steps));
         if let Until::Converged { tolerance, .. } = &mut until {
-            *tolerance = tolerance.max(LEAST_TOLERANCE * precision.epsilon());
+            *tolerance = tolerance.max(least_tolerance(precision));
         }
         until
     }
@@ -151,7 +152,7 @@ impl Options {
     pub fn patience(&self) -> Option<usize> {
         match self.start {
             _ if self.paper || self.counts_steps() => None,
-            Start::Unfolding => Some(UNFOLDING_PATIENCE),
+            Start::Unfolding => Some(PATIENCE),
             Start::Random | Start::Given(_) => {
                 self.max_iterations.is_none().then_some(WANDERING_PATIENCE)
             }
@@ -163,8 +164,9 @@ impl Options {
         matches!(self.until(Precision::F64), Until::Steps(_))
     }
 
-    /// Filling in missing cells takes a refinement, which counted steps leave no room for.
-    pub(crate) fn detects_missing_cells(&self) -> bool {
+    /// Whether a fit looks for missing and wild cells, uneven noise and structure in the rest. The
+    /// paper's model is taken on trust, and counted steps leave no room for a refinement.
+    pub(crate) fn checks_the_model(&self) -> bool {
         !self.independent && !self.counts_steps()
     }
 }
@@ -179,6 +181,10 @@ pub(crate) fn check_starts(starts: &Vectors, n: usize) -> Result<(), Error> {
 /// Fails, naming a setting and its `rule`, unless that `holds`.
 pub(crate) fn require(holds: bool, name: &'static str, rule: &str) -> Result<(), Error> {
     if holds { Ok(()) } else { Err(Error::Setting { name, rule: rule.to_owned() }) }
+}
+
+pub(crate) fn least_tolerance(precision: Precision) -> f64 {
+    LEAST_TOLERANCE * precision.epsilon()
 }
 
 /// A residual that entries stored in `precision` can always reach.

@@ -2,95 +2,176 @@
 
 use power_iter::Run;
 use serde::{Deserialize, Serialize};
-use tensor_core::{Error, Spikes};
+use tensor_core::{Error, Shape, Spikes};
 
-use crate::options::require;
+use crate::{Frame, options::require};
 
 /// Where a fit or an [`eig`](crate::eig) stands. The default is the beginning.
 ///
 /// It holds spikes and iterates, in the tensor's [`unit`](tensor_core::Info::unit), and nothing that
 /// can be measured again. Work that goes on from it, with the same tensor and options on any ranks,
-/// measures the noise anew and may repeat one unfolding. It ends at the same answer to the tolerance;
-/// plain steps go through the same iterates.
+/// measures the noise anew and may repeat one unfolding or review. It ends at the same answer to the
+/// tolerance; plain steps go through the same iterates.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Snapshot {
-    /// The spikes that stand above the noise.
-    pub accepted: SpikeSet,
-    /// Those with some more, which are kept until the floor has had the chance to fall below them.
-    pub provisional: Option<SpikeSet>,
-    /// The spikes that are being refined or tested.
+    /// How the tensor is seen. All vectors but those of `runs` are in this frame.
+    pub frame: Frame,
+    /// The terms of the fit so far.
+    pub terms: Vec<Term>,
+    /// Those that are being refined and tested, to take their place.
     pub pending: Option<Pending>,
     /// The runs of the rounds that have ended.
     pub runs: Vec<Run>,
     /// The runs of the round under way, each at the iterate that it goes on from.
     pub live: Vec<Run>,
+    /// What has been tried.
+    pub course: Course,
 }
 
-/// Spikes that are fitted together.
+/// One term β u^⊗k of a fit.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct SpikeSet {
-    /// Their strengths and vectors.
-    pub spikes: Spikes,
-    /// For each spike, the steps of the run that found it.
-    pub iterations: Vec<usize>,
-    /// For each spike, how far it is from a limit, relative to its strength.
-    pub errors: Vec<f64>,
-    /// How they came to be where they are.
-    pub origin: Origin,
-    /// Whether to keep them for now even if they are below the floor, because the floor may be
-    /// made of spikes that are yet to be found.
-    pub provisional: bool,
+pub struct Term {
+    /// β.
+    pub strength: f64,
+    /// The unit vector u.
+    pub vector: Vec<f64>,
+    /// The steps of the run that found it.
+    pub iterations: usize,
+    /// How far it is from a limit, relative to its strength.
+    pub error: f64,
+    /// How it has fared in the test.
+    pub standing: Standing,
+    /// Whether it stays where its run ended, since a joint refinement did not settle it.
+    pub held: bool,
+    /// Whether it was refined on the symmetrised tensor.
+    pub symmetrised: bool,
 }
 
-/// How some spikes came to be where they are.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// How a term has fared in the test.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Origin {
-    /// As limits of the tensor itself.
+pub enum Standing {
+    /// It has just been proposed.
+    New,
+    /// It has not passed, but is kept so that the search can see past it.
     #[default]
-    Single,
-    /// By joint refinement.
-    Joint,
-    /// One after another, since a joint refinement has failed to converge.
-    Greedy,
+    Tentative,
+    /// It has passed.
+    Confirmed {
+        /// The floor that it faced then, over its own height.
+        floor: f64,
+    },
 }
 
-/// Spikes that have yet to pass the noise floor.
+/// Terms that have yet to be refined and tested.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Pending {
-    /// As they were before their refinement, which is what is left if it does not converge.
-    pub proposed: SpikeSet,
-    /// Where the refinement has moved them.
-    pub refined: Spikes,
-    /// The steps that it has taken.
-    pub steps: usize,
+    /// As they were before their refinement, which is what is left of those that do not settle.
+    pub terms: Vec<Term>,
+    /// Whether they take the place of the present terms only if they improve on them.
+    pub is_offer: bool,
+    /// Where the refinement has moved those that are not held, and in how many steps.
+    pub refined: Option<(Spikes, usize)>,
 }
 
-impl From<SpikeSet> for Pending {
-    fn from(proposed: SpikeSet) -> Self {
-        Self { refined: proposed.spikes.clone(), proposed, steps: 0 }
+/// What a search has tried.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Course {
+    /// Whether a review comes before the next round.
+    pub review_is_due: bool,
+    /// Whether terms that fail the test are kept for now.
+    pub digging: Digging,
+    /// The highest that the weakest term has stood meanwhile, in floors.
+    pub best_height: f64,
+    /// The rounds that have not raised that.
+    pub setbacks: usize,
+    /// Whether the present terms have been offered a split.
+    pub split_was_tried: bool,
+    /// The most terms that have been confirmed at once. A new record allows all to be tried again.
+    pub most_confirmed: usize,
+    /// The changes of frame since that record.
+    pub framings: usize,
+    /// Whether the rest has proved not to be noise, so that it is not equalised.
+    pub as_it_stands: bool,
+    /// How far the terms are refined.
+    pub polish: Polish,
+}
+
+/// How far the terms are refined. Where the tolerance would rival the noise, they go down to rounding.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Polish {
+    /// To the tolerance.
+    #[default]
+    None,
+    /// To the rounding of the storage.
+    InStorage,
+    /// To that of `f64`, though the storage is `f32`, since its cells resolve the noise.
+    InF64,
+}
+
+/// Whether a search goes on past terms that fail the test, in case they hide each other.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Digging {
+    /// Not now.
+    #[default]
+    No,
+    /// It does.
+    Yes,
+    /// It has, until no further limit was high enough.
+    Exhausted,
+    /// It has, until there was no room for more terms.
+    OutOfRoom,
+}
+
+impl Term {
+    /// Whether it has passed the test.
+    pub fn is_confirmed(&self) -> bool {
+        matches!(self.standing, Standing::Confirmed { .. })
+    }
+
+    /// The term at which `run` ended.
+    pub(crate) fn of(run: &Run) -> Self {
+        Self {
+            strength: run.eigenvalue,
+            vector: run.vector.clone(),
+            iterations: run.iterations,
+            error: run.residual,
+            standing: Standing::New,
+            ..Self::default()
+        }
     }
 }
 
+/// The sum of some `terms` in `n` dimensions.
+pub(crate) fn spikes_of<'t>(n: usize, terms: impl IntoIterator<Item = &'t Term>) -> Spikes {
+    let mut spikes = Spikes::none(n);
+    terms.into_iter().for_each(|term| spikes.push(term.strength, &term.vector));
+    spikes
+}
+
 impl Snapshot {
-    /// Fails unless it could have been taken of a tensor of side `n`.
-    pub(crate) fn check(&self, n: usize) -> Result<(), Error> {
-        let has = |spikes: &Spikes, count: usize| {
-            (spikes.count(), spikes.vectors.as_flat().len()) == (count, count * n)
-                && (count == 0 || spikes.vectors.dim() == n)
-        };
-        let is_whole = |set: &SpikeSet| {
-            has(&set.spikes, set.errors.len()) && set.iterations.len() == set.errors.len()
-        };
-        let holds = is_whole(&self.accepted)
-            && self.provisional.iter().all(is_whole)
-            && self.pending.iter().all(|Pending { proposed, refined, .. }| {
-                is_whole(proposed) && has(refined, proposed.errors.len())
+    /// Fails unless it could have been taken of a tensor of this `shape`.
+    pub(crate) fn check(&self, shape: Shape) -> Result<(), Error> {
+        let n = shape.n();
+        let is_whole = |Pending { terms, refined, .. }: &Pending| {
+            let moving = terms.iter().filter(|term| !term.held).count();
+            refined.iter().all(|(spikes, _)| {
+                (spikes.count(), spikes.vectors.dim(), spikes.vectors.as_flat().len())
+                    == (moving, n, moving * n)
             })
-            && self.runs.iter().chain(&self.live).all(|run| run.vector.len() == n);
+        };
+        let mut terms =
+            self.terms.iter().chain(self.pending.iter().flat_map(|pending| &pending.terms));
+        let holds = terms.all(|term| term.vector.len() == n)
+            && self.pending.iter().all(is_whole)
+            && self.runs.iter().chain(&self.live).all(|run| run.vector.len() == n)
+            && self.frame.suits(shape);
         require(holds, "snapshot", "be one that was taken of this tensor")
     }
 }

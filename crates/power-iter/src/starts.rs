@@ -21,8 +21,6 @@ const START_TOLERANCE: f64 = 0.1;
 const MATRIX_TOLERANCE: f64 = 1e-10;
 /// How many times the usual steps a matrix may take to get there.
 const MATRIX_PATIENCE: usize = 4;
-/// With fewer eigenvalues than this, chance alone can make a spectrum lopsided.
-const LEAST_SPECTRUM: usize = 12;
 /// The edge of a semicircle over the median size of its eigenvalues is 2.5; the rest allows for the
 /// error of that median.
 const EDGE_OVER_MEDIAN: f64 = 4.0;
@@ -30,13 +28,10 @@ const EDGE_OVER_MEDIAN: f64 = 4.0;
 /// What an unfolding shows of a tensor.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Spectrum {
-    /// The top eigenvalue, over the largest that noise alone would give. Noise in a matrix reaches
-    /// as far down as up, so there it is also the ratio of the two ends of the spectrum.
-    pub excess: f64,
     /// The strength at which a spike begins to show above the noise.
     pub threshold: f64,
-    /// For a symmetric matrix: how far the bulk of its eigenvalues reaches, whatever lies outside.
-    pub bulk: Option<f64>,
+    /// The strength of a spike that would give the top eigenvalue, or 0 if noise would.
+    pub strongest: f64,
 }
 
 /// What some spikes leave of a tensor.
@@ -61,9 +56,10 @@ pub fn unfold(
     mut before_pass: impl FnMut(&mut dyn Data) -> Result<(), Error>,
 ) -> Result<Unfolding, Error> {
     let (shape, &Remainder { spikes, missing, .. }) = (data.info().shape, remainder);
-    let (matrix, edge) = Matrix::with_edge(shape, remainder);
+    let (matrix, [edge, mean_edge]) = Matrix::with_edges(shape, remainder);
     // Staying orthogonal to the spikes takes them out of the Gram matrix.
-    let mut unfolding = Unfolding { lanczos: Lanczos::new(guess, &spikes.vectors), matrix, edge };
+    let lanczos = Lanczos::new(guess, &spikes.vectors);
+    let mut unfolding = Unfolding { lanczos, matrix, edge, mean_edge };
     while let Some(x) = unfolding.lanczos.next() {
         before_pass(data)?;
         let image = match &unfolding.matrix {
@@ -108,23 +104,26 @@ enum Matrix {
 }
 
 impl Matrix {
-    /// The matrix for `remainder`, and the largest eigenvalue that noise alone would give it.
-    fn with_edge(shape: Shape, remainder: &Remainder<'_>) -> (Self, f64) {
+    /// The matrix for `remainder`, and the largest eigenvalue that noise alone would give it: at the
+    /// level of its loudest row, and at the mean one.
+    fn with_edges(shape: Shape, remainder: &Remainder<'_>) -> (Self, [f64; 2]) {
         let &Remainder { spikes, missing, residual, symmetric } = remainder;
         let (n, order, mut diagonal) = (shape.n(), shape.order(), residual.gram_diagonal.clone());
+        let levels = |rows: &[f64]| [largest_magnitude(rows), rows.iter().sum::<f64>() / n as f64];
         if order == 2 && symmetric {
-            return (Self::Itself, 2.0 * largest_magnitude(&diagonal).sqrt());
+            return (Self::Itself, levels(&diagonal).map(|level| 2.0 * level.sqrt()));
         }
         if missing == Missing::Repeated {
             add_holes(&mut diagonal, spikes, order);
         }
-        let (largest, energy) = (largest_magnitude(&diagonal), diagonal.iter().sum::<f64>());
+        let (levels, energy) = (levels(&diagonal), diagonal.iter().sum::<f64>());
         // Off its diagonal g, the Gram matrix of noise is a Wigner matrix with the variances
         // g_i g_j / N, where N counts the unfolding's independent columns.
         let tuples = |length| Missing::None.observed_sets(n, length);
         let columns = if symmetric { tuples(order - 1) } else { n as f64 * tuples(order - 2) };
-        let wigner = 2.0 * (largest * energy / columns).sqrt();
-        (Self::Gram { diagonal }, wigner + largest * n as f64 / columns)
+        let edge =
+            |level: f64| 2.0 * (level * energy / columns).sqrt() + level * n as f64 / columns;
+        (Self::Gram { diagonal }, levels.map(edge))
     }
 }
 
@@ -135,6 +134,8 @@ pub struct Unfolding {
     matrix: Matrix,
     /// The largest eigenvalue that noise alone would give.
     edge: f64,
+    /// The same, if no row were louder than the mean.
+    mean_edge: f64,
 }
 
 impl Unfolding {
@@ -142,7 +143,7 @@ impl Unfolding {
         // Enough steps to lift the weakest spike that matters out of an unlucky guess.
         let (usual, patience, tolerance) = match self.matrix {
             Matrix::Gram { .. } => (n.ilog2() as usize + 3, 1, START_TOLERANCE),
-            Matrix::Itself => (4 * n.isqrt().isqrt() + 24, MATRIX_PATIENCE, MATRIX_TOLERANCE),
+            Matrix::Itself => (matrix_steps(n), MATRIX_PATIENCE, MATRIX_TOLERANCE),
         };
         let pairs = self.pairs();
         let outliers = &pairs[..self.count_above(&pairs, OUTLIER)];
@@ -207,24 +208,37 @@ impl Unfolding {
 
     /// What it has seen of the eigenvalues.
     pub fn spectrum(&self) -> Spectrum {
-        let pairs = self.pairs();
-        let excess = pairs.first().map_or(0.0, |top| {
-            let mut expected = self.edge;
-            if let Matrix::Itself = self.matrix
-                && pairs.len() >= LEAST_SPECTRUM
-            {
-                let opposite = pairs.iter().find(|pair| pair.value * top.value < 0.0);
-                expected = expected.min(opposite.map_or(0.0, |pair| pair.value.abs()));
-            }
-            self.height(top) / expected
-        });
-        // Baik, Ben Arous and Péché: a spike shows from half the edge on.
-        let threshold = match self.matrix {
-            Matrix::Gram { .. } => (self.edge / 2.0).sqrt(),
-            Matrix::Itself => self.edge / 2.0,
+        // Baik, Ben Arous and Péché: θ shows as θ + edge²/(4θ), from half the edge on.
+        let strength = |theta: f64| match self.matrix {
+            Matrix::Gram { .. } => theta.sqrt(),
+            Matrix::Itself => theta,
         };
-        Spectrum { excess, threshold, bulk: self.bulk(&pairs) }
+        let top = self.pairs().first().map_or(0.0, |top| self.height(top));
+        let theta = (top + (top * top - self.mean_edge.powi(2)).sqrt()) / 2.0;
+        let strongest = if top > self.mean_edge { strength(theta) } else { 0.0 };
+        Spectrum { threshold: strength(self.edge / 2.0), strongest }
     }
+}
+
+/// The eigenvalue of the largest size of a symmetric matrix, and its vector, at right angles to those
+/// to `avoid`. It is as exact as a start needs to be; `apply` multiplies by the matrix.
+pub fn outer_eigenpair(
+    apply: impl Fn(&[f64]) -> Vec<f64>,
+    guess: &[f64],
+    avoid: &Vectors,
+) -> Option<(f64, Vec<f64>)> {
+    let mut lanczos = Lanczos::new(guess, avoid);
+    while let Some(x) = lanczos.next().filter(|_| lanczos.steps() < matrix_steps(guess.len())) {
+        lanczos.absorb(apply(x));
+    }
+    let outer =
+        lanczos.ritz_pairs().into_iter().max_by(|a, b| a.value.abs().total_cmp(&b.value.abs()))?;
+    Some((outer.value, lanczos.vector(&outer)))
+}
+
+/// Enough steps to lift the weakest spike that matters in a matrix out of an unlucky guess.
+fn matrix_steps(n: usize) -> usize {
+    4 * n.isqrt().isqrt() + 24
 }
 
 /// Spikes that lack their cells with a repeated index do not leave the Gram matrix when x is kept

@@ -13,8 +13,9 @@ pub trait Data: Operator {
     /// What is known of it without a pass.
     fn info(&self) -> Info;
 
-    /// From now on X is the tensor as it was given, with this `amendment` and no earlier one.
-    fn amend(&mut self, amendment: &Amendment);
+    /// From now on X is the tensor as it was given, with this `amendment` in place of the earlier one,
+    /// which is returned.
+    fn amend(&mut self, amendment: Amendment) -> Amendment;
 
     /// Measures R = X - `spikes`, which counts as zero in the `missing` cells.
     fn residual(&mut self, spikes: &Spikes, missing: Missing) -> Result<Residual, Error>;

@@ -100,8 +100,8 @@ impl<D: Data> Data for Distributed<'_, D> {
         self.local.info()
     }
 
-    fn amend(&mut self, amendment: &Amendment) {
-        self.local.amend(amendment);
+    fn amend(&mut self, amendment: Amendment) -> Amendment {
+        self.local.amend(amendment)
     }
 
     fn residual(&mut self, spikes: &Spikes, missing: Missing) -> Result<Residual, Error> {

@@ -37,7 +37,8 @@ pub struct Folded<'a> {
     columns: Columns,
     instructions: Instructions,
     rows: TypedRows<'a>,
-    /// Those of the [`Amendment`], which each pass applies as it reads the rows.
+    amendment: Amendment,
+    /// Its scales, which each pass applies as it reads the rows.
     scales: Vec<f64>,
 }
 
@@ -79,12 +80,14 @@ impl Data for Folded<'_> {
         self.info
     }
 
-    fn amend(&mut self, Amendment { replaced, scales }: &Amendment) {
+    fn amend(&mut self, amendment: Amendment) -> Amendment {
+        let Amendment { replaced, scales } = &amendment;
         self.scales = scales.clone().unwrap_or_else(|| vec![1.0; self.info.shape.n()]);
         let entries = replaced.iter().map(|(cell, mean)| {
             (cell[0], self.columns.position(&cell[1..]), mean * orderings(&cell[1..]) as f64)
         });
         with_rows!(&mut self.rows, rows => rows.replace(entries));
+        std::mem::replace(&mut self.amendment, amendment)
     }
 
     fn residual(&mut self, spikes: &Spikes, missing: Missing) -> Result<Residual, Error> {
@@ -159,6 +162,7 @@ impl<'a> Tensor<'a> {
             columns: Columns::new(shape),
             instructions: Instructions::best(),
             rows,
+            amendment: Amendment::default(),
             scales: vec![1.0; shape.n()],
         };
         let mut tensor = Self::new(local, ranks);

@@ -37,6 +37,24 @@ impl Missing {
         }
     }
 
+    /// The same within each slab.
+    pub fn observed_shares(self, u: &[f64], order: usize) -> Vec<f64> {
+        match self {
+            Self::None => vec![1.0; u.len()],
+            Self::Repeated => without_each_index(u, u, order - 1).collect(),
+        }
+    }
+
+    /// The sum of the squares of the observed cells of `spikes`.
+    pub fn energy(self, spikes: &Spikes, order: usize) -> f64 {
+        let product = |u: &[f64], v: &[f64]| match self {
+            Self::None => dot(u, v).powi(order as i32),
+            Self::Repeated => distinct_products(u, v, order)[order],
+        };
+        let pairs = spikes.iter().flat_map(|a| spikes.iter().map(move |b| (a, b)));
+        pairs.map(|((beta, u), (gamma, v))| beta * gamma * product(u, v)).sum()
+    }
+
     /// Takes from the `images` of `vectors` what the observed cells of `spikes` put into them.
     pub fn deflate(self, spikes: &Spikes, order: usize, vectors: &Vectors, images: &mut Vectors) {
         for (u, image) in vectors.iter().zip(images.iter_mut()) {
@@ -52,12 +70,19 @@ impl Missing {
 
 /// Adds the image of `u` under `strength` v^⊗k, less its cells with a repeated index.
 fn add_distinct_image(image: &mut [f64], strength: f64, v: &[f64], u: &[f64], degree: usize) {
-    let sums = distinct_products(u, v, degree);
-    for ((y, v), u) in image.iter_mut().zip(v).zip(u) {
-        // Of the tuples of length d, those that hold this index do so in one of d places.
-        let without = (1..=degree).fold(1.0, |shorter, d| sums[d] - d as f64 * u * v * shorter);
+    for ((y, v), without) in image.iter_mut().zip(v).zip(without_each_index(u, v, degree)) {
         *y += strength * v * without;
     }
+}
+
+/// For each index, the sum of Π u_j v_j over the tuples of `degree` distinct others.
+fn without_each_index(u: &[f64], v: &[f64], degree: usize) -> impl Iterator<Item = f64> {
+    let sums = distinct_products(u, v, degree);
+    // Of the tuples of length d, those that hold this index do so in one of d places.
+    let without = move |(u, v): (&f64, &f64)| {
+        (1..=degree).fold(1.0, |shorter, d| sums[d] - d as f64 * u * v * shorter)
+    };
+    u.iter().zip(v).map(without)
 }
 
 /// For each d up to `degree`, the sum of Π u_j v_j over the tuples of d distinct indices.

@@ -219,7 +219,7 @@ proptest! {
             let is_replaced = other[0] == index[0] && sorted(&other[1..]) == sorted(&index[1..]);
             product(&scales, other) * if is_replaced { 0.7 } else { x }
         });
-        let spikes = Spikes { strengths: normals(2, 2), vectors: unit_vectors(2, n, 2), ..Spikes::none(n) };
+        let spikes = Spikes { strengths: normals(2, 2), vectors: unit_vectors(2, n, 2) };
         let passes = |tensor: &mut Tensor| {
             let residual = tensor.residual(&spikes, Missing::None).unwrap();
             [
@@ -241,11 +241,11 @@ proptest! {
         };
         let before = passes(&mut tensor);
         let replaced = vec![([&index[..1], &sorted(&index[1..])].concat(), 0.7)];
-        tensor.amend(&Amendment { replaced, scales: Some(scales) });
+        tensor.amend(Amendment { replaced, scales: Some(scales) });
         for (found, expected) in passes(&mut tensor).iter().zip(passes(&mut changed.load(Precision::F64))) {
             assert_close(found, &expected, Precision::F64);
         }
-        tensor.amend(&Amendment::default());
+        tensor.amend(Amendment::default());
         prop_assert_eq!(passes(&mut tensor), before);
     }
 

@@ -98,16 +98,16 @@ impl Projection {
 /// ```
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Calibration {
-    kind: IntervalKind,
-    strength: Estimate,
+    pub(super) kind: IntervalKind,
+    pub(super) strength: Estimate,
     /// m = <u,v>.
-    overlap: f64,
+    pub(super) overlap: f64,
     /// μ: the part of |λ| that is not the noise's echo of the iterate.
-    pull: f64,
+    pub(super) pull: f64,
     /// d.
-    along: f64,
+    pub(super) along: f64,
     /// The relative variance of the estimate of m. The paper leaves it out.
-    overlap_variance: f64,
+    pub(super) overlap_variance: f64,
 }
 
 impl Calibration {

@@ -1,8 +1,10 @@
 //! One spike of a fit, and the estimates that can be asked of it.
 
+use statrs::function::erf::erfc;
 use tensor_core::norm;
 
-use super::{Calibration, Estimate, Interval, Level, Neighbours, Projection};
+use super::{Estimate, Estimated, Interval, Level};
+use crate::Doubt;
 
 /// What a fit says of one number, such as a strength or a coordinate.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -11,17 +13,44 @@ pub struct Quantity {
     pub value: f64,
     /// Its standard error, if one can be given.
     pub se: Option<f64>,
+    /// It would not have been seen at all, had it been this many standard errors nearer to zero.
+    pub(crate) headroom: f64,
 }
 
 impl Quantity {
+    pub(crate) fn new(value: f64, se: Option<f64>) -> Self {
+        Self { value, se, headroom: f64::INFINITY }
+    }
+
     /// The estimate with its standard error, if it has one.
     pub fn estimate(self) -> Option<Estimate> {
         self.se.map(|se| Estimate { value: self.value, se })
     }
 
-    /// The two-sided interval at `level`, if there is one.
+    /// The two-sided interval at `level`, if there is one. That of a strength just above the floor
+    /// reaches further towards zero: only its lucky estimates are seen.
     pub fn interval(self, level: Level) -> Option<Interval> {
-        Some(self.estimate()?.interval(level))
+        let mut interval = self.estimate()?.interval(level);
+        let tail = |z: f64| erfc(z / std::f64::consts::SQRT_2);
+        // Whether a truth so many errors away would rarely give this much, among the estimates seen.
+        let is_excluded =
+            |z: f64| tail(z) < (1.0 - level.coverage()) / 2.0 * tail(z - self.headroom);
+        let (mut near, mut far) = (level.quantile(), self.value.abs() / interval.se);
+        if tail(near - self.headroom) < 2.0 && near < far {
+            // Tails vanish beyond this.
+            far = far.min((-f64::MIN_POSITIVE.ln()).sqrt());
+            while far - near > f64::EPSILON.sqrt() {
+                let middle = (near + far) / 2.0;
+                *if is_excluded(middle) { &mut far } else { &mut near } = middle;
+            }
+            let end = if is_excluded(far) {
+                self.value - self.value.signum() * far * interval.se
+            } else {
+                0.0
+            };
+            *if self.value > 0.0 { &mut interval.low } else { &mut interval.high } = end;
+        }
+        Some(interval)
     }
 
     /// The two-sided p-value of the hypothesis that the truth is zero. Without a standard error it is
@@ -29,17 +58,14 @@ impl Quantity {
     pub fn p_value(self) -> f64 {
         self.estimate().map_or(f64::NAN, Estimate::p_value)
     }
-
-    pub(crate) fn times(self, factor: f64) -> Self {
-        Self { value: factor * self.value, se: self.se.map(|se| factor * se) }
-    }
 }
 
-/// A spike that was found. Its estimates are corrected for bias; they have no standard errors
-/// where the fit's [`Caveat`](crate::Caveat) leaves none.
+/// A spike that has passed the test. Its estimates are corrected for bias, unless there is a
+/// [`doubt`](Self::doubt).
 #[derive(Debug, Clone, PartialEq)]
 pub struct Component {
-    /// λ = X[u^k], with the other spikes taken out of X.
+    /// λ = X[u^k], with the other spikes taken out of X. Where the noise was equalised, it is the
+    /// strength of the term that the weighted fit gave.
     pub eigenvalue: f64,
     /// The unit vector u, signed by [`power_iter::choose_sign`].
     pub vector: Vec<f64>,
@@ -49,31 +75,15 @@ pub struct Component {
     pub floor: f64,
     /// The estimate of β.
     pub strength: Quantity,
-    /// `None` where there are no intervals.
-    pub(crate) uncertainty: Option<Uncertainty>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Uncertainty {
-    pub(crate) calibration: Calibration,
-    /// D_i.
-    pub(crate) variances: Vec<f64>,
-    /// `None` where the spikes are too alike for their errors to be told apart.
-    pub(crate) neighbours: Option<Neighbours>,
-    /// How far u may be from the exact limit, through rounding and the tolerance.
-    pub(crate) numerical: f64,
-}
-
-impl Uncertainty {
-    /// The estimate of β, for a limit at `eigenvalue`.
-    pub(crate) fn strength(&self, eigenvalue: f64) -> Quantity {
-        let Estimate { value, se } = self.calibration.strength();
-        let se = self.neighbours.as_ref().map(|neighbours| se * neighbours.strength.sqrt());
-        Quantity { value, se: se.map(|se| se.hypot(self.numerical * eigenvalue)) }
-    }
+    pub(crate) estimated: Result<Estimated, Doubt>,
 }
 
 impl Component {
+    /// Why its estimates have no standard errors, if they have none.
+    pub fn doubt(&self) -> Option<Doubt> {
+        self.estimated.as_ref().err().copied()
+    }
+
     /// The estimate of v_i.
     pub fn coordinate(&self, i: usize) -> Quantity {
         self.estimate([(i, 1.0)].into_iter())
@@ -91,20 +101,36 @@ impl Component {
     pub fn functional(&self, a: &[f64]) -> Quantity {
         assert_eq!(a.len(), self.vector.len(), "a functional with the wrong number of entries");
         let length = norm(a).max(f64::MIN_POSITIVE);
-        self.estimate(a.iter().map(|a| a / length).enumerate()).times(length)
+        let Quantity { value, se, .. } = self.estimate(a.iter().map(|a| a / length).enumerate());
+        Quantity::new(length * value, se.map(|se| length * se))
     }
 
     fn estimate(&self, entries: impl Iterator<Item = (usize, f64)> + Clone) -> Quantity {
-        let Some(Uncertainty { calibration, variances, neighbours, numerical }) = &self.uncertainty
-        else {
-            return Quantity { value: entries.map(|(i, a)| a * self.vector[i]).sum(), se: None };
+        match &self.estimated {
+            Ok(spike) => {
+                let Estimate { value, se } = spike.functional(entries);
+                Quantity::new(value, Some(se))
+            }
+            Err(_) => Quantity::new(entries.map(|(i, a)| a * self.vector[i]).sum(), None),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use statrs::distribution::{ContinuousCDF, Normal};
+
+    use super::*;
+
+    #[test]
+    fn a_strength_that_is_seen_only_above_a_cut_is_still_covered() {
+        // The truth is 10, one error below the cut, and the estimates are the quantiles of those seen.
+        let (law, cut) = (Normal::new(10.0, 1.0).unwrap(), 11.0);
+        let seen =
+            (0..1000).map(|i| law.inverse_cdf(1.0 - law.sf(cut) * (f64::from(i) + 0.5) / 1000.0));
+        let interval = |value: f64| {
+            Quantity { value, se: Some(1.0), headroom: value - cut }.interval(Level::default())
         };
-        let alone =
-            calibration.functional(Projection::of(entries.clone(), variances, &self.vector));
-        let variance =
-            |others: &Neighbours| others.across * alone.se.powi(2) + others.drift(entries);
-        let se =
-            neighbours.as_ref().map(variance).map(|variance| variance.sqrt().hypot(*numerical));
-        Quantity { value: alone.value, se }
+        assert_eq!(seen.filter(|&value| interval(value).unwrap().covers(10.0)).count(), 975);
     }
 }

@@ -7,11 +7,11 @@ use itertools::Itertools;
 use rand::RngExt;
 use tensor_core::{Data, Error, Indices, Key, Missing, Purpose, Spikes, orderings};
 
+use crate::chance::margin;
+
 /// Pairs of cells for each coordinate. A correlation that so many cannot show moves an estimate by
 /// a small part of its standard error.
-const PAIRS_PER_COORDINATE: usize = 64;
-/// Independent noise shows a correlation of this many standard errors once in 30,000 tensors.
-const SIGNIFICANT: f64 = 4.0;
+pub(crate) const PAIRS_PER_COORDINATE: usize = 64;
 
 /// A sample of folded entries (i; j, …), each with its mirror image (j; i, …).
 #[derive(Debug, Clone, Default)]
@@ -68,6 +68,10 @@ impl Mirrors {
             squared_products += (a * b).powi(2);
             squares += (a * a + b * b) / 2.0;
         }
-        if products > SIGNIFICANT * f64::sqrt(squared_products) { products / squares } else { 0.0 }
+        if products > margin() * f64::sqrt(squared_products) {
+            (products / squares).min(1.0)
+        } else {
+            0.0
+        }
     }
 }

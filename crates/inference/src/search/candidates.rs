@@ -1,86 +1,273 @@
-//! Which limits of a round are worth a joint refinement.
+//! All that a search has found and does not claim: candidates, and wild cells.
 
-use power_iter::{Run, Stop, Until};
-use tensor_core::dot;
+use itertools::Itertools;
+use power_iter::{Deflated, Iteration, Run, choose_sign};
+use tensor_core::{Error, Operator, Vectors, dot};
 
-use super::Search;
-use crate::{SpikeSet, Start, default_tolerance};
+use super::{Observed, Search, Stopped, round::related};
+use crate::{Component, Doubt, NoiseMoments, Phase, Start, Term};
 
-/// Vectors that overlap more than this may belong to one spike, or to one that hides two.
-const RELATED: f64 = 0.3;
-/// A run converges in this few steps only where λ is several times the true noise.
-const SHARP_STEPS: usize = 12;
+/// A term that is not claimed as a spike.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Candidate {
+    /// λ = X[u^k], with the terms that were known before it taken out of X.
+    pub eigenvalue: f64,
+    /// The unit vector u, signed by [`power_iter::choose_sign`].
+    pub vector: Vec<f64>,
+    /// The |λ| that it would have to exceed.
+    pub floor: f64,
+    /// Why it is no component.
+    pub reason: Doubt,
+}
 
-impl Search<'_> {
-    /// The spikes found, and with them the candidates among the `runs` of a round, if there are any.
-    pub(super) fn proposal(&self, runs: &[Run]) -> Option<SpikeSet> {
-        let candidates = self.candidates(runs);
-        let provisional = candidates.iter().all(|run| self.is_sharp(run));
-        let mut set = SpikeSet { provisional, ..self.found.set.clone() };
-        candidates.iter().for_each(|run| set.push(run));
-        (!candidates.is_empty()).then_some(set)
+/// A cell that was set aside as wild.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Outlier {
+    /// Its indices. No pass tells apart the orderings of those after the first, or of any in a
+    /// symmetric tensor, so they are in rising order.
+    pub index: Vec<usize>,
+    /// The mean of the cells at those orderings.
+    pub value: f64,
+}
+
+/// The candidates so far, and the components that they must differ from.
+struct List<'a> {
+    order: usize,
+    components: &'a [Component],
+    candidates: Vec<Candidate>,
+}
+
+impl List<'_> {
+    fn count(&self) -> usize {
+        self.components.len() + self.candidates.len()
     }
 
-    /// Whether what follows from these `runs` rests on the spectrum of their round: a matrix's limits are
-    /// held against its bulk, and the last round's shows whether the rest is noise.
-    pub(super) fn needs_spectrum(&self, runs: &[Run]) -> bool {
-        self.model.is_symmetric_matrix() || self.candidates(runs).is_empty()
+    fn has(&self, u: &[f64]) -> bool {
+        let components = self.components.iter().map(|listed| &listed.vector);
+        components.chain(self.candidates.iter().map(|listed| &listed.vector)).any(|v| is_same(u, v))
     }
 
-    /// Whether a limit behaves as one far above the noise does, whatever the floor says.
-    fn is_sharp(&self, run: &Run) -> bool {
-        let Until::Converged { tolerance, .. } = self.until else { return false };
-        let may_go_on = !self.noise.is_known() && !matches!(self.options.start, Start::Given(_));
-        let stands_out = match self.found.spectrum.and_then(|spectrum| spectrum.bulk) {
-            Some(bulk) => run.eigenvalue.abs() > bulk,
-            None => {
-                run.iterations <= SHARP_STEPS && tolerance <= default_tolerance(self.info.precision)
-            }
-        };
-        may_go_on && stands_out && run.eigenvalue.abs() > self.numerical_floor(&self.found)
-    }
-
-    /// The distinct limits of a round that would stand above the noise if all of them were spikes;
-    /// or else those that are sharp.
-    fn candidates<'r>(&self, runs: &'r [Run]) -> Vec<&'r Run> {
-        let loosest = default_tolerance(self.info.precision).max(Until::PAPER.tolerance());
-        let at_limit = |run: &&Run| {
-            run.converged()
-                || matches!(self.until, Until::Steps(_))
-                    && run.stop == Some(Stop::MaxIter)
-                    && run.residual < loosest
-        };
-        let mut limits: Vec<&Run> = runs.iter().filter(at_limit).collect();
-        limits.sort_by(|a, b| b.eigenvalue.abs().total_cmp(&a.eigenvalue.abs()));
-        let mut distinct: Vec<&Run> = Vec::new();
-        // Of limits that are related, even through an old spike, all but one wait for a later
-        // round: given more terms than it needs, a refinement would use them all.
-        for run in limits {
-            let old = self.found.spikes.vectors.iter().filter(|old| related(old, &run.vector));
-            let mut family = old.chain([&run.vector[..]]);
-            if !family.any(|u| distinct.iter().any(|other| related(u, &other.vector))) {
-                distinct.push(run);
-            }
-        }
-        let mut sharp: Vec<&Run> =
-            distinct.iter().copied().filter(|run| self.is_sharp(run)).collect();
-        sharp.truncate(self.room(true));
-        distinct.truncate(self.room(false));
-        while let Some(weakest) = distinct.last() {
-            let explained: f64 = distinct.iter().map(|run| run.eigenvalue.powi(2)).sum();
-            let left = self.found.residual.energy() - explained;
-            let mut spikes = self.found.spikes.clone();
-            distinct.iter().for_each(|run| spikes.push(run.eigenvalue, &run.vector));
-            let floor = self.noise_beside(&spikes).pooled_floor(left, spikes.count());
-            if weakest.eigenvalue.abs() > floor.max(self.numerical_floor(&self.found)) {
-                break;
-            }
-            distinct.pop();
-        }
-        if distinct.is_empty() { sharp } else { distinct }
+    fn add(&mut self, mut eigenvalue: f64, vector: &[f64], floor: f64, reason: Doubt) {
+        let mut vector = vector.to_vec();
+        choose_sign(self.order, &mut eigenvalue, &mut vector);
+        self.candidates.push(Candidate { eigenvalue, vector, floor, reason });
     }
 }
 
-pub(super) fn related(a: &[f64], b: &[f64]) -> bool {
-    dot(a, b).abs() > RELATED
+/// Whether most of each unit vector lies along the other.
+fn is_same(a: &[f64], b: &[f64]) -> bool {
+    dot(a, b).powi(2) > 0.5
+}
+
+impl Search<'_> {
+    pub(super) fn outliers(&self) -> Vec<Outlier> {
+        let cells = self
+            .state
+            .frame
+            .set_aside
+            .iter()
+            .filter(|cell| !self.model.structure.symmetric || cell.index.is_sorted());
+        let outliers = cells
+            .map(|cell| Outlier { index: cell.index.clone(), value: self.info.unit * cell.value });
+        outliers.sorted_by(|a, b| b.value.abs().total_cmp(&a.value.abs())).collect()
+    }
+
+    /// The candidates beside these `components`. The data must show the tensor without scales, where
+    /// the search's terms are `terms` and the pooled floor is `floor`.
+    pub(super) fn candidates(
+        &self,
+        on: &mut Observed,
+        (components, beyond_rank): (&[Component], Vec<Component>),
+        terms: &[Term],
+        (floor, stopped): (f64, Stopped),
+    ) -> Result<Vec<Candidate>, Error> {
+        let (unit, judgement) = (self.unit(), self.judgement());
+        let mut list = List { order: self.order(), components, candidates: Vec::new() };
+        for Component { eigenvalue, vector, floor, .. } in beyond_rank {
+            list.add(eigenvalue, &vector, floor, Doubt::NoRoom);
+        }
+        for (number, term) in terms.iter().enumerate().filter(|(_, term)| !term.is_confirmed()) {
+            let own = unit * term.strength.abs() * judgement.floors(number)[1];
+            list.add(unit * term.strength, &term.vector, own, Doubt::FewCells);
+        }
+        let mut terms = terms.to_vec();
+        self.add_limits(on, &mut list, &mut terms, (floor, stopped))?;
+
+        // A spike on one coordinate is one cell.
+        let on_diagonal = self.outliers().into_iter().filter(|cell| cell.index.iter().all_equal());
+        for Outlier { index, value } in on_diagonal.take(self.options.max_rank) {
+            let axis = (0..self.n()).map(|i| f64::from(i == index[0])).collect_vec();
+            if value.abs() > unit * floor && !list.has(&axis) {
+                list.add(value, &axis, self.floor_of_cell(value), Doubt::WildCells);
+            }
+        }
+        self.fill_rank(on, &mut list, terms, floor)?;
+        list.candidates.sort_by(|a, b| b.eigenvalue.abs().total_cmp(&a.eigenvalue.abs()));
+        Ok(list.candidates)
+    }
+
+    /// The floor of a term that is all one cell of this `value`, left in.
+    fn floor_of_cell(&self, value: f64) -> f64 {
+        let noise = NoiseMoments::uniform(1.0, self.noise.coherence().recip(), false);
+        value.abs() * self.noise.floor(noise, 0)
+    }
+
+    /// Lists the ends of all runs that stand above the `floor` even in what `terms` leave, and adds them
+    /// to those.
+    fn add_limits(
+        &self,
+        on: &mut Observed,
+        list: &mut List,
+        terms: &mut Vec<Term>,
+        (floor, stopped): (f64, Stopped),
+    ) -> Result<(), Error> {
+        let (unit, level) = (self.unit(), self.unit() / self.info.unit);
+        let by_merit = |a: &&Run, b: &&Run| {
+            b.converged()
+                .cmp(&a.converged())
+                .then(b.eigenvalue.abs().total_cmp(&a.eigenvalue.abs()))
+        };
+        let mut runs: Vec<&Run> = Vec::new();
+        for run in self
+            .state
+            .runs
+            .iter()
+            .filter(|run| run.eigenvalue.abs() > level * floor)
+            .sorted_by(by_merit)
+        {
+            if !list.has(&run.vector)
+                && !runs.iter().any(|other| is_same(&other.vector, &run.vector))
+            {
+                runs.push(run);
+            }
+        }
+        if runs.is_empty() {
+            return Ok(());
+        }
+        let (vectors, mut images) =
+            (Vectors::from_rows(self.n(), runs.iter().map(|run| &run.vector)), Vectors::default());
+        self.pause(on.observer, on.data, Phase::Measuring)?;
+        Deflated {
+            operator: &mut self.stepping(on.data, false),
+            spikes: &self.spikes(terms),
+            missing: self.model.missing,
+        }
+        .apply(&vectors, &mut images)?;
+        // With no strength, they are measured but left in.
+        let count = terms.len();
+        let probes = terms
+            .iter()
+            .cloned()
+            .chain(runs.iter().map(|run| Term { strength: 0.0, ..Term::of(run) }));
+        let residual = self.measure(on, &probes.collect_vec())?;
+
+        for (place, (run, image)) in runs.into_iter().zip(images.iter()).enumerate() {
+            let (u, eigenvalue) = (&run.vector, self.info.unit * run.eigenvalue);
+            let left = dot(u, image);
+            let cells = self.state.frame.set_aside.iter();
+            let wild: f64 = cells
+                .map(|cell| cell.cells() * (cell.value - cell.filled) * cell.product(u))
+                .sum::<f64>()
+                / level;
+            if (left + wild).abs() <= floor {
+                continue;
+            }
+            let mut variances =
+                residual.variances.iter().nth(count + place).unwrap_or_default().to_vec();
+            self.noise.separate_echo(&mut variances, u);
+            let own = floor.max(self.noise.floor(NoiseMoments::of(&variances, u, 0.0), count));
+            let reason = match stopped {
+                _ if wild.abs() > left.abs() => Doubt::WildCells,
+                Stopped::Rank | Stopped::MaxRank if self.room() == 0 && left.abs() > own => {
+                    Doubt::NoRoom
+                }
+                _ if left.abs() <= own => Doubt::FewCells,
+                _ if !run.converged() => Doubt::Unconverged,
+                _ => Doubt::NotKept,
+            };
+            let own = if reason == Doubt::WildCells {
+                self.floor_of_cell(eigenvalue)
+            } else {
+                unit * own
+            };
+            // A run that wandered over wild cells has found nothing that they do not say.
+            if run.converged() || reason != Doubt::WildCells {
+                list.add(eigenvalue, u, own, reason);
+                terms.push(Term { strength: left, held: true, ..Term::of(run) });
+            }
+        }
+        Ok(())
+    }
+
+    /// Lists the best further terms beside `terms`, until there are as many as the rank asks for.
+    fn fill_rank(
+        &self,
+        on: &mut Observed,
+        list: &mut List,
+        mut terms: Vec<Term>,
+        floor: f64,
+    ) -> Result<(), Error> {
+        let (rank, least) = (self.options.rank.unwrap_or(0), self.numerical_floor(&terms));
+        while list.count() < rank {
+            let mut runs = match self.options.checks_the_model() {
+                true => self.further_runs(on, &terms)?,
+                false => self.state.runs.clone(),
+            };
+            let any_converged = runs.iter().any(Run::converged);
+            runs.retain(|run| run.eigenvalue.abs() > least && run.converged() == any_converged);
+            runs.sort_by(|a, b| b.eigenvalue.abs().total_cmp(&a.eigenvalue.abs()));
+            let before = terms.len();
+            for run in runs {
+                let is_new = !terms[before..].iter().any(|term| related(&term.vector, &run.vector));
+                // Without further runs, those of the search include the ones that are listed.
+                if is_new
+                    && list.count() < rank
+                    && (self.options.checks_the_model() || !list.has(&run.vector))
+                {
+                    let reason = match run.converged() {
+                        _ if run.eigenvalue.abs() <= floor => Doubt::BelowFloor,
+                        true => Doubt::NotKept,
+                        false => Doubt::Unconverged,
+                    };
+                    list.add(
+                        self.unit() * run.eigenvalue,
+                        &run.vector,
+                        self.unit() * floor,
+                        reason,
+                    );
+                    terms.push(Term { held: true, ..Term::of(&run) });
+                }
+            }
+            if terms.len() == before {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The ends of a round of runs on what `terms` leave, however low they are.
+    fn further_runs(&self, on: &mut Observed, terms: &[Term]) -> Result<Vec<Run>, Error> {
+        let starts = match &self.options.start {
+            Start::Given(starts) => starts.clone(),
+            Start::Random => self.with_random_starts(&[], terms.len()),
+            Start::Unfolding => {
+                let residual = self.measure(on, terms)?;
+                let from_data =
+                    self.unfold_beside(on, terms, &residual)?.starts(self.options.starts);
+                self.with_random_starts(&from_data, terms.len())
+            }
+        };
+        let mut iteration = Iteration::new(self.settings(terms), &starts);
+        let (spikes, missing) = (&self.spikes(terms), self.model.missing);
+        while !iteration.is_finished() {
+            self.pause(on.observer, on.data, Phase::Running)?;
+            iteration.step(
+                &mut Deflated { operator: &mut self.stepping(on.data, false), spikes, missing },
+                |_, run| self.may_go_on(run, |_| true, &[]),
+            )?;
+        }
+        Ok(iteration.runs().to_vec())
+    }
 }

@@ -1,5 +1,6 @@
 //! `fit` with default options, on tensors whose truth is known.
 
+mod outcomes;
 mod own_storage;
 mod resuming;
 mod scenario;
@@ -85,8 +86,8 @@ fn intervals_cover() {
         Scenario { symmetric_modes: 2, ..cube(&[5.0]) },
         Scenario { blur: 1e-3, ..cube(&[5.0]).symmetric() },
         Scenario { blur: 0.5, ..cube(&[6.0]).symmetric() },
-        Scenario { support: 1, ..Scenario::new(60, 2, &[10.0]) },
-        Scenario { support: 2, ..cube(&[12.0]).symmetric() },
+        Scenario { support: 8, ..Scenario::new(60, 2, &[10.0]) },
+        Scenario { support: 5, ..cube(&[12.0]).symmetric() },
         // The last coordinate is the noisiest.
         cube(&[8.0]).law(Law::Unequal(1)),
         cube(&[20.0]).law(Law::Bernoulli),
@@ -96,10 +97,12 @@ fn intervals_cover() {
         Scenario::new(100, 2, &[5.0, -5.0]),
     ];
     for scenario in scenarios {
-        // One component of each tensor, so that the trials are independent.
+        // One component of each tensor, so that the trials are independent. A missing one is a miss.
         let trials = scenario.trials(300);
         let scores: Vec<_> = (trials.iter().enumerate())
-            .map(|(index, trial)| trial.z_scores().nth(index % scenario.strengths.len()).unwrap())
+            .map(|(index, trial)| {
+                trial.z_scores().nth(index % scenario.strengths.len()).unwrap_or([f64::NAN; 3])
+            })
             .collect();
         let targets = if scenario.overlap == 0.0 { 2 } else { 3 };
         for target in 0..targets {
@@ -167,16 +170,16 @@ fn spikes_that_overlap_come_out_unbiased() {
 }
 
 #[test]
-fn spikes_on_single_coordinates_are_no_outliers() {
+fn spikes_on_single_coordinates_are_shown_but_not_claimed() {
     let n = 40;
     let mut cells =
         Key::new(1).unit_vectors(Purpose::Noise, n, 0..(n * n) as u64).as_flat().to_vec();
     for (i, strength) in [(3, 9.0), (20, 7.0), (31, 6.0)] {
         cells[i * (n * n + n + 1)] += strength;
     }
-    let found = fit_cells(&cells, n, 3, Options::default()).components;
-    assert_eq!(found.len(), 3);
-    assert!(found.iter().zip([3, 20, 31]).all(|(found, i)| found.vector[i] > 0.95));
+    let fit = fit_cells(&cells, n, 3, Options::default());
+    assert_eq!((fit.components.len(), fit.candidates.len()), (0, 3));
+    assert!(fit.candidates.iter().zip([3, 20, 31]).all(|(found, i)| found.vector[i] > 0.95));
 }
 
 #[test]
@@ -277,7 +280,7 @@ fn a_tensor_of_zeros_has_no_spike() {
 fn more_equal_spikes_than_there_is_room_for_are_not_called_noise() {
     let scenario = Scenario::new(200, 2, &[1000.0; 90]);
     let capped = scenario.trial(1, Options::default()).fit;
-    assert_eq!(capped.stopped, Stopped::MaxRank);
+    assert!(capped.caveat == Some(Caveat::NotNoise) && capped.could_miss > Some(1000.0));
     let asked = scenario.trial(1, options(|o| o.rank = Some(90))).fit;
     assert_eq!(asked.components.len(), 90);
 }

@@ -2,7 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use inference::{EigStart, Observer, Options, Pause, Phase, Snapshot, Start, eig, fit_from};
+use inference::{
+    Digging, EigStart, Observer, Options, Pause, Phase, Snapshot, Start, eig, fit_from,
+};
 use power_iter::{Settings, Shift, Until};
 use tensor_core::{Error, Key, Purpose};
 
@@ -35,6 +37,8 @@ fn a_fit_goes_on_from_every_pause() {
         (three.clone().symmetric(), options(|o| o.rank = Some(2))),
         (three.clone(), options(|o| o.start = Start::Random)),
         (Scenario::new(30, 3, &[18.0, 15.0]).law(Law::Hypergraph), Options::default()),
+        (three.clone().law(Law::Unequal(3)), Options::default()),
+        (Scenario { overlap: 0.8, ..Scenario::new(16, 3, &[12.0, 10.0]) }, Options::default()),
         // A refinement that runs out of steps.
         (Scenario { overlap: 0.5, ..three }, options(|o| o.max_iterations = Some(14))),
         // Spikes that hide each other, with and without the room to confirm them.
@@ -48,7 +52,7 @@ fn a_fit_goes_on_from_every_pause() {
         let tensor = &mut load(&cells, scenario.n, scenario.order).unwrap();
         let whole = fit_from(tensor, &options, Snapshot::default(), &mut album).unwrap();
         for (phase, snapshot) in album.0 {
-            seen.push((phase, snapshot.provisional.is_some()));
+            seen.push((phase, snapshot.course.digging == Digging::Yes));
             assert_same_fit(&fit_from(tensor, &options, snapshot, &mut ()).unwrap(), &whole, 1e-5);
         }
     }

@@ -1,6 +1,6 @@
 //! Tensors made cell by cell, apart from the model that the crates themselves draw from.
 
-use inference::{Component, Fit, Options, fit};
+use inference::{Component, Fit, Options, Quantity, fit};
 use itertools::Itertools;
 use rand::RngExt;
 use rand_distr::{StandardNormal, StudentT};
@@ -220,14 +220,13 @@ impl Trial {
             let (sign, v) = (overlap.signum(), &self.spikes[spike]);
             let next = &self.spikes[(spike + 1) % self.spikes.count()];
             let last = v.iter().rposition(|&x| x != 0.0).unwrap();
+            let z = |found: Quantity, truth| {
+                found.estimate().map_or(f64::NAN, |found| found.z_score(truth))
+            };
             [
-                found
-                    .strength
-                    .estimate()
-                    .unwrap()
-                    .z_score(sign.powi(self.order as i32) * self.strengths[spike]),
-                found.coordinate(last).estimate().unwrap().z_score(sign * v[last]),
-                found.functional(next).estimate().unwrap().z_score(sign * dot(v, next)),
+                z(found.strength, sign.powi(self.order as i32) * self.strengths[spike]),
+                z(found.coordinate(last), sign * v[last]),
+                z(found.functional(next), sign * dot(v, next)),
             ]
         })
     }

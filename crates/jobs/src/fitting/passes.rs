@@ -132,12 +132,12 @@ struct Follower<'a> {
 }
 
 impl Follower<'_> {
-    fn save_if_due(&mut self, pause: Pause<'_>) -> Result<()> {
+    fn save_if_due(&mut self, mut pause: Pause<'_>) -> Result<()> {
         let request = self.schedule.decide(self.context);
         if let Some(checkpoint) = self.checkpoint.as_ref().filter(|_| request != Request::Continue)
         {
             let fingerprint =
-                self.fingerprint.take().map_or_else(|| take_fingerprint(pause.data), Ok)?;
+                self.fingerprint.take().map_or_else(|| pause.with_data(take_fingerprint), Ok)?;
             let saved = Saved { fingerprint, snapshot: pause.snapshot(), steps: &self.trace.steps };
             checkpoint.save(&saved, self.context.ranks)?;
             self.fingerprint = Some(saved.fingerprint);

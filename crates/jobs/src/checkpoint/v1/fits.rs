@@ -4,7 +4,7 @@
 //! frozen copies of its own: never change their order. Parts that a snapshot has no use for are
 //! tuples, and are read only to get past them.
 
-use inference::{Origin, Pending, Snapshot, SpikeSet};
+use inference::{Digging, Pending, Snapshot, Term};
 use power_iter::{Heading, Run, Stop};
 use serde::{Deserialize, Serialize};
 use tensor_core::{Spikes, Vectors};
@@ -122,8 +122,8 @@ struct Terms {
     spikes: OldSpikes,
     iterations: Vec<usize>,
     errors: Vec<f64>,
-    method: Method,
-    provisional: bool,
+    _method: Method,
+    _provisional: bool,
     _residual: (OldVectors, Vec<f64>, Vec<f64>, f64),
 }
 
@@ -180,19 +180,19 @@ enum OldStop {
 
 impl From<Search> for Snapshot {
     fn from(Search { found, runs, confirmed, stage, .. }: Search) -> Self {
-        let (accepted, provisional) = match confirmed {
-            Some((confirmed, _)) => (confirmed.into(), Some(found.into())),
-            None => (found.into(), None),
-        };
+        // That release's test was another, so its spikes face today's as soon as they are measured.
         let mut snapshot =
-            Self { accepted, provisional, runs: upgrade_runs(runs), ..Self::default() };
+            Self { terms: found.into(), runs: upgrade_runs(runs), ..Self::default() };
+        snapshot.course.digging = if confirmed.is_some() { Digging::Yes } else { Digging::No };
+        let offer =
+            |terms: Terms, refined| Pending { terms: terms.into(), is_offer: true, refined };
         match stage {
             Stage::Running(iteration) => snapshot.live = upgrade_runs(iteration.runs),
             Stage::Refining(terms, refinement) => {
-                let (refined, steps) = (upgrade_spikes(refinement.spikes), refinement.iterations);
-                snapshot.pending = Some(Pending { proposed: terms.into(), refined, steps });
+                let refined = (upgrade_spikes(refinement.spikes), refinement.iterations);
+                snapshot.pending = Some(offer(terms, Some(refined)));
             }
-            Stage::Judging(terms) => snapshot.pending = Some(SpikeSet::from(terms).into()),
+            Stage::Judging(terms) => snapshot.pending = Some(offer(terms, None)),
             Stage::Surveying | Stage::Unfolding(_) | Stage::Done(_) => {}
         }
         snapshot
@@ -211,14 +211,16 @@ impl From<FromUnfolding> for Snapshot {
     }
 }
 
-impl From<Terms> for SpikeSet {
-    fn from(Terms { spikes, iterations, errors, method, provisional, .. }: Terms) -> Self {
-        let origin = match method {
-            Method::Single => Origin::Single,
-            Method::Joint => Origin::Joint,
-            Method::Greedy => Origin::Greedy,
+impl From<Terms> for Vec<Term> {
+    fn from(Terms { spikes, iterations, errors, .. }: Terms) -> Self {
+        let term = |(((strength, u), iterations), error): (((f64, &[f64]), usize), f64)| Term {
+            strength,
+            vector: u.to_vec(),
+            iterations,
+            error,
+            ..Term::default()
         };
-        Self { spikes: upgrade_spikes(spikes), iterations, errors, origin, provisional }
+        upgrade_spikes(spikes).iter().zip(iterations).zip(errors).map(term).collect()
     }
 }
 

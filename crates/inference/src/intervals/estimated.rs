@@ -1,0 +1,188 @@
+//! An estimated spike with its errors, on the way from a limit to a component.
+
+use nalgebra::DMatrix;
+use tensor_core::{dot, multiply, normalize, scale};
+
+use super::{Calibration, Estimate, IntervalKind, Projection};
+use crate::Doubt;
+
+/// The estimates of β and v, and the errors of the latter.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Estimated {
+    pub(crate) strength: Estimate,
+    /// The unit vector u along the estimate of v.
+    pub(super) vector: Vec<f64>,
+    /// m = <u,v>, so that u/m is the estimate.
+    pub(super) overlap: f64,
+    /// The variance of the independent noise in each of its entries.
+    pub(super) variances: Vec<f64>,
+    /// What each of those may lack: a row in which no event fell shows no variance at all.
+    unseen: Vec<f64>,
+    /// The mean of the `variances` under the squares of u.
+    along: f64,
+    /// The relative variance of the estimate of m.
+    pub(super) overlap_variance: f64,
+    /// It also moves by this matrix times standard normal numbers, as the other spikes pull on it.
+    pub(super) drift: DMatrix<f64>,
+    /// The covariance of that move with the relative error of β.
+    pub(super) tilt: Vec<f64>,
+    /// How far u may be from the exact limit, through rounding and the tolerance.
+    pub(super) numerical: f64,
+    pub(super) kind: IntervalKind,
+}
+
+impl Estimated {
+    /// The spike behind the limit `u` if it were alone, where the D_i are `variances`, and one
+    /// event adds `grain` to them.
+    pub(super) fn alone(
+        limit: Calibration,
+        u: &[f64],
+        (variances, grain): (&[f64], f64),
+        numerical: f64,
+    ) -> Self {
+        let reach = (limit.pull * limit.overlap).powi(2);
+        // Two events more, as in Agresti and Coull's interval, unless many were seen.
+        let events = (2.0 * grain).min(limit.along);
+        let unseen = |variance: &f64| {
+            events * (events / (events + variance).max(f64::MIN_POSITIVE)).powi(2) / reach
+        };
+        Self {
+            unseen: variances.iter().map(unseen).collect(),
+            strength: limit.strength(),
+            vector: u.to_vec(),
+            overlap: limit.overlap,
+            variances: variances.iter().map(|variance| variance / reach).collect(),
+            along: limit.along / reach,
+            overlap_variance: limit.overlap_variance,
+            drift: DMatrix::zeros(u.len(), 0),
+            tilt: vec![0.0; u.len()],
+            numerical,
+            kind: limit.kind,
+        }
+    }
+
+    /// Makes `estimate`, whose noise makes it longer than 1, that of v.
+    pub(super) fn aim(&mut self, mut estimate: Vec<f64>) {
+        self.overlap = normalize(&mut estimate).recip();
+        self.vector = estimate;
+    }
+
+    /// Gives the noise in the entries other `variances`.
+    pub(super) fn set_variances(&mut self, variances: Vec<f64>) {
+        let before = dot(&self.variances, &self.variances);
+        self.overlap_variance *=
+            if before > 0.0 { dot(&variances, &variances) / before } else { 1.0 };
+        self.variances = variances;
+        self.along = self.variance_along(&self.vector);
+    }
+
+    /// The variance of the noise along the unit vector `x`.
+    pub(super) fn variance_along(&self, x: &[f64]) -> f64 {
+        self.variances.iter().zip(x).map(|(variance, x)| variance * x * x).sum()
+    }
+
+    /// Symmetric noise sends back a share `echo` of a limit. Rows with more than the usual `energies`
+    /// send back more, which draws the limit towards them.
+    pub(super) fn even_out_echo(&mut self, echo: f64, energies: &[f64]) {
+        let usual: f64 = energies.iter().zip(&self.vector).map(|(energy, u)| energy * u * u).sum();
+        self.vector
+            .iter_mut()
+            .zip(energies)
+            .for_each(|(u, energy)| *u *= 1.0 - echo * (energy / usual - 1.0));
+        normalize(&mut self.vector);
+    }
+
+    /// Takes a spike β' v'^⊗k of a tensor with these `scales` d back to the tensor as it stands:
+    /// v = v'/(d L) and β = β' L^k, where L is the length of v'/d.
+    pub(super) fn unscale(
+        &mut self,
+        scales: &[f64],
+        order: usize,
+        symmetry: f64,
+    ) -> Result<(), Doubt> {
+        let (k, noise) = (order as f64, &self.variances);
+        let scaled: Vec<f64> = self.vector.iter().map(|u| u / self.overlap).collect();
+        let squared: f64 =
+            (0..scales.len()).map(|i| (scaled[i].powi(2) - noise[i]) / scales[i].powi(2)).sum();
+        let factors: Vec<f64> = scales.iter().map(|d| (d * squared.sqrt()).recip()).collect();
+
+        // ln L moves by <t, δv'>, and by the chance in the noise that was subtracted from L².
+        let excess: Vec<f64> = factors.iter().map(|factor| factor * factor - 1.0).collect();
+        let t: Vec<f64> = excess.iter().zip(&scaled).map(|(excess, v)| excess * v).collect();
+        let sum = |term: &dyn Fn(usize) -> f64| {
+            (0..scales.len()).map(|i| noise[i] * term(i)).sum::<f64>()
+        };
+        let (along, crossed) = (sum(&|i| scaled[i].powi(2)), sum(&|i| scaled[i] * t[i]));
+        let (chance, echo) = (sum(&|i| noise[i] * excess[i].powi(2)), symmetry * (k - 1.0));
+        let of_length = (sum(&|i| t[i] * t[i]) - chance).max(0.0)
+            + chance / 2.0
+            + echo * crossed.powi(2) / along.max(f64::MIN_POSITIVE)
+            + self.drift_along(t.iter().copied().enumerate());
+        let shared = (1.0 + echo) * crossed + dot(&self.tilt, &t)
+            - (1.0 - symmetry) * (k - 2.0) / 2.0 * sum(&|i| noise[i] * excess[i]);
+        let Estimate { value, se } = self.strength;
+        let of_scaled = (se / value).powi(2);
+        let most_shared = (of_scaled * of_length).sqrt();
+        let variance =
+            of_scaled + k * k * of_length + 2.0 * k * shared.max(-most_shared).min(most_shared);
+        let value = value * squared.powf(k / 2.0);
+        self.strength = Estimate { value, se: value.abs() * variance.sqrt() };
+
+        let (mut estimate, before) = (scaled, self.overlap);
+        multiply(&mut estimate, &factors);
+        for mut column in self.drift.column_iter_mut() {
+            multiply(column.as_mut_slice(), &factors);
+            let along = dot(column.as_slice(), &estimate);
+            tensor_core::add_scaled(column.as_mut_slice(), -along, &estimate);
+        }
+        self.unseen
+            .iter_mut()
+            .zip(&factors)
+            .for_each(|(unseen, factor)| *unseen *= factor * factor);
+        self.aim(estimate);
+        self.set_variances(
+            self.variances.iter().zip(&factors).map(|(variance, f)| variance * f * f).collect(),
+        );
+        // Once the noise is most of the length, what is left of that is no longer normal.
+        if 2.0 * self.overlap.powi(2) > before.powi(2) {
+            Ok(())
+        } else {
+            Err(Doubt::LoudCoordinates)
+        }
+    }
+
+    /// Multiplies β by `factor`, and v by `sign`.
+    pub(crate) fn rescale(&mut self, factor: f64, sign: f64) {
+        self.strength =
+            Estimate { value: factor * self.strength.value, se: factor.abs() * self.strength.se };
+        scale(&mut self.vector, sign);
+    }
+
+    pub(crate) fn vector(&self) -> &[f64] {
+        &self.vector
+    }
+
+    /// The estimate of <a,v>, for the functional with the entries `(i, a_i)`.
+    pub(super) fn functional(
+        &self,
+        entries: impl Iterator<Item = (usize, f64)> + Clone,
+    ) -> Estimate {
+        let &Self { kind, strength, overlap, along, overlap_variance, .. } = self;
+        let limit =
+            Calibration { kind, strength, overlap, pull: overlap.recip(), along, overlap_variance };
+        let alone =
+            limit.functional(Projection::of(entries.clone(), &self.variances, &self.vector));
+        let unseen: f64 = entries.clone().map(|(i, a)| self.unseen[i] * a * a).sum();
+        Estimate {
+            value: alone.value,
+            se: (alone.se.powi(2) + unseen + self.drift_along(entries))
+                .sqrt()
+                .hypot(self.numerical),
+        }
+    }
+
+    fn drift_along(&self, entries: impl Iterator<Item = (usize, f64)> + Clone) -> f64 {
+        let along = |column: &[f64]| entries.clone().map(|(i, a)| a * column[i]).sum::<f64>();
+        self.drift.as_slice().chunks(self.drift.nrows()).map(|column| along(column).powi(2)).sum()
+    }
+}

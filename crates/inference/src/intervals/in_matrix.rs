@@ -1,0 +1,117 @@
+//! The spikes of a matrix, which are told apart only by their strengths and by being orthogonal.
+
+use std::f64::consts::FRAC_1_SQRT_2;
+
+use itertools::Itertools;
+use nalgebra::DMatrix;
+use power_iter::{columns, diagonalize};
+use tensor_core::{Spikes, Vectors, norm, scale};
+
+use super::{
+    Estimated, Level,
+    limits::{Outcome, revise},
+};
+use crate::Doubt;
+
+/// Spikes that are orthogonal under some `scales` are not so without them. This mixes them into
+/// those that are, with the same sum.
+pub(super) fn orthogonalise(outcomes: &mut [Outcome], scales: &[f64]) {
+    let (terms, old): (Vec<usize>, Vec<Estimated>) = outcomes
+        .iter()
+        .cloned()
+        .enumerate()
+        .filter_map(|(term, spike)| Some((term, spike.ok()?)))
+        .unzip();
+    let (n, count) = (scales.len(), old.len());
+    if count < 2 {
+        return;
+    }
+    let scaled = DMatrix::from_fn(n, count, |i, l| old[l].vector[i] / old[l].overlap);
+    let plain = DMatrix::from_fn(n, count, |i, l| scaled[(i, l)] / scales[i]);
+    let mut products = plain.tr_mul(&plain);
+    for (l, spike) in old.iter().enumerate() {
+        products[(l, l)] -=
+            spike.variances.iter().zip(scales).map(|(variance, d)| variance / d / d).sum::<f64>();
+    }
+    let Some(factor) = products.cholesky().map(|cholesky| cholesky.l().transpose()) else {
+        return revise(outcomes, |_, _| Err(Doubt::LoudCoordinates));
+    };
+    // The same spikes without their noise, in as many dimensions as there are of them.
+    let mut small = Spikes::none(count);
+    for (column, spike) in factor.column_iter().zip(&old) {
+        small.push(spike.strength.value * column.norm_squared(), column.normalize().as_slice());
+    }
+    let small = diagonalize(&small);
+    let weights = factor
+        .solve_upper_triangular(&columns(&small.vectors))
+        .expect("Cholesky's factor is regular");
+
+    for ((term, weights), strength) in
+        terms.into_iter().zip(weights.column_iter()).zip(small.strengths)
+    {
+        let Ok(spike) = &mut outcomes[term] else { continue };
+        let (unit, mix) = (weights.normalize(), |value: &dyn Fn(&Estimated) -> f64| -> f64 {
+            old.iter().zip(&weights).map(|(old, weight)| weight * weight * value(old)).sum::<f64>()
+                / weights.norm_squared()
+        });
+        spike.aim((&scaled * unit).data.into());
+        spike.set_variances((0..n).map(|i| mix(&|old| old.variances[i])).collect());
+        spike.strength.value = strength * weights.norm_squared();
+        spike.strength.se = spike.strength.value.abs()
+            * mix(&|old| (old.strength.se / old.strength.value).powi(2)).sqrt();
+    }
+}
+
+/// The relative variance of a spike's strength, from the noise within the spikes' span.
+pub(super) fn own_variance(outcome: &Outcome) -> f64 {
+    outcome.as_ref().map_or(0.0, |spike| (spike.strength.se / spike.strength.value).powi(2))
+}
+
+/// Noise z between two spikes turns them into each other by the angle θ with sin 2θ = 2z / gap, for
+/// the gap between their eigenvalues, and pushes those apart by z² / gap.
+pub(super) fn couple(outcomes: &mut [Outcome], own_variances: &[f64]) {
+    let all = outcomes.iter().cloned().zip(own_variances).enumerate();
+    let all = all.filter_map(|(term, (spike, own))| Some((term, spike.ok()?, own))).collect_vec();
+    // The angle is not normal. Its standard error is the one that makes the usual interval exact.
+    let quantile = Level::default().quantile();
+    revise(outcomes, |term, spike| {
+        let beta = spike.strength.value;
+        let (mut drift, mut shortening, mut push) = (Vectors::new(spike.vector.len()), 0.0, 0.0);
+        let mut is_exact_tie = false;
+        for (_, other, own) in all.iter().filter(|(other, ..)| *other != term) {
+            let gamma = other.strength.value;
+            let both = beta * beta * spike.variance_along(&other.vector)
+                + gamma * gamma * other.variance_along(&spike.vector);
+            // The noise within their span is in both, but turns them only once.
+            let within = (beta * gamma).abs() * (own_variances[term] * **own).sqrt() / 2.0;
+            let (noise, rounding) = (
+                (both - within).max(both / 2.0),
+                (beta * spike.numerical).abs() + (gamma * other.numerical).abs(),
+            );
+            let (gap, reach) = (beta - gamma, 2.0 * quantile * noise.sqrt().hypot(rounding));
+            // A uniform angle has a sine of this root mean square.
+            let angle = if reach < gap.abs() {
+                (reach / gap.abs()).asin() / (2.0 * quantile)
+            } else {
+                FRAC_1_SQRT_2
+            };
+            is_exact_tie |= gap.abs() <= 2.0 * quantile * rounding;
+            push += noise * gap / (gap * gap + noise).max(f64::MIN_POSITIVE);
+            shortening += angle * angle / 2.0;
+            let mut turn = other.vector.clone();
+            scale(&mut turn, angle);
+            drift.push(&turn);
+        }
+        // With one tie, either spike is still nearer to its own estimate. With two it need not be.
+        if norm(drift.as_flat()) > 1.0 - f64::EPSILON.sqrt() {
+            return Err(Doubt::Tied);
+        }
+        // Each turn also shortens the spike's own part by θ²/2; under an exact tie it may be reversed.
+        let mut own = spike.vector.clone();
+        scale(&mut own, if is_exact_tie { 2.0 / quantile } else { quantile * shortening });
+        drift.push(&own);
+        spike.drift = columns(&drift);
+        spike.strength.se = spike.strength.se.hypot(push);
+        Ok(())
+    });
+}

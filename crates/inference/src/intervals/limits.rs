@@ -1,0 +1,87 @@
+//! From the limits of a search to estimates of the spikes in the tensor as it stands.
+
+use power_iter::columns;
+use tensor_core::Spikes;
+
+use super::{Calibration, Estimated, IntervalKind, NoiseMoments, in_matrix, in_tensor};
+use crate::Doubt;
+
+/// Some limits of a joint refinement, and the noise that each of them saw.
+pub(crate) struct Limits<'a> {
+    pub(crate) spikes: &'a Spikes,
+    pub(crate) order: usize,
+    pub(crate) kind: IntervalKind,
+    /// The variances D_i of each.
+    pub(crate) variances: Vec<Vec<f64>>,
+    /// For each, what one loud cell adds to a D_i.
+    pub(crate) grains: Vec<f64>,
+    /// See [`NoiseMoments::symmetry`].
+    pub(crate) symmetry: f64,
+    /// How far each may be from the exact limit, through rounding and the tolerance.
+    pub(crate) numerical: Vec<f64>,
+    /// The scales of the coordinates, if the noise was equalised.
+    pub(crate) scales: Option<&'a [f64]>,
+    /// The energy that the noise then has in each row.
+    pub(crate) energies: &'a [f64],
+}
+
+/// The estimate of a spike, or why there is none.
+pub(crate) type Outcome = Result<Estimated, Doubt>;
+
+impl Limits<'_> {
+    /// An outcome for each limit.
+    pub(crate) fn estimate(&self) -> Vec<Outcome> {
+        let alone = |term: usize| {
+            let (u, variances) = (&self.spikes.vectors[term], &self.variances[term]);
+            let noise = NoiseMoments::of(variances, u, self.symmetry);
+            let limit = Calibration::new(self.kind, self.order, self.spikes.strengths[term], noise);
+            Ok(Estimated::alone(
+                limit.ok_or(Doubt::TooWeak)?,
+                u,
+                (variances, self.grains[term]),
+                self.numerical[term],
+            ))
+        };
+        let mut outcomes: Vec<Outcome> = (0..self.spikes.count()).map(alone).collect();
+        if self.order > 2 && outcomes.len() > 1 {
+            in_tensor::couple(self, &columns(&self.spikes.vectors), &mut outcomes);
+        } else if let (2, Some(scales)) = (self.order, self.scales) {
+            in_matrix::orthogonalise(&mut outcomes, scales);
+        }
+        if self.scales.is_some() {
+            revise(&mut outcomes, |term, spike| {
+                let total: f64 = self.variances[term].iter().sum();
+                let echo = self.symmetry * (self.order - 1) as f64 * total
+                    / self.spikes.strengths[term].powi(2);
+                spike.even_out_echo(echo, self.energies);
+                Ok(())
+            });
+        }
+        let own_variances: Vec<f64> = outcomes.iter().map(in_matrix::own_variance).collect();
+        if let Some(scales) = self.scales {
+            revise(&mut outcomes, |_, spike| spike.unscale(scales, self.order, self.symmetry));
+        }
+        if self.order == 2 {
+            in_matrix::couple(&mut outcomes, &own_variances);
+        }
+        revise(&mut outcomes, |_, spike| {
+            spike.strength.se = spike.strength.se.hypot(spike.numerical * spike.strength.value);
+            if spike.strength.se.is_finite() { Ok(()) } else { Err(Doubt::TooWeak) }
+        });
+        outcomes
+    }
+}
+
+/// Applies a `change` to each estimate with its number. A doubt takes the estimate's place.
+pub(super) fn revise(
+    outcomes: &mut [Outcome],
+    mut change: impl FnMut(usize, &mut Estimated) -> Result<(), Doubt>,
+) {
+    for (term, outcome) in outcomes.iter_mut().enumerate() {
+        if let Ok(spike) = outcome
+            && let Err(doubt) = change(term, spike)
+        {
+            *outcome = Err(doubt);
+        }
+    }
+}

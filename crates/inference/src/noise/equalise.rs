@@ -1,0 +1,97 @@
+//! Scales d for the coordinates, under which the noise has the same energy in every row.
+//!
+//! Scaling keeps the model, since β v^⊗k becomes β (d ∘ v)^⊗k, and a fit of the scaled tensor is one
+//! by weighted least squares. The scales come from Sinkhorn's iteration on the squared residual.
+
+use tensor_core::{Error, Residual, Spikes};
+
+use super::{Leverage, NoiseModel};
+use crate::chance::{MeanSquare, NEGLIGIBLE, margin, margin_among, median};
+
+/// The scales that even out what some spikes leave, or `None` if it is even as it stands, or could
+/// be by chance unless the caller `insists`. `measure` gives the spikes and their residual under some scales, and is called at most `passes` times.
+pub(crate) fn equalise(
+    noise: &NoiseModel,
+    (passes, insists): (usize, bool),
+    mut measure: impl FnMut(Option<&[f64]>) -> Result<(Spikes, Residual), Error>,
+) -> Result<Option<Vec<f64>>, Error> {
+    let mut rows = Rows::new(noise, measure(None)?);
+    if !insists && rows.agree_within_chance() {
+        return Ok(None);
+    }
+    let mut scales = vec![1.0; noise.occupied.len()];
+    for pass in 0..passes {
+        let factors = rows.balancing_factors(&scales);
+        if are_alike(noise, factors.iter().copied()) {
+            return Ok((pass > 0).then_some(scales));
+        }
+        // A whole step is exact if the variances are products of one number for each index. A loud
+        // block responds to all k indices at once, and needs a k-th of it.
+        let step = if pass == 0 { 1.0 } else { (noise.order() as f64).recip() };
+        scales.iter_mut().zip(factors).for_each(|(scale, factor)| *scale *= factor.powf(step));
+        let usual = median(noise.over_occupied(scales.iter().copied()));
+        tensor_core::scale(&mut scales, usual.recip());
+        rows = Rows::new(noise, measure(Some(&scales))?);
+    }
+    Ok(Some(scales))
+}
+
+/// Whether these `factors` of the coordinates are all negligibly far from one value.
+pub(crate) fn are_alike(noise: &NoiseModel, factors: impl Iterator<Item = f64>) -> bool {
+    let bounds = |(low, high): (f64, f64), x: f64| (low.min(x), high.max(x));
+    let (low, high) = noise.over_occupied(factors).fold((f64::INFINITY, 0.0), bounds);
+    high * (1.0 - NEGLIGIBLE) <= low * (1.0 + NEGLIGIBLE)
+}
+
+struct Rows<'a> {
+    noise: &'a NoiseModel,
+    /// The energy of the cells that have each index, as a mean over the modes.
+    energies: Vec<f64>,
+    residual: Residual,
+}
+
+impl<'a> Rows<'a> {
+    fn new(noise: &'a NoiseModel, (spikes, residual): (Spikes, Residual)) -> Self {
+        let k = noise.order() as f64;
+        let modes = residual.squares.iter().zip(&residual.gram_diagonal);
+        let mut energies: Vec<f64> =
+            modes.map(|(first, later)| (first + (k - 1.0) * later) / k).collect();
+        Leverage::new(noise, &spikes).restore_energies(&mut energies);
+        Self { noise, energies, residual }
+    }
+
+    fn agree_within_chance(&self) -> bool {
+        let variance = median(
+            self.noise.typical_squares(&self.residual).map(|(_, energy, square)| square / energy),
+        );
+        let (law, side) = (MeanSquare::new(variance), self.noise.side);
+        let mean = self.energies.iter().sum::<f64>() / side as f64;
+        let scores = || {
+            self.noise.over_occupied(self.energies.iter()).map(|energy| law.score(energy / mean))
+        };
+        let scatter = scores().map(|z| z * z).sum::<f64>() / side as f64;
+        let is_uneven = scores().any(|z| z.abs() > margin_among(side))
+            || MeanSquare::new(2.0 / side as f64).score(scatter) > margin();
+        variance == 0.0 || !is_uneven
+    }
+
+    /// The factor on each of the present `scales` that would even out its own row.
+    fn balancing_factors(&self, scales: &[f64]) -> Vec<f64> {
+        // A row may be quiet by chance, so each is credited with the z² events that chance could hide.
+        let unscaled = |(i, energy): (usize, f64)| energy / scales[i].powi(2);
+        let usual = median(
+            self.noise.over_occupied(self.energies.iter().copied().enumerate()).map(unscaled),
+        );
+        let beyond_normal = |(i, energy, square): (usize, f64, f64)| {
+            (i, (square - 3.0 * energy / self.noise.columns()).max(0.0))
+        };
+        let event =
+            median(self.noise.typical_squares(&self.residual).map(beyond_normal).map(unscaled));
+        let credit = margin().powi(2) * event + NEGLIGIBLE * usual;
+        self.energies
+            .iter()
+            .zip(scales)
+            .map(|(energy, d)| (energy + credit * d * d).sqrt().recip())
+            .collect()
+    }
+}

@@ -1,0 +1,313 @@
+//! Whether what the spikes leave is noise, judged against its own sign flips.
+//!
+//! If the cells of R are independent with mean zero, products of different cells average out,
+//! whatever their variances. Two sums of squares then have the means that they would have if each
+//! cell's sign were flipped at random, and those follow from the squared cells:
+//!
+//! - that of R's Gram matrix G off its diagonal, which sees structure anywhere;
+//! - for each spike u, that of the matrix M = R[u^(k-2), ·, ·], which sees it under the spike.
+//!
+//! A matrix has no M, but its trace has the mean 0, which that of a covariance matrix has not.
+
+use power_iter::outer_eigenpair;
+use rand::RngExt;
+use tensor_core::{
+    Data, Error, FibrePass, Fibres, Instructions, Key, Purpose, Residual, Vectors, add_scaled, dot,
+    orderings,
+};
+
+use super::{Rest, fibres::SWEEP_RESULTS};
+use crate::chance::{MeanSquare, margin, margin_among};
+
+/// The fewest vectors from which G's sum of squares is estimated. A small tensor gets more.
+const PROBES: usize = 4;
+
+/// What the rest shows.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Examination {
+    /// By how many standard deviations G stands above its flips.
+    pub(crate) whole_gram: f64,
+    /// The same, without the eigenvalue that is excused.
+    gram: f64,
+    /// By how many the trace of a matrix lies from 0.
+    trace: f64,
+    /// What M shows of each spike. It is empty for a matrix, where M is R.
+    pub(crate) under_spikes: Vec<UnderSpike>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct UnderSpike {
+    /// M's sum of squares across the spike, over its mean, and the variance of that ratio.
+    ratio: f64,
+    variance: f64,
+    pub(crate) curvature: Option<Curvature>,
+    /// The variances D_i, were a later mode the free one.
+    pub(crate) later_variances: Vec<f64>,
+}
+
+/// The outer eigenpair of M. Two spikes that were fitted as one leave it beyond the edge of noise.
+#[derive(Debug, Clone)]
+pub(crate) struct Curvature {
+    pub(crate) value: f64,
+    pub(crate) vector: Vec<f64>,
+    /// By how many standard deviations it lies beyond that edge.
+    pub(crate) score: f64,
+}
+
+impl Examination {
+    pub(crate) fn is_noise(&self) -> bool {
+        let (under, count) = (&self.under_spikes, self.under_spikes.len());
+        let is_loud = |under: &UnderSpike| {
+            MeanSquare::new(under.variance).score(under.ratio) > margin_among(count)
+        };
+        // Noise that is a little too loud under each of many spikes shows only in their mean.
+        let [ratios, variances] =
+            [|under: &UnderSpike| under.ratio, |under: &UnderSpike| under.variance]
+                .map(|value| under.iter().map(value).sum::<f64>() / count as f64);
+        let are_loud = MeanSquare::new(variances / count as f64).score(ratios) > margin();
+        !(self.gram > margin() || self.trace > margin() || are_loud || under.iter().any(is_loud))
+    }
+}
+
+/// Examines the `rest`, which was `measured`. G may hold one eigenvalue of up to the size `excused`.
+/// `pause` is called before each pass.
+pub(crate) fn examine(
+    data: &mut dyn Data,
+    rest: Rest,
+    (measured, excused): (&Residual, f64),
+    mut pause: impl FnMut(&mut dyn Data) -> Result<(), Error>,
+) -> Result<Examination, Error> {
+    let (n, order) = (rest.n(), rest.noise.order());
+    let spikes: Vec<&[f64]> = rest.spikes.vectors.iter().filter(|_| order > 2).collect();
+    let mut batches = spikes.chunks((SWEEP_RESULTS / (n * n)).max(1));
+    let mut pass =
+        Pass { rest, spikes: batches.next().unwrap_or_default(), probes: Some(Probes::new(rest)) };
+    let mut examination = Examination::default();
+    if order == 2 {
+        pause(data)?;
+        examination.trace = trace_score(data, rest, measured, excused.sqrt())?;
+    }
+    loop {
+        pause(data)?;
+        let results = data.sweep(&pass)?;
+        let (own, shared) = results.split_at(n * pass.own());
+        let (later, shared) = shared.split_at(n * pass.spikes.len());
+        if let Some(probes) = pass.probes.take() {
+            [examination.whole_gram, examination.gram] =
+                [0.0, excused].map(|excused| probes.score(rest, shared, measured, excused));
+        }
+        examination.under_spikes.extend(
+            (0..pass.spikes.len()).map(|spike| pass.under(spike, own, &later[spike * n..][..n])),
+        );
+        match batches.next() {
+            Some(batch) => pass.spikes = batch,
+            None => return Ok(examination),
+        }
+    }
+}
+
+/// How far the trace of the rest of a matrix lies from 0, but for an eigenvalue that is `excused`.
+fn trace_score(
+    data: &mut dyn Data,
+    rest: Rest,
+    measured: &Residual,
+    excused: f64,
+) -> Result<f64, Error> {
+    let Rest { noise, spikes } = rest;
+    let mut diagonal = data.cells(&(0..2 * rest.n()).map(|index| index / 2).collect::<Vec<_>>())?;
+    for (i, cell) in diagonal.iter_mut().enumerate() {
+        let fitted: f64 = spikes.iter().map(|(beta, u)| beta * u[i] * u[i]).sum();
+        *cell = if noise.model.missing.contains(&[i, i]) { 0.0 } else { *cell - fitted };
+    }
+    let trace: f64 = diagonal.iter().sum();
+    let scatter = dot(&diagonal, &diagonal) - trace * trace / noise.side as f64;
+    // The diagonal is too short to show rare events, so it counts as at least as loud as its rows.
+    let by_rows = 2.0 * dot(&measured.squares, &measured.squares) / measured.energy();
+    Ok((trace.abs() - excused) / (scatter.max(by_rows) * noise.restoring(spikes.count())).sqrt())
+}
+
+struct Probes {
+    /// Vectors x with E x xᵀ = I, for G: random signs, or the axes if there is time for them all.
+    of_gram: Vectors,
+    /// Ones, and then random signs, for the matrix V of the variances of G's entries under flips.
+    of_variances: Vectors,
+}
+
+impl Probes {
+    fn new(rest: Rest) -> Self {
+        let n = rest.n();
+        let mut random = Key::new(0).stream(Purpose::Unfolding, 0);
+        let mut signs = |count: usize| {
+            (0..count * n).map(|_| if random.random() { 1.0 } else { -1.0 }).collect()
+        };
+        let entries =
+            rest.noise.model.shape.columns() as f64 * (n * (rest.noise.order() - 1)) as f64;
+        let count = PROBES.max((SWEEP_RESULTS as f64 / entries) as usize);
+        let axes = || (0..n * n).map(|j| f64::from(j % (n + 1) == 0) * (n as f64).sqrt()).collect();
+        let of_gram = Vectors::from_flat(n, if count < n { signs(count) } else { axes() });
+        let mut of_variances = Vectors::from_flat(n, signs(PROBES));
+        of_variances[0].fill(1.0);
+        Self { of_gram, of_variances }
+    }
+
+    /// From G x for each probe, then V x for each, and then V's diagonal.
+    fn score(&self, rest: Rest, images: &[f64], measured: &Residual, excused: f64) -> f64 {
+        let (n, count) = (rest.n(), self.of_gram.count());
+        let (of_gram, others) = images.split_at(count * n);
+        let (of_variances, diagonal) = others.split_at(PROBES * n);
+        let off_diagonal = |images: &[f64], probes: &Vectors, diagonal: &[f64]| {
+            let entries = images.iter().zip(probes.as_flat()).zip(diagonal.iter().cycle());
+            Vectors::from_flat(n, entries.map(|((y, x), g)| y - g * x).collect())
+        };
+        let gram = off_diagonal(of_gram, &self.of_gram, &measured.gram_diagonal);
+        let squares = dot(gram.as_flat(), gram.as_flat()) / count as f64;
+
+        let images = off_diagonal(of_variances, &self.of_variances, diagonal);
+        let (rows, mean) = (&images[0], images[0].iter().sum::<f64>());
+        // Where no two cells share a fibre, G is diagonal under any flips, but for rounding.
+        if mean <= f64::EPSILON.sqrt() * diagonal.iter().sum::<f64>() {
+            return 0.0;
+        }
+        // The sum of V's squares: that of the product of its row sums, and that of the remainder.
+        let mut spread = (dot(rows, rows) / mean).powi(2);
+        for (x, image) in self.of_variances.iter().zip(images.iter()).skip(1) {
+            let mut remainder = image.to_vec();
+            add_scaled(&mut remainder, -dot(rows, x) / mean, rows);
+            spread += dot(&remainder, &remainder) / (PROBES - 1) as f64;
+        }
+        let of_flips = if rest.noise.order() == 2 { 8.0 } else { 4.0 } * spread;
+        let of_probes = if count < n { 4.0 * dot(rows, rows) / count as f64 } else { 0.0 };
+
+        // The fit has emptied some directions, which flips would fill.
+        let expected = mean * rest.noise.restoring(rest.spikes.count());
+        let law = MeanSquare::new((of_flips + of_probes) / (mean * mean));
+        let surplus = (squares - expected).clamp(0.0, excused * excused);
+        law.score((squares - surplus) / expected)
+    }
+}
+
+struct Pass<'a> {
+    rest: Rest<'a>,
+    spikes: &'a [&'a [f64]],
+    probes: Option<Probes>,
+}
+
+impl FibrePass for Pass<'_> {
+    /// For each spike: a row of M, and the sums of its entries' variances and of their squares.
+    fn own(&self) -> usize {
+        self.spikes.len() * (self.rest.n() + 2)
+    }
+
+    /// For each spike u, the variances of Mᵀ u; and then what the probes give.
+    fn shared(&self) -> usize {
+        let probed = self.probes.as_ref().map_or(0, |probes| probes.of_gram.count() + PROBES + 1);
+        (self.spikes.len() + probed) * self.rest.n()
+    }
+
+    fn add_slab(&self, slab: usize, fibres: &Fibres<'_>, own: &mut [f64], shared: &mut [f64]) {
+        Instructions::best().run(
+            #[inline(always)]
+            || self.add(slab, fibres, own, shared),
+        );
+    }
+}
+
+impl Pass<'_> {
+    #[inline(always)]
+    fn add(&self, slab: usize, fibres: &Fibres<'_>, own: &mut [f64], shared: &mut [f64]) {
+        let (n, noise) = (self.rest.n(), self.rest.noise);
+        let (mut fibre, mut squares) = (vec![0.0; n], vec![0.0; n]);
+        let mut variances = Vectors::zeros(n, self.spikes.len());
+        let (later, shared) = shared.split_at_mut(n * self.spikes.len());
+        for tuple in self.rest.tuples() {
+            self.rest.read(fibres, slab, &tuple, &mut fibre);
+            squares.iter_mut().zip(&fibre).for_each(|(square, r)| *square = r * r);
+            let cells = orderings(&tuple) as f64;
+            for ((u, row), variances) in
+                self.spikes.iter().zip(own.chunks_mut(n + 2)).zip(variances.iter_mut())
+            {
+                let weight = tuple.iter().fold(cells, |weight, &j| weight * u[j]);
+                add_scaled(row, weight, &fibre);
+                add_scaled(variances, weight * weight, &squares);
+            }
+
+            let Some(Probes { of_gram, of_variances }) = &self.probes else { continue };
+            // Symmetric noise puts the same fibre in other slabs, where it flips along.
+            let slabs = (tuple.len() + 1) as f64
+                / (1 + tuple.iter().filter(|&&j| j == slab).count()) as f64;
+            let weight = cells * cells * (1.0 + noise.symmetry.powi(2) * (slabs - 1.0));
+            let mut images = shared.chunks_mut(n);
+            for (x, image) in of_gram.iter().zip(&mut images) {
+                add_scaled(image, cells * dot(&fibre, x), &fibre);
+            }
+            for (x, image) in of_variances.iter().zip(&mut images) {
+                add_scaled(image, weight * dot(&squares, x), &squares);
+            }
+            for diagonal in images {
+                diagonal
+                    .iter_mut()
+                    .zip(&squares)
+                    .for_each(|(sum, square)| *sum += weight * square * square);
+            }
+        }
+        for (row, variances) in own.chunks_mut(n + 2).zip(variances.iter()) {
+            (row[n], row[n + 1]) = (variances.iter().sum(), dot(variances, variances));
+        }
+        for ((later, u), variances) in later.chunks_mut(n).zip(self.spikes).zip(variances.iter()) {
+            add_scaled(later, u[slab] * u[slab], variances);
+        }
+    }
+
+    /// What the slabs' `own` results show of one of the spikes.
+    fn under(&self, spike: usize, own: &[f64], later: &[f64]) -> UnderSpike {
+        let (n, noise) = (self.rest.n(), self.rest.noise);
+        let rows = || own.chunks(self.own()).map(|slab| &slab[spike * (n + 2)..][..n + 2]);
+        let [mean, spread] = [n, n + 1].map(|place| rows().map(|row| row[place]).sum::<f64>());
+        // The squared cells lack what the fit absorbed, which was in other directions than M's.
+        let restoring = noise.restoring(self.rest.spikes.count());
+
+        // The fit has moved the row and the column of M along u, so those are left out.
+        let (u, mut column) = (self.spikes[spike], vec![0.0; n]);
+        let row: Vec<f64> = rows().map(|row| dot(row, u)).collect();
+        rows().zip(u).for_each(|(row, &u)| add_scaled(&mut column, u, row));
+        let all: f64 = rows().map(|row| dot(&row[..n], &row[..n])).sum();
+        let squares = all - dot(&row, &row) - dot(&column, &column) + dot(&row, u).powi(2);
+        let (side, k) = (noise.side as f64, noise.order() as f64);
+        let of_independent = (side - 1.0).powi(2) / (side * (side + k - 2.0));
+        let of_symmetric = side * (side - 1.0) / ((side + k - 1.0) * (side + k - 2.0));
+        let share = noise.symmetry * of_symmetric + (1.0 - noise.symmetry) * of_independent;
+        let ratio = squares / (share * restoring * mean);
+        let variance = 2.0 * (1.0 + noise.symmetry.powi(2)) * spread / (share * mean * mean);
+
+        let symmetrised = |x: &[f64]| {
+            let mut image: Vec<f64> = rows().map(|row| dot(row, x) / 2.0).collect();
+            rows().zip(x).for_each(|(row, x)| add_scaled(&mut image, x / 2.0, row));
+            image
+        };
+        let guess = Key::new(0).unit_vectors(Purpose::Start, n, 0..1);
+        let avoided = Vectors::from_rows(n, [u]);
+        let curvature = outer_eigenpair(symmetrised, &guess[0], &avoided).map(|(value, w)| {
+            // The floor of a matrix, with the eigenvector left in.
+            let local: f64 = rows().zip(&w).map(|(row, w)| row[n] * w * w).sum();
+            let total =
+                restoring * local.max(mean / noise.side as f64) * (1.0 + noise.symmetry) / 2.0;
+            // The edge of n eigenvalues moves by n^(-2/3) (Tracy and Widom). An eigenvector on fewer
+            // coordinates shows in Σ w⁴, which is otherwise 3/n.
+            let share = (noise.side as f64).recip();
+            let share = (w.iter().map(|w| w.powi(4)).sum::<f64>() - 2.0 * share).max(share);
+            Curvature {
+                value,
+                score: (value.abs() / total.sqrt() - 2.0) / share.powf(2.0 / 3.0),
+                vector: w,
+            }
+        });
+        // A cell of X̄ is the mean of k - 1 times as many cells as a fibre stands for.
+        let factor = restoring * (noise.order() - 1) as f64;
+        UnderSpike {
+            ratio,
+            variance,
+            curvature,
+            later_variances: later.iter().map(|variance| factor * variance).collect(),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! How much of the noise in a cell the fit absorbs.
+//!
+//! The coordinate u_i of a spike is fitted to row i, where column m has the leverage c_m w_m(u)²:
+//! nearly 0 if the spike rests on many cells, and 1 if it rests on that one. Under symmetric noise
+//! the coordinates of the cell's other indices are fitted to it as well.
+
+use tensor_core::{MAX_ORDER, Missing, Spikes, factorial};
+
+use super::NoiseModel;
+use crate::chance::median;
+
+/// The leverage of some spikes, averaged over the cells that bear on an estimate.
+pub(crate) struct Leverage<'a> {
+    noise: &'a NoiseModel,
+    spikes: &'a Spikes,
+    /// The share of each spike that lies in observed cells. The others carry none of its leverage.
+    observed: Vec<f64>,
+}
+
+impl<'a> Leverage<'a> {
+    pub(crate) fn new(noise: &'a NoiseModel, spikes: &'a Spikes) -> Self {
+        let share = |u| noise.model.missing.observed_share(u, noise.order());
+        Self { noise, spikes, observed: spikes.vectors.iter().map(share).collect() }
+    }
+
+    /// For each row, the mean leverage of its columns m, weighted by c_m^`power` w_m(`weights`).
+    fn by_row(&self, weights: &[f64], power: i32) -> Vec<f64> {
+        let (degree, missing) = (self.noise.order() - 1, self.noise.model.missing);
+        let whole = tuple_sums(weights.iter().copied(), degree, power, missing);
+        let (mut own, mut other) = (0.0, vec![0.0; weights.len()]);
+        for (u, observed) in self.spikes.vectors.iter().zip(&self.observed) {
+            let products = weights.iter().zip(u).map(|(weight, u)| weight * u * u);
+            let sums = tuple_sums(products, degree, power + 1, missing);
+            own += sums[degree] / whole[degree] / observed;
+            let factor = degree as f64 * sums[degree - 1] / whole[degree - 1] / observed;
+            other.iter_mut().zip(u).for_each(|(other, u)| *other += factor * u * u);
+        }
+        // `min` also makes 1 of the 0/0 of a spike that lies wholly in missing cells.
+        let (left, others) = (|h: f64| 1.0 - h.min(1.0), self.noise.coherence() - 1.0);
+        other.into_iter().map(|other| 1.0 - left(own) * left(other).powf(others)).collect()
+    }
+
+    /// Restores to sums of squares over each row what the fit took from them, where column m had the
+    /// weight w_m(`weights`). A row that the fit has emptied says nothing, and gets the `usual` sum.
+    pub(crate) fn restore(&self, sums: &mut [f64], weights: &[f64], usual: f64) {
+        for ((sum, h), &is) in
+            sums.iter_mut().zip(self.by_row(weights, 1)).zip(&self.noise.occupied)
+        {
+            // The mean of the sum is 1 - h times the truth, so that of this is the truth.
+            *sum = if is { (1.0 + h) * *sum + h * h * usual } else { 0.0 };
+        }
+    }
+
+    /// The same for the `energies` of the rows, in which all columns count alike.
+    pub(crate) fn restore_energies(&self, energies: &mut [f64]) {
+        let usual = median(self.noise.over_occupied(energies.iter().copied()));
+        let evenly: Vec<f64> =
+            self.noise.occupied.iter().map(|&is| f64::from(is) / self.noise.side as f64).collect();
+        self.restore(energies, &evenly, usual);
+    }
+
+    /// What the term β u^⊗k adds to the variances D_i under `probe` when it is left in, as far as the fit
+    /// could have made it out of noise. A cell gives the fit the share h of its noise, so each entry
+    /// counts h times.
+    pub(crate) fn left_in(&self, strength: f64, u: &[f64], probe: &[f64]) -> Vec<f64> {
+        let degree = self.noise.order() - 1;
+        let weights: Vec<f64> = u.iter().zip(probe).map(|(u, a)| (u * a).powi(2)).collect();
+        let row = tuple_sums(weights.iter().copied(), degree, 2, self.noise.model.missing)[degree];
+        self.by_row(&weights, 2)
+            .iter()
+            .zip(u)
+            .map(|(h, u)| row * (h * strength * u).powi(2))
+            .collect()
+    }
+}
+
+/// Draws the measured `variances` of the spike `u` towards the `energies` of their rows, as far as chance
+/// explains the difference. A spike that rests on few cells of each row would otherwise get too many
+/// narrow intervals.
+pub(crate) fn steady(noise: &NoiseModel, u: &[f64], energies: &[f64], variances: &mut [f64]) {
+    let ratio = variances.iter().sum::<f64>() / energies.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    let expected = || energies.iter().map(|energy| ratio * energy);
+    let scatter: f64 = variances
+        .iter()
+        .zip(expected())
+        .map(|(variance, expected)| (variance - expected).powi(2))
+        .sum();
+    let by_chance = 2.0 / effective_columns(noise, u)
+        * expected().map(|expected| expected * expected).sum::<f64>();
+    let weight = (by_chance / scatter).min(1.0);
+    variances
+        .iter_mut()
+        .zip(expected())
+        .for_each(|(variance, expected)| *variance += weight * (expected - *variance));
+}
+
+/// The number of equal entries that would give a sum over a row the error that it has under `u`.
+pub(crate) fn effective_columns(noise: &NoiseModel, u: &[f64]) -> f64 {
+    let (degree, missing) = (noise.order() - 1, noise.model.missing);
+    let sum =
+        |power| tuple_sums(u.iter().map(|u| (u * u).powi(power)), degree, power, missing)[degree];
+    sum(1).powi(2) / sum(2)
+}
+
+/// For each length up to `degree`, Σ c_m^`power` w_m(`values`) over the observed sorted tuples m.
+fn tuple_sums(
+    values: impl Iterator<Item = f64>,
+    degree: usize,
+    power: i32,
+    missing: Missing,
+) -> [f64; MAX_ORDER] {
+    // They are the coefficients of a product with one power series for each index.
+    let weights: [f64; MAX_ORDER] =
+        std::array::from_fn(|times| (factorial(times) as f64).powi(power));
+    let most = if missing == Missing::Repeated { 1 } else { degree };
+    let mut sums = [0.0; MAX_ORDER];
+    sums[0] = 1.0;
+    for value in values {
+        for length in (1..=degree).rev() {
+            let mut product = 1.0;
+            for times in 1..=most.min(length) {
+                product *= value;
+                sums[length] += product / weights[times] * sums[length - times];
+            }
+        }
+    }
+    std::array::from_fn(|length| sums[length] * weights[length])
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::{Itertools, iproduct};
+    use tensor_core::orderings;
+
+    use super::*;
+
+    #[test]
+    fn the_sums_are_those_over_the_tuples() {
+        let values = [0.3, 1.5, 0.2, 0.9, 0.7];
+        for (degree, power, missing) in iproduct!(1..=4, 1..=3, [Missing::None, Missing::Repeated])
+        {
+            let tuples = (0..5).combinations_with_replacement(degree);
+            let term = |tuple: Vec<usize>| {
+                tuple
+                    .iter()
+                    .fold((orderings(&tuple) as f64).powi(power), |term, &j| term * values[j])
+            };
+            let expected: f64 = tuples.filter(|tuple| !missing.contains(tuple)).map(term).sum();
+            let found = tuple_sums(values.into_iter(), degree, power, missing)[degree];
+            approx::assert_relative_eq!(found, expected, max_relative = 1e-12);
+        }
+    }
+}

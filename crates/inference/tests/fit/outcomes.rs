@@ -1,0 +1,173 @@
+//! Outside the paper's model: what is claimed, what is only shown, and what is set aside.
+
+use approx::assert_relative_eq;
+use inference::{Caveat, Doubt, Fit, Level, Options, fit};
+use itertools::{Itertools, iproduct};
+use tensor_core::{Alone, Key, Precision, Purpose, Shape, Storage, Tensor, add_scaled, dot};
+use tensor_io::{Input, Symmetrize};
+
+use crate::{
+    options,
+    scenario::{Law, Scenario, fit_cells, load},
+};
+
+fn cells(scenario: &Scenario, seed: u64) -> Vec<f64> {
+    scenario.cells(&scenario.spikes(Key::new(seed)), Key::new(seed))
+}
+
+fn terms(fit: &Fit) -> impl Iterator<Item = &Vec<f64>> {
+    fit.components
+        .iter()
+        .map(|found| &found.vector)
+        .chain(fit.candidates.iter().map(|other| &other.vector))
+}
+
+#[test]
+fn the_papers_model_is_neither_equalised_nor_doubted() {
+    let plain = Scenario::new(30, 3, &[9.0, -6.0]);
+    for scenario in [plain.clone().symmetric(), plain, Scenario::new(80, 2, &[6.0])] {
+        let is_plain = |fit: &Fit| {
+            fit.intervals_valid
+                && !fit.equalised
+                && fit.candidates.is_empty()
+                && fit.outliers.is_empty()
+        };
+        // At the stated rate of 0.001 for each test, 6 of 200 would be a chance below 1e-4.
+        let others = scenario.trials(200).iter().filter(|trial| !is_plain(&trial.fit)).count();
+        assert!(others < 6, "{others} for {scenario:?}");
+    }
+}
+
+#[test]
+fn wild_cells_of_any_size_are_named_and_change_nothing_else() {
+    let scenario = Scenario::new(24, 3, &[10.0]);
+    let clean = fit_cells(&cells(&scenario, 1), 24, 3, Options::default());
+    for wild in [-999.0, 9.97e36, 1e300] {
+        let mut cells = cells(&scenario, 1);
+        (cells[(24 + 5) * 24 + 5], cells[7 * (24 * 24 + 25)]) = (wild, wild / 2.0);
+        let fit = fit_cells(&cells, 24, 3, Options::default());
+        assert_eq!(
+            fit.outliers.iter().map(|cell| &cell.index[..]).collect_vec(),
+            [[1, 5, 5], [7, 7, 7]]
+        );
+        assert_relative_eq!(fit.outliers[0].value, wild, max_relative = 1e-12);
+        assert!(fit.intervals_valid && fit.components.len() == 1, "{wild}");
+        let [found, clean] =
+            [&fit, &clean].map(|fit| fit.components[0].strength.estimate().unwrap());
+        assert!((found.value - clean.value).abs() < 0.1 * clean.se, "{wild}");
+        assert_relative_eq!(found.se, clean.se, max_relative = 0.05);
+    }
+}
+
+#[test]
+fn every_limit_above_the_floor_is_listed_or_explained_by_the_components() {
+    let laws = [Law::Hub, Law::HeavyTailed, Law::Unequal(2)];
+    for (law, (n, order), seed) in iproduct!(laws, [(40, 2), (14, 3)], 1..=12) {
+        let fit = Scenario::new(n, order, &[]).law(law).trial(seed, Options::default()).fit;
+        for run in fit.runs.iter().filter(|run| run.converged() && run.eigenvalue.abs() > fit.floor)
+        {
+            assert!(
+                terms(&fit).any(|u| dot(u, &run.vector).abs() > 0.7),
+                "{law:?}, {order}, {seed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_rank_is_made_up_with_the_next_eigenvalues() {
+    let (n, scenario) = (30, Scenario::new(30, 2, &[8.0]).symmetric());
+    let cells = cells(&scenario, 1);
+    let fit = fit_cells(&cells, n, 2, options(|o| o.rank = Some(4)));
+    let eigenvalues = nalgebra::DMatrix::from_row_slice(n, n, &cells).symmetric_eigenvalues();
+    let expected = eigenvalues.iter().sorted_by(|a, b| b.abs().total_cmp(&a.abs())).skip(1).take(3);
+    assert_eq!(fit.components.len(), 1);
+    for (candidate, &expected) in fit.candidates.iter().zip_eq(expected) {
+        assert_relative_eq!(candidate.eigenvalue, expected, max_relative = 1e-6);
+        assert_eq!(candidate.reason, Doubt::BelowFloor);
+    }
+}
+
+#[test]
+fn the_spikes_of_a_tiny_clean_tensor_are_shown() {
+    for (n, order, seed) in [(3, 4), (4, 3), (6, 2)]
+        .into_iter()
+        .flat_map(|(n, order)| (1..=10).map(move |seed| (n, order, seed)))
+    {
+        let scenario = Scenario::new(n, order, &[200.0, -150.0]);
+        let fit = scenario.trial(seed, Options::default()).fit;
+        for v in scenario.spikes(Key::new(seed)).iter() {
+            assert!(terms(&fit).any(|u| dot(u, v).abs() > 0.99), "n = {n}, seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn two_close_spikes_are_split() {
+    let pair = Scenario { overlap: 0.8, ..Scenario::new(30, 3, &[12.0, 10.0]) };
+    for scenario in [pair.clone().symmetric(), pair] {
+        for trial in scenario.trials(10) {
+            assert!(trial.is_exact() && trial.fit.intervals_valid, "{scenario:?}");
+        }
+    }
+}
+
+#[test]
+fn tied_spikes_without_noise_may_point_anywhere_in_their_span() {
+    let n = 40;
+    let cells =
+        iproduct!(0..n, 0..n).map(|(i, j)| f64::from(i != j && i / 20 == j / 20)).collect_vec();
+    let fit = fit_cells(&cells, n, 2, Options::default());
+    assert_eq!((fit.components.len(), fit.caveat), (2, Some(Caveat::Rounding)));
+    for (found, i) in iproduct!(&fit.components, [0, 39]) {
+        let interval = found.coordinate(i).interval(Level::default()).unwrap();
+        assert!(interval.covers(0.22) && interval.covers(-0.22), "{interval:?}");
+    }
+}
+
+#[test]
+fn a_large_offset_in_f32_hides_no_weak_spike() {
+    let scenario = Scenario::new(20, 3, &[8.0]);
+    for offset in [1e3, 1e5] {
+        let cells = cells(&scenario, 1).iter().map(|x| (x + offset) as f32).collect_vec();
+        let input =
+            Input::from_slice(&cells, Shape::new(20, 3).unwrap(), Symmetrize::Never).unwrap();
+        let storage = Storage { precision: Precision::F32, ..Storage::default() };
+        let fit =
+            fit(&mut Tensor::load(input, &storage, &Alone).unwrap(), Options::default()).unwrap();
+        assert!(fit.intervals_valid && fit.components.len() == 2, "{offset}");
+        assert!(
+            fit.components[1].strength.interval(Level::new(0.999).unwrap()).unwrap().covers(8.0)
+        );
+    }
+}
+
+#[test]
+fn dependent_noise_gets_the_directions_of_the_tensor_as_it_stands() {
+    // A covariance matrix, with variables on unequal scales and one strong factor.
+    let (n, samples) = (40, 200);
+    let mut rows = Key::new(3).unit_vectors(Purpose::Noise, n, 0..samples);
+    for row in rows.iter_mut() {
+        let factor = row[0];
+        row.iter_mut().enumerate().for_each(|(i, x)| *x = (*x + factor) * (1.0 + i as f64 / 10.0));
+    }
+    let mut cells = vec![0.0; n * n];
+    for (row, i) in iproduct!(rows.iter(), 0..n) {
+        add_scaled(&mut cells[i * n..][..n], row[i], row);
+    }
+    let fit = fit_cells(&cells, n, 2, Options::default());
+    assert_eq!((fit.caveat, fit.equalised), (Some(Caveat::NotNoise), false));
+    let top = nalgebra::DMatrix::from_row_slice(n, n, &cells).symmetric_eigenvalues().max();
+    assert_relative_eq!(fit.components[0].eigenvalue, top, max_relative = 1e-9);
+    assert_eq!(fit.components[0].doubt(), Some(Doubt::NotNoise));
+}
+
+#[test]
+fn a_fit_leaves_the_tensor_as_it_was() {
+    let mut cells = cells(&Scenario::new(20, 3, &[12.0]).law(Law::Unequal(3)), 1);
+    cells[0] = -999.0;
+    let tensor = &mut load(&cells, 20, 3).unwrap();
+    let first = fit(tensor, Options::default()).unwrap();
+    assert!(first.equalised && first.outliers.len() == 1);
+    assert_eq!(fit(tensor, Options::default()).unwrap(), first);
+}
