@@ -1,6 +1,7 @@
 //! What `fit`, `simulate` and `eig` share: from options and a source of rows to a result.
 
 pub(crate) mod options;
+mod outliers;
 pub(crate) mod passes;
 pub mod result;
 pub(crate) mod search;

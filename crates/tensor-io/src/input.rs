@@ -204,6 +204,23 @@ impl<'a> Input<'a> {
         }
     }
 
+    /// What the input itself holds in these `cells`, whose indices count from 0. Where a list gives
+    /// each set of indices once, the other orderings have `None`.
+    ///
+    /// # Panics
+    /// May panic if a cell does not have k indices below n.
+    pub fn entries(&self, cells: &[Vec<usize>]) -> Result<Vec<Option<f64>>, Error> {
+        let entries = match &self.cells {
+            _ if cells.is_empty() => Ok(Vec::new()),
+            Cells::Dense(array) => cells.iter().map(|cell| array.get(cell).map(Some)).collect(),
+            Cells::Sparse(sparse) => sparse.entries(cells),
+        };
+        entries.map_err(|cause| match &self.path {
+            Some(path) => cause.in_tensor().at(path),
+            None => Error::Array(cause.in_tensor()),
+        })
+    }
+
     fn held(&self, array: &Array) -> Held {
         match array.fortran {
             _ if self.symmetrized() => Held::Each,

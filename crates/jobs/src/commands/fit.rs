@@ -74,7 +74,7 @@ impl Command for Fit {
 
     fn run(&self, source: Source, context: &mut Context) -> Result<(FitSetup, FitResult)> {
         let (setup, input) = self.open(&source, context)?;
-        search::run(setup, input, context)
+        search::run(setup, &input, Some(&input), context)
     }
 
     fn write(_: &FitSetup, fit: &FitResult, folder: &mut Folder) -> Result<()> {

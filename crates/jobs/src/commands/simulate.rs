@@ -123,7 +123,7 @@ impl Command for Simulate {
 
     fn run(&self, (): (), context: &mut Context) -> Result<(FitSetup, FitResult)> {
         let (setup, model) = self.plant(context)?;
-        search::run(setup, model, context)
+        search::run(setup, model, None, context)
     }
 
     fn write(_: &FitSetup, fit: &FitResult, folder: &mut Folder) -> Result<()> {

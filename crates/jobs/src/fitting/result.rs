@@ -1,11 +1,14 @@
 //! The result of `fit` and `simulate`. Its fields are those of the JSON object.
 
-use inference::{Caveat, Interval, IntervalKind, Level, Model, Quantity, Stopped, mixture_weights};
+use inference::{
+    Caveat, Doubt, Interval, IntervalKind, Level, Model, Quantity, Stopped, mixture_weights,
+};
 use power_iter::Stop;
 use serde::{Serialize, Serializer};
-use spiked_model::{Nearest, Planted, are_orthogonal};
+use spiked_model::{Nearest, are_orthogonal};
 use tensor_core::{Layout, Missing, Tensor, Timings, dot};
 
+pub use super::outliers::Outlier;
 use super::{options::FitSetup, trace::Trace};
 
 /// The spikes of a tensor.
@@ -22,8 +25,12 @@ pub struct FitResult {
     pub noise: NoiseLevel,
     /// What kind of intervals these are.
     pub intervals: Intervals,
-    /// The spikes, by falling |eigenvalue|.
+    /// The spikes that have passed the test, by falling |eigenvalue|.
     pub components: Vec<Component>,
+    /// The terms that were found but are not claimed, likewise.
+    pub candidates: Vec<Candidate>,
+    /// The cells that were set aside as wild, the largest first.
+    pub outliers: Vec<Outlier>,
     /// Every run, also those that failed.
     pub runs: Vec<RunSummary>,
     /// Why the search ended.
@@ -50,7 +57,7 @@ pub struct FitResult {
 #[derive(Debug, Clone, Copy, Serialize)]
 #[non_exhaustive]
 pub struct NoiseLevel {
-    /// The standard deviation of one entry.
+    /// The standard deviation of one entry: as given, or the root mean square.
     pub sd: f64,
     /// Whether it is the same under every ordering of the modes.
     pub symmetric: bool,
@@ -58,7 +65,9 @@ pub struct NoiseLevel {
     pub estimated: bool,
     /// Whether cells with a repeated index count as missing.
     pub hypergraph: bool,
-    /// The |eigenvalue| that a further spike had to exceed.
+    /// Whether the coordinates were weighted by their noise.
+    pub equalised: bool,
+    /// The |eigenvalue| that even noise of that `sd` is unlikely to reach. Each term faces its own.
     pub floor: f64,
 }
 
@@ -84,6 +93,9 @@ pub struct Component {
     pub eigenvalue: f64,
     /// Its strength.
     pub beta: Estimate,
+    /// Why its estimates have no intervals, if they have none.
+    #[serde(serialize_with = "in_words")]
+    pub reason: Option<Doubt>,
     /// The |eigenvalue| that it had to exceed.
     pub floor: f64,
     /// The steps of the run that found it.
@@ -97,6 +109,24 @@ pub struct Component {
     pub functionals: Vec<Estimate>,
     /// The differences that `contrast` asks for.
     pub contrasts: Vec<Contrast>,
+    /// In a simulation, the nearest planted spike.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub truth: Option<Truth>,
+}
+
+/// A term that is not claimed as a spike.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Candidate {
+    /// X[u^k], with the terms before it taken out.
+    pub eigenvalue: f64,
+    /// The unit vector u.
+    pub vector: Vec<f64>,
+    /// The |eigenvalue| that it would have to exceed.
+    pub floor: f64,
+    /// Why it is no component.
+    #[serde(serialize_with = "in_words")]
+    pub reason: Doubt,
     /// In a simulation, the nearest planted spike.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub truth: Option<Truth>,
@@ -174,6 +204,7 @@ impl FitResult {
         tensor: &Tensor,
         setup: &FitSetup,
         fit: &inference::Fit,
+        outliers: Vec<Outlier>,
         trace: Trace,
     ) -> Self {
         let FitSetup { subject, options, level, .. } = setup;
@@ -202,6 +233,7 @@ impl FitResult {
                 symmetric: tensor.structure().symmetric,
                 estimated: options.noise_sd.is_none(),
                 hypergraph: fit.model.missing == Missing::Repeated,
+                equalised: fit.equalised,
                 floor: fit.floor,
             },
             intervals: Intervals {
@@ -211,6 +243,8 @@ impl FitResult {
                 caveat: fit.caveat,
             },
             components: fit.components.iter().map(|found| Component::new(found, setup)).collect(),
+            candidates: fit.candidates.iter().map(|found| Candidate::new(found, setup)).collect(),
+            outliers,
             runs: runs.collect(),
             stopped: fit.stopped,
             could_miss: fit.could_miss,
@@ -235,23 +269,33 @@ impl Component {
         Self {
             eigenvalue: found.eigenvalue,
             beta: estimate(found.strength),
+            reason: found.doubt(),
             floor: found.floor,
             iterations: found.iterations,
             vector: found.vector.clone(),
             coordinates: (0..found.vector.len()).map(|i| estimate(found.coordinate(i))).collect(),
             functionals: setup.functionals.iter().map(|a| estimate(found.functional(a))).collect(),
             contrasts: setup.contrasts.iter().map(contrast).collect(),
-            truth: setup
-                .subject
-                .planted
-                .as_ref()
-                .and_then(|model| Truth::nearest(model, setup, &found.vector)),
+            truth: Truth::nearest(setup, &found.vector),
+        }
+    }
+}
+
+impl Candidate {
+    fn new(found: &inference::Candidate, setup: &FitSetup) -> Self {
+        Self {
+            eigenvalue: found.eigenvalue,
+            vector: found.vector.clone(),
+            floor: found.floor,
+            reason: found.reason,
+            truth: Truth::nearest(setup, &found.vector),
         }
     }
 }
 
 impl Truth {
-    fn nearest(model: &Planted, setup: &FitSetup, u: &[f64]) -> Option<Self> {
+    fn nearest(setup: &FitSetup, u: &[f64]) -> Option<Self> {
+        let model = setup.subject.planted.as_ref()?;
         let overlaps: Vec<_> = model.spikes().iter().map(|v| dot(u, v)).collect();
         let Nearest { spike, overlap, strength } =
             Nearest::find(setup.subject.shape.order(), model.strengths(), &overlaps)?;
@@ -272,6 +316,13 @@ impl Serialize for Estimate {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(Self::COLUMNS.into_iter().zip(self.columns()))
     }
+}
+
+fn in_words<S: Serializer>(
+    reason: &(impl Into<Option<Doubt>> + Copy),
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    (*reason).into().map(|doubt| doubt.to_string()).serialize(serializer)
 }
 
 fn by_column<S: Serializer>(estimates: &[Estimate], serializer: S) -> Result<S::Ok, S::Error> {

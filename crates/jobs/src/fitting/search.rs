@@ -4,9 +4,11 @@ use inference::{Start, fit_from};
 use power_iter::Until;
 use serde_json::{Value, json};
 use tensor_core::RowSource;
+use tensor_io::Input;
 
 use super::{
     options::FitSetup,
+    outliers,
     passes::{self, checksum},
     result::FitResult,
     trace::Trace,
@@ -36,10 +38,11 @@ pub(crate) fn plan(
     Ok((setup, plan))
 }
 
-/// Collective: fits `source`.
+/// Collective: fits `source`, which is the user's `input` unless it is drawn.
 pub(crate) fn run(
     mut setup: FitSetup,
     source: impl RowSource,
+    input: Option<&Input>,
     context: &mut Context,
 ) -> Result<(FitSetup, FitResult)> {
     let mut tensor = passes::load(source, &setup.subject, context)?;
@@ -64,7 +67,11 @@ pub(crate) fn run(
         })?;
     passes::record(context, subject, method(&setup));
     context.timings = json!(tensor.timings());
-    let result = FitResult::new(&tensor, &setup, &fit, trace);
+    let outliers = match input {
+        Some(input) => context.agree(outliers::look_up(&fit, input))?,
+        None => outliers::as_averaged(&fit),
+    };
+    let result = FitResult::new(&tensor, &setup, &fit, outliers, trace);
     Ok((setup, result))
 }
 

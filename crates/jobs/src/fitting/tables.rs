@@ -13,9 +13,9 @@ use crate::{error::Result, folder::Folder};
 /// The cells that name an estimate, and the estimate.
 type Row = (Vec<String>, Estimate);
 
-/// The tables of a fit.
-pub(crate) const OF_A_FIT: [&str; 4] =
-    ["strengths.csv", "coordinates.csv", "functionals.csv", "contrasts.csv"];
+/// The files of a fit, beside those of [`write_runs`].
+pub(crate) const OF_A_FIT: [&str; 5] =
+    ["candidates.npy", "strengths.csv", "coordinates.csv", "functionals.csv", "contrasts.csv"];
 
 /// These `tables`, and the files of [`write_runs`].
 pub(crate) fn names(tables: &[&str], trace: bool) -> Vec<String> {
@@ -32,6 +32,9 @@ pub(crate) fn write_runs(folder: &mut Folder, vectors: &Vectors, trace: &Trace) 
 pub(crate) fn write_fit(fit: &FitResult, folder: &mut Folder) -> Result<()> {
     let vectors = Vectors::from_rows(fit.n, fit.components.iter().map(|found| &found.vector));
     write_runs(folder, &vectors, &fit.trace)?;
+    let [candidates, strengths, coordinates, functionals, contrasts] = OF_A_FIT;
+    let vectors = Vectors::from_rows(fit.n, fit.candidates.iter().map(|found| &found.vector));
+    folder.write(candidates, |file| tensor_io::write_vectors(file, &vectors))?;
 
     // Each table has a row for each estimate of each component, after the columns that name it.
     let mut table = |name, names: &[&str], rows_of: &dyn Fn(&Component) -> Vec<Row>| {
@@ -46,7 +49,6 @@ pub(crate) fn write_fit(fit: &FitResult, folder: &mut Folder) -> Result<()> {
     let counted = |estimates: &[Estimate], first: usize| {
         (first..).zip(estimates).map(|(index, &x)| (vec![index.to_string()], x)).collect()
     };
-    let [strengths, coordinates, functionals, contrasts] = OF_A_FIT;
     table(strengths, &["eigenvalue", "floor"], &|found| {
         vec![(vec![cell(found.eigenvalue), cell(found.floor)], found.beta)]
     })?;

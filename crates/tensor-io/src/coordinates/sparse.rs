@@ -1,6 +1,6 @@
 //! A tensor given by a list of its cells: what the list means, and its folded rows.
 
-use std::ops::Range;
+use std::{collections::HashMap, ops::Range};
 
 use rayon::prelude::*;
 use tensor_core::{Columns, Element, Indices, MAX_ORDER, Shape, factorial, orderings};
@@ -139,6 +139,21 @@ impl Sparse {
             });
         })?;
         Ok(self.entries.largest)
+    }
+
+    /// The values of these `cells`; `None` for an ordering of an edge other than the one listed.
+    pub(crate) fn entries(&self, cells: &[Vec<usize>]) -> Result<Vec<Option<f64>>, Cause> {
+        let packed = || cells.iter().map(|cell| Entry::new(cell, 0, 0.0).cell);
+        let unlisted = (self.finding.symmetry != Symmetry::ListedOnce).then_some(0.0);
+        let mut values: HashMap<_, _> = packed().map(|cell| (cell, unlisted)).collect();
+        self.entries.visit(|entries| {
+            for entry in entries {
+                if let Some(value) = values.get_mut(&entry.cell) {
+                    *value.get_or_insert(0.0) += entry.value;
+                }
+            }
+        })?;
+        Ok(packed().map(|cell| values[&cell]).collect())
     }
 
     /// Appends what `entry` adds to `rows`, with its place in them.

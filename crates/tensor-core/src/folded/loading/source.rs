@@ -40,3 +40,32 @@ pub trait RowSource: Send + Sync {
     fn fill<T: Element>(&self, rows: Range<usize>, scale: f64, out: &mut [T])
     -> Result<f64, Error>;
 }
+
+impl<S: RowSource> RowSource for &S {
+    const REGENERATES: bool = S::REGENERATES;
+
+    fn shape(&self) -> Shape {
+        S::shape(self)
+    }
+
+    fn structure(&self) -> Structure {
+        S::structure(self)
+    }
+
+    fn presumes_symmetry(&self) -> bool {
+        S::presumes_symmetry(self)
+    }
+
+    fn enforce_symmetry(&self) {
+        S::enforce_symmetry(self);
+    }
+
+    fn fill<T: Element>(
+        &self,
+        rows: Range<usize>,
+        scale: f64,
+        out: &mut [T],
+    ) -> Result<f64, Error> {
+        S::fill(self, rows, scale, out)
+    }
+}
