@@ -201,6 +201,7 @@ fn a_continuum_is_listed_once_and_copies_are_not_one() {
         assert_eq!(spans(&matrix), [Some(3), None]);
         assert_eq!(spans(&deficient), [None, Some(3)]);
         assert_eq!(spans(&Form::polynomial(5, &[("000", 1.0)])), [None, Some(4)]);
+        assert_eq!(spans(&Form::polynomial(4, &[("00000", 1.0)])), [None, Some(3)]);
         assert_eq!(spans(&rings), [Some(2), None, Some(3)]);
         assert_eq!(spans(&diagonal), [None; 4]);
     }

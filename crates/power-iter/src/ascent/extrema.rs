@@ -108,7 +108,7 @@ pub(super) fn nudge(climbers: &[Climber], terrain: &Terrain) -> Vec<(usize, Clim
         add_scaled(&mut way, 0.5, &tangent(gauge(here.len(), 0), here));
         normalize(&mut way);
         // Out of the limit's own blur, but not into the basin of its neighbour.
-        let angle = NUDGE[0].min(distance / 4.0).max(3.0 * end.blur).min(NUDGE[1]);
+        let angle = NUDGE[0].min(distance / 4.0).max(6.0 * end.blur).min(NUDGE[1]);
         let mut start = here.clone();
         add_scaled(&mut start, angle.tan().copysign(dot(here, there)), &way);
         normalize(&mut start);
@@ -124,13 +124,18 @@ pub(super) fn list(
     nudged: &[(usize, Climber)],
     terrain: &Terrain,
 ) -> Vec<Limit> {
-    let stays_away = |end: &End| {
-        let run = nudged.iter().find(|(index, _)| *index == end.climber);
-        let other = run.and_then(|(index, climber)| End::of(*index, climber, terrain));
-        other.is_some_and(|other| end.ties_with(&other) && !end.coincides_with(&other))
+    let nudged_end = |end: &End| {
+        let (index, climber) = nudged.iter().find(|(index, _)| *index == end.climber)?;
+        End::of(*index, climber, terrain)
     };
-    let (loose, isolated): (Vec<_>, Vec<_>) =
-        distinct_ends(climbers, terrain).into_iter().partition(stays_away);
+    let comes_back = |end: &End| nudged_end(end).is_some_and(|other| end.coincides_with(&other));
+    let stays_level = |end: &End| nudged_end(end).is_some_and(|other| end.ties_with(&other));
+    let ends = distinct_ends(climbers, terrain);
+    let proofs: Vec<End> =
+        ends.iter().filter(|end| stays_level(end) && !comes_back(end)).cloned().collect();
+    // A run that is nudged off a shoulder may climb away, and then the others speak for it.
+    let is_loose = |end: &End| proofs.iter().any(|proof| proof.ties_with(end)) && !comes_back(end);
+    let (loose, isolated): (Vec<_>, Vec<_>) = ends.into_iter().partition(is_loose);
     let mut continua: Vec<(End, Vec<End>)> = Vec::new();
     for end in loose {
         match continua.iter_mut().find(|(known, _)| known.ties_with(&end)) {
