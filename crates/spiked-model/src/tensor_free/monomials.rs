@@ -4,6 +4,8 @@
 //! of one degree less in x_0, …, x_j. So a new variable only appends to each list, and every sum
 //! over a block runs over the start of the list below it.
 
+use std::hint::black_box;
+
 use tensor_core::{add_scaled, dot};
 
 /// The monomials of one vector, up to some degree, with the tables that all vectors share.
@@ -103,7 +105,7 @@ impl Monomials {
             adjoint.resize(values.len(), 0.0);
             for (last, &length) in self.counts[degree][1..].iter().enumerate() {
                 let Some((block, later)) = rest.split_at_checked(length) else { break };
-                gradient[last] += dot(block, values);
+                gradient[last] += wide_dot(block, values);
                 if let Some(&x) = u.get(last) {
                     add_scaled(adjoint, x, block);
                 }
@@ -113,6 +115,24 @@ impl Monomials {
         }
         add_scaled(gradient, 1.0, above);
     }
+}
+
+/// [`dot`], with enough sums apart to keep wide registers busy on long vectors.
+#[inline(always)]
+fn wide_dot(a: &[f64], b: &[f64]) -> f64 {
+    const SUMS: usize = 16;
+    let whole = a.len().min(b.len()) / SUMS * SUMS;
+    if whole < 4 * SUMS {
+        return dot(a, b);
+    }
+    let mut sums = [0.0; SUMS];
+    for (a, b) in a[..whole].as_chunks::<SUMS>().0.iter().zip(b.as_chunks::<SUMS>().0) {
+        for lane in 0..SUMS {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    // Left in sight, the sum across lanes leads the compiler to narrow the loop above.
+    dot(&black_box(sums), &[1.0; SUMS]) + dot(&a[whole..], &b[whole..])
 }
 
 #[cfg(test)]

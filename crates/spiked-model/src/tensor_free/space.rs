@@ -41,12 +41,14 @@ impl Space {
         vector.extend(self.next_direction());
     }
 
-    /// Fills `values` with draws of N(0, 1/n).
-    #[inline(always)]
+    /// Fills `values` with draws of N(0, 1/n). As the sampler's only caller, it has that inlined.
+    #[inline(never)]
     pub(super) fn fill_normal(&mut self, values: &mut [f64]) {
         // A copy of the stream stays in registers.
         let (deviation, mut stream) = (self.deviation, self.stream.clone());
-        values.fill_with(|| deviation * Distribution::<f64>::sample(&StandardNormal, &mut stream));
+        for value in values {
+            *value = deviation * Distribution::<f64>::sample(&StandardNormal, &mut stream);
+        }
         self.stream = stream;
     }
 

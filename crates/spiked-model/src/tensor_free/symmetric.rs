@@ -11,7 +11,7 @@ use tensor_core::{add_scaled, dot, scale};
 
 use super::{
     monomials::Monomials,
-    orthonormal::{Orthonormal, TILE},
+    orthonormal::{Orthonormal, LANES},
     space::Space,
 };
 
@@ -77,7 +77,7 @@ impl Core {
     #[inline(always)]
     fn look_outside(&mut self, space: &mut Space) {
         self.monomials.tensor_power(&mut self.query);
-        self.query.resize(self.query.len().next_multiple_of(TILE), 0.0);
+        self.query.resize(self.query.len().next_multiple_of(LANES), 0.0);
         self.queries.remove_from([&mut self.query]);
         if dot(&self.query, &self.query) < MIN_NEW * MIN_NEW {
             return;
@@ -99,7 +99,7 @@ impl Core {
     fn draw_block(&mut self, space: &mut Space) {
         let count = self.monomials.count(self.dim + 1);
         self.block.clear();
-        self.block.resize(count.next_multiple_of(TILE), 0.0);
+        self.block.resize(count.next_multiple_of(LANES), 0.0);
         space.fill_normal(&mut self.block[..count]);
     }
 
