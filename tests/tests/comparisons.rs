@@ -103,6 +103,23 @@ fn simulate_fits_the_tensor_that_generate_writes_under_every_law() {
 }
 
 #[test]
+fn a_fit_from_the_trace_finds_what_an_unfolding_does_and_needs_the_diagonals() {
+    let folder = Folder::new();
+    for model in ["--k 2 --n 60", "--n 50", "--k 4 --n 20 --noise symmetric", "--k 5 --n 8"] {
+        let simulate = format!("simulate {model} --beta 14,-10 --starts 1");
+        let strengths = |fit: Value| numbers(&column(&fit["components"], "eigenvalue").into());
+        let usual = strengths(folder.tpca(&simulate).json());
+        let traced = strengths(folder.dist(2, &format!("{simulate} --init trace")).json());
+        assert!(
+            traced.len() == 2 && (0..2).all(|j| (usual[j] - traced[j]).abs() < 1e-5),
+            "{model}"
+        );
+    }
+    folder.write("edges.tns", "3\n5 5 5\n1 2 3 1\n2 3 4 1\n1 3 5 1\n2 4 5 1\n");
+    folder.tpca("fit edges.tns --symmetrize --init trace").fails(2, "--init");
+}
+
+#[test]
 fn eig_reaches_a_spike_from_the_trace() {
     let folder = Folder::new();
     folder.tpca("generate x.npy --n 30 --k 4 --beta -9").ok();

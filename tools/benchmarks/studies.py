@@ -96,8 +96,8 @@ def known(bench: Bench) -> Iterator[Row]:
     yield near(work, cell["mean_overlap"] / overlap, 1, 1e-4)
 
     grid = f"--n 600,1e4,1e8 --overlap 0.95 --trials {bench.count(10_000)}"
-    for k, beta in [(2, 1.5), (3, 2.2), (3, 10), (4, 4)]:
-        model = f"--noise symmetric --k {k} --beta {beta} --functional-overlap 0.7"
+    for k, beta in [(2, 1.5), (3, 1.8), (3, 10), (4, 4)]:
+        model = f"--noise symmetric --k {k} --beta {beta} --functional-overlap 0.95"
         cells = bench.tpca(f"study {model} {grid}").result["cells"]
         rates = sorted(c[f"coverage_{name}"] for c in cells for name in ("beta", "functional"))
         yield Row(

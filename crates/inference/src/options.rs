@@ -23,6 +23,8 @@ const LEAST_TOLERANCE: f64 = 8.0;
 pub enum Start {
     /// At the top eigenvectors of an unfolding, with random vectors beside them.
     Unfolding,
+    /// At the leading vector of the trace, with random vectors beside it.
+    Trace,
     /// At random vectors alone.
     Random,
     /// At these vectors.
@@ -153,7 +155,7 @@ impl Options {
         match self.start {
             _ if self.paper || self.counts_steps() => None,
             Start::Unfolding => Some(PATIENCE),
-            Start::Random | Start::Given(_) => {
+            Start::Trace | Start::Random | Start::Given(_) => {
                 self.max_iterations.is_none().then_some(WANDERING_PATIENCE)
             }
         }

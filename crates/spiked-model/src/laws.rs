@@ -2,7 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
-use rand::{RngExt, seq::SliceRandom};
+use rand::{Rng, RngExt, seq::SliceRandom};
+use rand_distr::{Distribution, StandardNormal, StudentT};
 use serde::{Deserialize, Serialize};
 use tensor_core::{Vectors, add_scaled, dot, normalize};
 
@@ -64,6 +65,20 @@ impl NoiseLaw {
                 Err(ModelError::NoiseLaw)
             }
             _ => Ok(self),
+        }
+    }
+}
+
+/// Draws with mean 0 and variance 1, from a law that has been [`checked`](NoiseLaw::checked).
+impl Distribution<f64> for NoiseLaw {
+    fn sample<R: Rng + ?Sized>(&self, stream: &mut R) -> f64 {
+        match *self {
+            Self::Gaussian => StandardNormal.sample(stream),
+            Self::Signs => 2.0 * f64::from(stream.random::<bool>()) - 1.0,
+            Self::StudentT(freedom) => {
+                let law = StudentT::new(freedom).expect("the law has been checked");
+                law.sample(stream) / (freedom / (freedom - 2.0)).sqrt()
+            }
         }
     }
 }
@@ -234,7 +249,7 @@ fn sign_spikes(n: usize, support: usize, count: usize, overlap: f64, key: Key) -
         let kept = if index == 0 { 0 } else { common };
         places[kept..].shuffle(&mut stream);
         for (rank, &place) in places.iter().enumerate().skip(kept) {
-            let sign = if stream.random() { 1.0 } else { -1.0 };
+            let sign = NoiseLaw::Signs.sample(&mut stream);
             spike[place] = if rank < support { sign } else { 0.0 };
         }
         let mut balanced = spike.clone();

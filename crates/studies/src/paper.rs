@@ -21,8 +21,9 @@ pub const MIXTURE_FUNCTIONALS: [f64; 2] = [0.0, 0.039];
 pub const TABLE_SIDES: [u64; 6] = [50, 100, 200, 400, 600, 800];
 /// The trials behind each column of Table 1.
 const TABLE_TRIALS: u64 = 1000;
-/// The budget of steps with which starts and methods are compared.
-const COMPARED_STEPS: usize = 40;
+/// The budget of steps with which starts and methods are compared. Twice as many would cost eight
+/// times as much under symmetric noise.
+const COMPARED_STEPS: usize = 20;
 
 /// What a row of Table 1 counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

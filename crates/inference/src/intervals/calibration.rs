@@ -136,6 +136,8 @@ impl Calibration {
         let over_mu2 = |x: f64| x / mu / mu;
         let m2 = 1.0 - over_mu2(q);
         let m = m2.sqrt();
+        // How much the echo widens the scatter of m about its estimate.
+        let amplification = (1.0 + over_mu2(echo)) / (1.0 - over_mu2(echo));
         let m_to_k = m.powi(k as i32);
         let symmetric = k * d * (1.0 - k * over_mu2(q) / 2.0);
         let independent = d * m2 + (k - 2.0).powi(2) * over_mu2(spread) / 4.0;
@@ -146,8 +148,7 @@ impl Calibration {
             overlap: m,
             pull: mu,
             along: d,
-            overlap_variance: over_mu2(over_mu2(spread))
-                / (2.0 * m2 * (1.0 - over_mu2(echo))).powi(2),
+            overlap_variance: over_mu2(over_mu2(spread)) / (2.0 * m2).powi(2) * amplification,
         }
     }
 

@@ -252,6 +252,7 @@ impl Search<'_> {
         let starts = match &self.options.start {
             Start::Given(starts) => starts.clone(),
             Start::Random => self.with_random_starts(&[], terms.len()),
+            Start::Trace => self.with_random_starts(&[self.trace_beside(on, terms)?], terms.len()),
             Start::Unfolding => {
                 let residual = self.measure(on, terms)?;
                 let from_data =

@@ -14,7 +14,7 @@ use crate::{
     noise::{Rest, skew, wild},
 };
 
-/// An unfolding finds nearly every spike that is this many times its threshold.
+/// An unfolding or a trace finds nearly every spike that is this many times its threshold.
 const UNFOLDING_MARGIN: f64 = 1.5;
 
 /// Why the search for further spikes ended.
@@ -175,6 +175,7 @@ impl Search<'_> {
             Start::Unfolding => {
                 UNFOLDING_MARGIN * self.spectrum.map_or(0.0, |spectrum| spectrum.threshold)
             }
+            Start::Trace => UNFOLDING_MARGIN * noise * n.powf(k / 4.0 - 0.5),
             Start::Random => noise * n.powf(k / 2.0 - 1.0),
             Start::Given(_) => return None,
         };

@@ -1,11 +1,14 @@
 //! A round: starts, runs on what the terms leave, and the limits that are worth settling.
 
-use power_iter::{Deflated, Iteration, Remainder, Run, Settings, Stop, Unfolding, Until, unfold};
-use tensor_core::{Error, Key, Purpose, Vectors, dot, multiply};
+use power_iter::{
+    Deflated, Iteration, Remainder, Run, Settings, Stop, Unfolding, Until, trace_start, unfold,
+};
+use tensor_core::{Error, Key, Missing, Purpose, Vectors, dot, multiply};
 
 use super::{Observed, Search, test::RELATED};
 use crate::{
     Digging, Frame, Pending, Phase, Snapshot, Start, Term, default_tolerance, observer::pause,
+    options::require,
 };
 
 impl Search<'_> {
@@ -49,6 +52,7 @@ impl Search<'_> {
                 return Ok(starts);
             }
             Start::Unfolding => self.unfold(on)?.starts(self.options.starts),
+            Start::Trace => vec![self.trace_beside(on, &self.state.terms)?],
             Start::Random => Vec::new(),
         };
         Ok(self.with_random_starts(&from_data, 0))
@@ -64,6 +68,21 @@ impl Search<'_> {
     fn random_vectors(&self, purpose: Purpose, skipped: usize, count: usize) -> Vectors {
         let (key, first) = (Key::new(self.options.seed), (self.state.runs.len() + skipped) as u64);
         key.unit_vectors(purpose, self.n(), first..first + count as u64)
+    }
+
+    /// The start from the trace of what `terms` leave.
+    pub(super) fn trace_beside(
+        &self,
+        on: &mut Observed,
+        terms: &[Term],
+    ) -> Result<Vec<f64>, Error> {
+        let has_trace = self.model.missing == Missing::None || self.order() == 2;
+        let rule = "not be the trace, which sums cells with a repeated index: this tensor has none";
+        require(has_trace, "start", rule)?;
+        let guess = self.random_vectors(Purpose::Unfolding, 0, 1);
+        trace_start(on.data, &self.spikes(terms), &guess[0], |data| {
+            self.pause(on.observer, data, Phase::Unfolding)
+        })
     }
 
     /// Unfolds what the terms leave, and notes its spectrum.

@@ -1,4 +1,4 @@
-//! A tensor with given factors, made cell by cell, apart from the model that the crates draw from.
+//! A tensor with given factors, made cell by cell. Its plain laws are those that studies draw from.
 
 use itertools::Itertools;
 use nalgebra::DMatrix;
@@ -6,7 +6,8 @@ use rand::{
     Rng, RngExt,
     seq::{IndexedRandom, SliceRandom},
 };
-use rand_distr::{Exp1, Poisson, StandardNormal, StudentT};
+use rand_distr::{Exp1, Poisson, StandardNormal};
+use spiked_model::NoiseLaw;
 use tensor_core::{add_scaled, dot, factorial, norm, normalize, scale};
 
 use crate::factors::{Dependence, Factors, Law, Profile, Spread, Symmetry};
@@ -160,18 +161,12 @@ impl Factors {
     fn noise(&self, random: &mut impl Rng) -> Vec<f64> {
         let (n, count) = (self.n, self.n.pow(self.order as u32));
         let mut draw = || match self.law {
-            Law::Heavy => random.sample(StudentT::new(3.0).unwrap()) / 3_f64.sqrt(),
-            Law::Signs => {
-                if random.random() {
-                    1.0
-                } else {
-                    -1.0
-                }
-            }
+            Law::Heavy => random.sample(NoiseLaw::StudentT(3.0)),
+            Law::Signs => random.sample(NoiseLaw::Signs),
             Law::Skewed => random.sample::<f64, _>(Exp1) - 1.0,
             Law::Sparse if random.random_bool(0.8) => 0.0,
             Law::Sparse => random.sample::<f64, _>(StandardNormal) * 5_f64.sqrt(),
-            _ => random.sample(StandardNormal),
+            _ => random.sample(NoiseLaw::Gaussian),
         };
         if self.dependence == Dependence::Moments {
             // The difference of two samples' moments has mean zero.

@@ -143,9 +143,7 @@ impl FitSetup {
             (None, Init::Given(rows)) => Start::Given(rows.read_starts(Some(n), iteration.starts)?),
             (None, Init::Random) => Start::Random,
             (None, Init::Unfolding) => Start::Unfolding,
-            (None, Init::Trace) => {
-                return Err(Error::bad_input("`init` trace: a fit has no such start"));
-            }
+            (None, Init::Trace) => Start::Trace,
         };
         let options = defaults.with(|options| {
             (options.start, options.seed) = (start, seed);

@@ -150,7 +150,7 @@ impl inference::Observer for Follower<'_> {
     fn between_passes(&mut self, pause: Pause<'_>) -> ControlFlow<()> {
         let stage = match pause.phase {
             _ if self.searches => &format!("Passes in search of spike {}", pause.found + 1),
-            Phase::Unfolding => "Passes of the unfolding",
+            Phase::Unfolding => "Passes for the starts",
             _ => "Steps",
         };
         self.context.observer.progress(stage, self.passes, 0);

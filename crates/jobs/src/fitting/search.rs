@@ -81,6 +81,7 @@ fn identity(FitSetup { options, subject, .. }: &FitSetup) -> Value {
     let until = options.until(subject.precision);
     let (init, given) = match &options.start {
         Start::Unfolding => ("unfolding", None),
+        Start::Trace => ("trace", None),
         Start::Random => ("random", None),
         Start::Given(starts) => ("given", Some(checksum(starts))),
     };

@@ -8,7 +8,7 @@
 use std::{convert::Infallible, iter};
 
 use rand::{Rng, TryRng, rand_core::utils::fill_bytes_via_next_word};
-use rand_distr::{Distribution, StandardNormal, StudentT};
+use rand_distr::{Distribution, StandardNormal};
 use serde::{Deserialize, Serialize};
 use tensor_core::{ColumnRun, Indices, Structure, add_scaled, factorial, orderings, scale};
 use xxhash_rust::xxh3::xxh3_64;
@@ -145,12 +145,8 @@ impl Field {
         let label = label.wrapping_add(ordering as u64);
         match self.law {
             NoiseLaw::Gaussian => normal(label),
-            NoiseLaw::Signs => 1.0 - 2.0 * (hash(label) >> 63) as f64,
-            NoiseLaw::StudentT(freedom) => {
-                let law = StudentT::new(freedom).expect("the law has been checked");
-                let draw = law.sample(&mut Hashes { bits: hash(label), used: false });
-                draw * (1.0 - 2.0 / freedom).sqrt()
-            }
+            // Through `dyn`, so that the normal sampler on `Hashes` keeps its one caller.
+            law => law.sample(&mut Hashes { bits: hash(label), used: false } as &mut dyn Rng),
         }
     }
 

@@ -11,7 +11,7 @@ use tensor_core::{add_scaled, dot, scale};
 
 use super::{
     monomials::Monomials,
-    orthonormal::{Orthonormal, LANES},
+    orthonormal::{LANES, Orthonormal},
     space::Space,
 };
 

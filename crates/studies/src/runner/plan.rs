@@ -22,9 +22,9 @@ const SAMPLED_TRIALS: u64 = 32;
 const SAMPLED_STEPS: usize = 100;
 /// The same of one that would take this many core-seconds.
 const SAMPLED_SECONDS: f64 = 2e-3;
-/// The shares of their budget that runs which succeed at a threshold take, as measured at k = 3 for
-/// budgets of 20 to 1,000: the midpoints of four equally likely ranges.
-const ESCAPES: [f64; 4] = [0.2, 0.4, 0.6, 0.85];
+/// The shares of their budget that runs which succeed at a threshold take: the middles of the four
+/// quarters, as measured at k = 3 for a budget of 100. Longer budgets give about the same.
+const ESCAPES: [f64; 4] = [0.17, 0.36, 0.58, 0.88];
 /// The settings, tally and results of one spike in one cell, as measured on 100,000 cells.
 const ROW_BYTES: u64 = 3000;
 

@@ -51,6 +51,7 @@ impl<'a> Worker<'a> {
             if batch.cell.variant.method == Method::Fit {
                 let start = match (batch.cell.variant.init, batch.overlap) {
                     (Init::Unfolding, _) => Start::Unfolding,
+                    (Init::Trace, _) => Start::Trace,
                     (Init::Random, None) => Start::Random,
                     _ => Start::Given(dense_starts(batch, tensor, &spikes, key)?),
                 };

@@ -116,6 +116,19 @@ fn amp_differs_from_the_power_step_only_under_symmetric_noise() {
     assert_ne!(rows[2].mean_overlap, rows[3].mean_overlap);
 }
 
+/// With a = v, all of the error is in the estimate of <u,v>, and the echo is near 0.4. A variance of
+/// 4,000 scores is 0.09 from 1 with a chance of 6e-5.
+#[test]
+fn the_overlap_has_the_variance_that_is_claimed_beside_a_loud_echo() {
+    let design =
+        Design { functional_overlap: Some(vec![1.0]), tol: Some(1e-4), ..model(2, &[1.1]) };
+    let grid = Grid { overlap: vec![0.75], ..symmetric(grid(10_000, 300)) };
+    let scores = trials(&design, Engine::TensorFree, &grid, 4000).into_iter();
+    let variance =
+        scores.map(|trial| trial.calibrated.functional.unwrap().powi(2)).sum::<f64>() / 4e3;
+    assert!((variance - 1.0).abs() < 0.09, "{variance}");
+}
+
 /// The bound is 4.2 standard errors: a false alarm in one of these 24 rates has a chance of 6e-4.
 #[test]
 fn calibrated_intervals_cover_under_symmetric_noise() {
