@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import answers, files, machine, steps, studies, unbounded
+from . import answers, files, machine, samples, steps, studies, unbounded
 from .programs import Bench
 from .report import Row, print_table
 
@@ -36,6 +36,12 @@ GROUPS: list[Callable[[Bench], Iterator[Row]]] = [
     answers.exact,
     answers.noise,
     answers.coverage,
+    samples.clustering,
+    samples.topics,
+    samples.unmixing,
+    samples.millions,
+    samples.communities,
+    samples.sources,
     unbounded.huge,
 ]
 

@@ -256,6 +256,47 @@ def tensorly_call(path: str) -> float:
     return best_round(lambda: symmetric_power_iteration(x), 1)
 
 
+def incidence(path: str) -> Any:
+    """The sparse edges × nodes counts of a file with an edge of whole numbers on each line."""
+    from scipy import sparse
+
+    with open(path, "rb") as file:
+        text = file.read()
+    members, marks = np.fromstring(text, np.int32, sep=" "), np.frombuffer(text, np.uint8)
+    ends = 1 + np.flatnonzero(marks[marks <= ord(" ")] == ord("\n"))
+    starts = np.concatenate([[0], ends]).astype(np.int32)
+    counts = sparse.csr_matrix((np.ones(len(members)), members, starts))
+    counts.sum_duplicates()
+    return counts
+
+
+def spectral(path: str, groups: int) -> None:
+    """With LOBPCG and the QR assignment: the defaults, ARPACK and k-means, are far slower."""
+    from sklearn.cluster import spectral_clustering
+
+    counts = incidence(path)
+    cliques = (counts.T @ counts).tocsr()
+    choices = {"eigen_solver": "lobpcg", "assign_labels": "cluster_qr", "random_state": 0}
+    np.save("labels.npy", spectral_clustering(cliques, n_clusters=groups, **choices))
+
+
+def lda(path: str, topics: int) -> None:
+    from sklearn.decomposition import LatentDirichletAllocation
+
+    counts = incidence(path)
+    # More processes cost more to start than they save on a small corpus.
+    jobs = THREADS if counts.shape[0] > 5000 else 1
+    model = LatentDirichletAllocation(topics, n_jobs=jobs, random_state=0)
+    np.save("labels.npy", model.fit_transform(counts).argmax(1))
+
+
+def fast_ica(path: str) -> None:
+    from sklearn.decomposition import FastICA
+
+    model = FastICA(fun="cube", whiten_solver="eigh", random_state=0)
+    np.save("unmixing.npy", model.fit(np.load(path)).components_)
+
+
 if __name__ == "__main__":
     if (answer := globals()[sys.argv[1]](*json.loads(sys.argv[2]))) is not None:
         print(json.dumps(answer))

@@ -3,6 +3,8 @@
 pub(crate) mod eig;
 pub(crate) mod fit;
 pub(crate) mod generate;
+pub(crate) mod groups;
+pub(crate) mod moments;
 pub(crate) mod reproduce;
 pub(crate) mod simulate;
 pub(crate) mod study;

@@ -76,6 +76,12 @@ impl From<tensor_io::Error> for Error {
     }
 }
 
+impl From<moments::Error> for Error {
+    fn from(error: moments::Error) -> Self {
+        Self::of(error)
+    }
+}
+
 impl From<studies::Error> for Error {
     fn from(error: studies::Error) -> Self {
         Self::of(error)

@@ -22,12 +22,16 @@ mod folder;
 mod frame;
 mod machine;
 mod model;
+mod samples;
 mod starts;
 mod trials;
 
 use std::path::Path;
 
-pub use ::{inference, power_iter, spiked_model, studies, tensor_core, tensor_io};
+pub use ::{
+    inference, moments as method_of_moments, power_iter, spiked_model, studies, tensor_core,
+    tensor_io,
+};
 pub use inference::{Interval, IntervalKind, Level};
 pub use spiked_model::{Laws, Noise, NoiseLaw, SignalLaw};
 pub use studies::{Engine, Method};
@@ -38,6 +42,8 @@ pub use crate::{
         eig::{Eig, EigResult, EigSetup, Unconverged},
         fit::Fit,
         generate::{Generate, GenerateResult},
+        groups::{EdgeSource, Group, Groups, GroupsResult, GroupsSetup, NodePair},
+        moments::{Mixing, Moments, MomentsResult, MomentsSetup, SourceComponent, TableSource},
         reproduce::{Reproduce, ReproduceResult},
         simulate::Simulate,
         study::{Study, StudyResult},
@@ -62,6 +68,7 @@ pub use crate::{
     },
     machine::{Launch, catch_stop_signals},
     model::ModelOptions,
+    samples::SampleOptions,
     starts::{Init, Rows, Shift},
     trials::{options::TrialOptions, session::Spent},
 };
@@ -74,6 +81,23 @@ pub fn fit<'a>(tensor: impl Into<Source<'a>>, settings: &Settings<Fit>) -> Resul
 /// Runs the bare iteration from many starts, and lists the eigenpairs that it reaches.
 pub fn eig<'a>(tensor: impl Into<Source<'a>>, settings: &Settings<Eig>) -> Result<Outcome<Eig>> {
     run_alone(tensor.into(), settings)
+}
+
+/// Finds overlapping groups in a hypergraph, or topics in documents: a file, or an
+/// [`EdgeList`](tensor_io::EdgeList).
+pub fn groups(
+    edges: impl Into<EdgeSource>,
+    settings: &Settings<Groups>,
+) -> Result<Outcome<Groups>> {
+    run_alone(edges.into(), settings)
+}
+
+/// Finds the independent components of a table: a file, or a [`Table`](method_of_moments::Table).
+pub fn moments<'a>(
+    table: impl Into<TableSource<'a>>,
+    settings: &Settings<Moments>,
+) -> Result<Outcome<Moments>> {
+    run_alone(table.into(), settings)
 }
 
 /// Plants spikes in noise, fits them, and compares with the truth.

@@ -9,7 +9,8 @@ use tensor_core::{
     Data, Error, Missing, Operator, Residual, Shape, Spikes, Vectors, dot, largest_magnitude,
 };
 
-use self::lanczos::{Lanczos, Ritz};
+pub use self::lanczos::Lanczos;
+use self::lanczos::Ritz;
 pub use self::trace::{follow_trace, trace_start, trace_steps};
 use crate::Deflated;
 

@@ -57,7 +57,7 @@ pub use fibres::{FibrePass, Fibres};
 pub use folded::{
     Folded, Tensor,
     index::{ColumnRun, Columns, Indices, factorial, orderings},
-    kernels::Instructions,
+    kernels::{Instructions, prefetch_line},
     loading::{ColumnBlock, Folding, RowSource, add_or_assign, is_symmetric, is_symmetric_within},
     streaming::{Layout, Storage, claim_space},
 };

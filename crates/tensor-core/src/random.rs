@@ -25,6 +25,8 @@ pub enum Purpose {
     Unfolding = 5,
     /// A whole tensor-free trial.
     TensorFree = 6,
+    /// The signs that reweight samples.
+    Reweighting = 16,
 }
 
 /// Names a piece of work, such as one trial of a study, by a hash of the seed and of its labels.

@@ -53,14 +53,14 @@ pub enum Cause {
     Packing(String),
     #[error(
         "its text does not say what it holds. If each line is a cell's indices, counted from 1, and \
-         then its value, give it the suffix .tns. If each is an edge, also number the nodes from 1, \
-         keep the edges of one size, and add a column of ones as the values"
+         then its value, give it the suffix .tns. If each is an edge or a document, use tpca groups; \
+         if each is a sample, use tpca moments"
     )]
     List,
     #[error(
         "its text does not say what it holds. If it is all the cells of a matrix or a tensor, load \
-         them in Python with {python}, give them their shape, and save them with np.save. A table of \
-         samples is not such a tensor"
+         them in Python with {python}, give them their shape, and save them with np.save. For a table \
+         of samples, use tpca moments; for edges, use tpca groups"
     )]
     Table { python: String },
     #[error(
@@ -150,11 +150,15 @@ pub enum Cause {
     )]
     Reach { reach: Vec<u64>, n: usize },
     #[error(
-        "its last column looks like one more index, as in a list of edges. If it is, add a column \
-         of ones as the values. If it holds the values, {}",
+        "its last column looks like one more index, as in a list of edges. If it is, use tpca \
+         groups, or add a column of ones as the values. If it holds the values, {}",
         state_sides(&vec![*n; *order])
     )]
     NoValues { order: usize, n: u64 },
+    #[error(transparent)]
+    Edges(#[from] crate::EdgeProblem),
+    #[error(transparent)]
+    Samples(#[from] crate::TableProblem),
     #[error(transparent)]
     Tensor(#[from] tensor_core::Error),
 }
@@ -175,14 +179,14 @@ pub enum LineProblem {
     Width { found: usize, expected: usize },
     #[error(
         "it has {found} numbers, but the lines before it have {expected}. If these are edges of \
-         several sizes, keep those of one size, each with a value"
+         several sizes, use tpca groups, or keep those of one size, each with a value"
     )]
     MixedOrders { found: usize, expected: usize },
     #[error("it has {found} numbers, but the header calls for {expected}")]
     Fields { found: usize, expected: usize },
     #[error(
         "it has {0} numbers, but a cell is 2 to 8 indices and then a value. If the lines are the \
-         edges of a graph, add a column of ones as the values"
+         edges of a graph, add a column of ones as the values, or use tpca groups"
     )]
     Order(usize),
     #[error(
@@ -283,7 +287,7 @@ fn what_suits(sides: &[u64]) -> String {
             return "Drop its modes of length 1, as np.squeeze does".into();
         }
         [_, _, _, ..] => "a CP or Tucker decomposition, as in pyttb or TensorLy",
-        _ => "a singular value decomposition",
+        _ => "a singular value decomposition, or tpca moments for a table of samples",
     };
     format!(
         "A spike has the same vector in every mode, so padding will not help: modes that number \

@@ -18,7 +18,7 @@ use crate::{
         header,
     },
     stop::Stoppable,
-    text::Text,
+    text::{self, Text},
 };
 
 const GZIP: &[u8] = b"\x1f\x8b";
@@ -92,6 +92,27 @@ pub(crate) fn open(
         _ if text.is_binary => Err(foreign(path, &start)),
         _ => Ok(Opened::Text(text)),
     }
+}
+
+/// The whole text of a file, which may be gzipped; `None` if it is a NumPy file or an archive.
+pub(crate) fn read_text(path: &Path) -> Result<Option<Vec<u8>>, Cause> {
+    if path.is_dir() {
+        return Err(Cause::NotRegular);
+    }
+    let file = File::open(path)?;
+    let mut bytes = Vec::with_capacity(file.metadata()?.len() as usize);
+    let (mut start, mut stream) = peek(file)?;
+    if start.starts_with(GZIP) {
+        (start, stream) = peek(Gunzip(MultiGzDecoder::new(BufReader::new(stream))))?;
+    }
+    if ZIP.iter().chain([&header::MAGIC]).any(|magic| start.starts_with(magic)) {
+        return Ok(None);
+    }
+    if FOREIGN.iter().any(|(magic, _)| start.starts_with(magic)) {
+        return Err(foreign(path, &start));
+    }
+    text::decode(stream).read_to_end(&mut bytes)?;
+    if memchr::memchr(0, &bytes).is_some() { Err(foreign(path, &start)) } else { Ok(Some(bytes)) }
 }
 
 /// The first bytes of a stream, and the whole of it.

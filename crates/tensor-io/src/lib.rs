@@ -3,6 +3,7 @@
 //! An [`Input`] is a file, or an array in memory, as a source of folded rows. Opening it checks the
 //! header and finds its [`Symmetry`]; the cells are read in chunks when rows are asked for.
 //! [`read_vectors`] reads starts and functionals; [`write_vectors`] and [`write_tensor`] write .npy.
+//! An [`EdgeList`] is a hypergraph or a set of documents, and a [`DataTable`] a table of samples.
 //!
 //! ```
 //! use tensor_core::{RowSource, Shape};
@@ -21,17 +22,22 @@
 mod coordinates;
 mod dense;
 mod disk;
+mod edges;
 mod error;
 mod format;
 mod input;
 mod numpy;
 mod stop;
 mod symmetry;
+mod tables;
 mod text;
 mod vectors;
 
+pub use edges::{EdgeFormat, EdgeList, EdgeProblem, Names};
 pub use error::{Cause, Error, LineProblem};
 pub use input::{Input, Options};
-pub use numpy::write::{Slab, write_tensor, write_vectors};
+pub use numpy::write::{Slab, write_empty_rows, write_tensor, write_vectors};
 pub use symmetry::{Symmetrize, Symmetry};
+pub use tables::{DataTable, TableProblem};
+pub use text::fields::Separator;
 pub use vectors::read_vectors;

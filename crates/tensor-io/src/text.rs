@@ -1,5 +1,6 @@
 //! Text files: their lines of numbers, and the headers that say what the lines mean.
 
+pub(crate) mod fields;
 mod lines;
 mod preamble;
 
@@ -24,6 +25,11 @@ const START: u64 = 1 << 20;
 /// The first lines of numbers, which are kept to tell one kind of file from another.
 const HEAD: usize = 16;
 
+/// The text of `bytes` in UTF-8.
+pub(crate) fn decode(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
 pub(crate) struct Text {
     /// The lines before the first line of numbers.
     heading: Vec<String>,
@@ -42,8 +48,7 @@ impl Text {
         length: u64,
         is_gzipped: bool,
     ) -> Result<Self, Cause> {
-        let mut decoder =
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        let mut decoder = decode(bytes);
         let mut start = Vec::new();
         let is_cut = decoder.by_ref().take(START).read_to_end(&mut start)? as u64 == START;
         let end = start.iter().rposition(|byte| b"\r\n".contains(byte)).unwrap_or(0);

@@ -80,7 +80,7 @@ fn from_text(text: Text, n: Option<usize>) -> Result<Vectors, Cause> {
     let in_rows = in_rows(rows, columns, n)
         .ok_or_else(|| Cause::VectorLength { shape: vec![rows as u64, columns as u64], n })?;
     let vectors = arrange(values, if in_rows { columns } else { rows }, in_rows)?;
-    let counts_from = |first: u32| vectors[0].iter().zip(first..).all(|(&x, i)| x == i.into());
+    let counts_from = |first: u32| vectors[0].iter().zip(first..).all(|(&x, i)| x == f64::from(i));
     if vectors.count() > 1 && vectors.dim() > 2 && (counts_from(0) || counts_from(1)) {
         return Err(Cause::Labels(if in_rows { "row" } else { "column" }));
     }

@@ -2,6 +2,8 @@
 
 mod curves;
 pub(crate) mod fit;
+pub(crate) mod groups;
+pub(crate) mod moments;
 pub(crate) mod page;
 pub(crate) mod plot;
 mod rates;

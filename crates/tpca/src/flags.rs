@@ -5,4 +5,5 @@ pub(crate) mod general;
 pub(crate) mod grid;
 pub(crate) mod model;
 pub(crate) mod parse;
+pub(crate) mod samples;
 pub(crate) mod trial;

@@ -8,10 +8,12 @@ const BREAKDOWN: f64 = 1e-12;
 
 /// A Krylov basis, orthogonal to some given vectors.
 #[derive(Debug, Clone)]
-pub(crate) struct Lanczos {
+pub struct Lanczos {
     /// The directions to avoid, the vectors already multiplied, and the next one, if there is one.
     basis: Vectors,
     avoided: usize,
+    /// How many vectors have been dropped from the basis, if only the last two are kept.
+    forgotten: Option<usize>,
     diagonal: Vec<f64>,
     off_diagonal: Vec<f64>,
 }
@@ -35,11 +37,22 @@ impl Ritz {
 impl Lanczos {
     pub(crate) fn new(guess: &[f64], avoid: &Vectors) -> Self {
         let basis = Vectors::new(guess.len());
-        let mut this = Self { basis, avoided: 0, diagonal: Vec::new(), off_diagonal: Vec::new() };
+        let (diagonal, off_diagonal) = (Vec::new(), Vec::new());
+        let mut this = Self { basis, avoided: 0, forgotten: None, diagonal, off_diagonal };
         avoid.iter().for_each(|vector| _ = this.extend(vector.to_vec()));
         this.avoided = this.basis.count();
         this.extend(guess.to_vec());
         this
+    }
+
+    /// A process that keeps only two vectors. That is enough for its [`largest`](Self::largest) value.
+    pub fn for_values(guess: &[f64]) -> Self {
+        Self { forgotten: Some(0), ..Self::new(guess, &Vectors::new(guess.len())) }
+    }
+
+    /// The largest Ritz value, which approaches the largest eigenvalue from below.
+    pub fn largest(&self) -> Option<f64> {
+        self.ritz_pairs().iter().map(|pair| pair.value).reduce(f64::max)
     }
 
     pub(crate) fn steps(&self) -> usize {
@@ -47,13 +60,14 @@ impl Lanczos {
     }
 
     /// The vector to multiply next; `None` once the space is invariant.
-    pub(crate) fn next(&self) -> Option<&[f64]> {
-        self.basis.iter().nth(self.avoided + self.steps())
+    pub fn next(&self) -> Option<&[f64]> {
+        self.basis.iter().nth(self.avoided + self.steps() - self.forgotten.unwrap_or(0))
     }
 
     /// Takes the product with [`next`](Self::next).
-    pub(crate) fn absorb(&mut self, image: Vec<f64>) {
-        self.diagonal.push(dot(&self.basis[self.avoided + self.steps()], &image));
+    pub fn absorb(&mut self, image: Vec<f64>) {
+        let Some(last) = self.next() else { return };
+        self.diagonal.push(dot(last, &image));
         let length = self.extend(image);
         self.off_diagonal.push(length);
     }
@@ -66,7 +80,14 @@ impl Lanczos {
         if length <= BREAKDOWN * before {
             return 0.0;
         }
-        self.basis.push(&vector);
+        match &mut self.forgotten {
+            Some(forgotten) if self.basis.count() == 2 => {
+                self.basis.as_flat_mut().copy_within(vector.len().., 0);
+                self.basis[1].copy_from_slice(&vector);
+                *forgotten += 1;
+            }
+            _ => self.basis.push(&vector),
+        }
         length
     }
 
@@ -105,6 +126,16 @@ mod tests {
     use approx::assert_abs_diff_eq;
 
     use super::*;
+
+    #[test]
+    fn two_vectors_are_enough_for_the_largest_value() {
+        let mut lanczos = Lanczos::for_values(&[1.0; 100]);
+        for _ in 0..60 {
+            let x = lanczos.next().unwrap();
+            lanczos.absorb(x.iter().zip(-70..).map(|(x, value)| x * f64::from(value)).collect());
+        }
+        assert_abs_diff_eq!(lanczos.largest().unwrap(), 29.0, epsilon = 1e-6);
+    }
 
     #[test]
     fn it_finds_the_spectrum_outside_the_avoided_direction() {

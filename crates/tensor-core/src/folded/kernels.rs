@@ -8,5 +8,5 @@ mod residual;
 pub(crate) mod simd;
 mod sweep;
 
-pub use self::simd::Instructions;
+pub use self::simd::{Instructions, prefetch_line};
 pub(crate) use self::{contraction::contract, gram::Gram, residual::ResidualPass, sweep::Sweep};

@@ -25,6 +25,11 @@ pub fn write_vectors(mut out: impl Write, vectors: &Vectors) -> io::Result<()> {
     out.write_all(cast_slice(vectors.as_flat()))
 }
 
+/// Writes an `f64` array of so many `rows` and no columns, which no [`Vectors`] can stand for.
+pub fn write_empty_rows(out: impl Write, rows: usize) -> io::Result<()> {
+    header::write(out, size_of::<f64>(), &[rows as u64, 0])
+}
+
 /// The place of one first-mode slab in a file that is being written.
 #[derive(Debug)]
 pub struct Slab<'a> {

@@ -14,7 +14,7 @@ const QUOTED: usize = 40;
 /// Threads parse pieces of about this many bytes.
 const PIECE: u64 = 1 << 15;
 /// What spreadsheets write for a failed formula. These begin no comment.
-const FAILED_CELLS: [&str; 7] =
+pub(super) const FAILED_CELLS: [&str; 7] =
     ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"];
 
 /// A line that holds numbers.

@@ -240,8 +240,8 @@ fn unusable_files_are_refused_with_their_cause() {
         (".npy", array("D", &[2, 2]), "complex"),
         (".npz", sparse, "scipy.sparse.load_npz"),
         (".tns.xz", b"\xfd7zXZ\0".to_vec(), "unpack it first"),
-        (".txt", b"1 2 3\n2 5\n4 1 7\n".to_vec(), "add a column of ones"),
-        (".csv", b"ann,bob\nbob,eve\n".to_vec(), "number the nodes from 1"),
+        (".txt", b"1 2 3\n2 5\n4 1 7\n".to_vec(), "use tpca groups"),
+        (".csv", b"ann,bob\nbob,eve\n".to_vec(), "use tpca groups"),
         (".csv", b"0.5,2\n2,1\n".to_vec(), "np.loadtxt"),
         (".pt", torch, "torch.load"),
     ] {

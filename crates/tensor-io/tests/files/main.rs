@@ -4,6 +4,7 @@ mod arrays;
 mod exports;
 mod fuzz;
 mod lists;
+mod samples;
 mod symmetry;
 mod vectors;
 mod writing;

@@ -7,7 +7,10 @@ use clap_complete::Shell;
 use jobs::Result;
 
 use crate::{
-    commands::{console::Console, eig, fit, generate, reproduce, simulate, study, threshold},
+    commands::{
+        console::Console, eig, fit, generate, groups, moments, reproduce, simulate, study,
+        threshold,
+    },
     flags::general::Flags,
 };
 
@@ -15,6 +18,8 @@ const EXAMPLES: &str = "\
 Examples:
   tpca simulate                            plant a spike in noise and find it
   tpca fit tensor.npy --out results        find the spikes in your own tensor
+  tpca groups edges.txt --pair Ana,Ben     find groups: are these two in one?
+  tpca moments table.csv                   unmix the columns of a table
   tpca threshold --k 4 --n 1e3:1e9:x10     how strong a spike must be, for each n
   mpirun -n 64 tpca-dist fit tensor.npy    any command, across a cluster
 
@@ -38,6 +43,10 @@ pub(crate) struct Cli {
 enum Command {
     /// Find the spikes in a tensor, with confidence intervals
     Fit(fit::Args),
+    /// Find overlapping groups in a hypergraph, or topics in documents
+    Groups(groups::Args),
+    /// Find the independent components of a table of samples
+    Moments(moments::Args),
     /// Plant spikes in noise, fit them, and compare with the truth
     Simulate(simulate::Args),
     /// Write the tensor that simulate would fit, as a .npy file
@@ -77,6 +86,8 @@ impl Cli {
     pub(crate) fn run(&self, program: &'static str, console: &Console) -> Result<()> {
         match &self.command {
             Command::Fit(args) => args.run(console),
+            Command::Groups(args) => args.run(console),
+            Command::Moments(args) => args.run(console),
             Command::Simulate(args) => args.run(console),
             Command::Generate(args) => args.run(console),
             Command::Eig(args) => args.run(console),
@@ -98,7 +109,7 @@ impl Cli {
     pub(crate) fn stops_by_itself(&self) -> bool {
         match self.command {
             _ if self.flags.dry_run => false,
-            Command::Completions { .. } => false,
+            Command::Completions { .. } | Command::Groups(_) | Command::Moments(_) => false,
             Command::Fit(_) | Command::Simulate(_) | Command::Eig(_) => self.flags.out.is_some(),
             _ => true,
         }

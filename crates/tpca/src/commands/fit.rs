@@ -12,7 +12,7 @@ use crate::{
 const EXAMPLES: &str = "\
 Examples:
   tpca fit x.npy --out results                      every spike, with tables and plots
-  tpca fit edges.tns --symmetrize --contrast 3,17   a hypergraph: are nodes 3 and 17 alike?
+  tpca fit x.npy --contrast 3,17                    do coordinates 3 and 17 differ?
   tpca fit x.npy --rank 1 --init guess.npy          one spike, from a start of your own
   mpirun -n 64 tpca-dist fit x.npy                  each rank reads only its own slabs";
 

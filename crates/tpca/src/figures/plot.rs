@@ -12,6 +12,7 @@ use kuva::{
 };
 
 pub(crate) use self::axis::{Axis, power_of_ten};
+use crate::report::text::printable;
 
 /// Okabe and Ito's colours, which stay apart for colour-blind readers.
 const COLORS: [&str; 7] =
@@ -22,6 +23,9 @@ const GUIDE_DASHES: &str = "8 6";
 const PANEL: (f64, f64) = (480.0, 360.0);
 /// Pixels to a point: a panel is 3.2 inches wide at 300 dpi.
 const PNG_SCALE: f32 = 2.0;
+
+/// The characters of a name that fit under an axis.
+const NAME: usize = 16;
 
 /// kuva's PNG starts the dashes anew in each segment, so a guide with more points is solid.
 const MAX_DASHED_POINTS: usize = 25;
@@ -183,11 +187,13 @@ pub(crate) struct Panel {
     series: Vec<Series>,
     levels: Vec<(f64, String)>,
     legend: Legend,
+    names: Vec<String>,
 }
 
 impl Panel {
     pub(crate) fn new(x: Axis, y: Axis) -> Self {
-        Self { x, y, title: None, series: Vec::new(), levels: Vec::new(), legend: Legend::Beside }
+        let (series, levels, names) = Default::default();
+        Self { x, y, title: None, series, levels, legend: Legend::Beside, names }
     }
 
     pub(crate) fn title(self, title: impl Into<String>) -> Self {
@@ -196,6 +202,14 @@ impl Panel {
 
     pub(crate) fn legend(self, legend: Legend) -> Self {
         Self { legend, ..self }
+    }
+
+    /// Puts `names` under x = 1, 2 and so on, in the place of numbers.
+    pub(crate) fn names(self, names: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        Self {
+            names: names.into_iter().map(|name| printable(name.as_ref(), NAME)).collect(),
+            ..self
+        }
     }
 
     /// Adds series, each drawn over those before it.
@@ -246,6 +260,11 @@ impl Panel {
         (layout.log_x, layout.log_y) = (self.x.logarithmic, self.y.logarithmic);
         (layout.x_tick_step, layout.y_tick_step) = (x.step, y.step);
         layout.title = self.title;
+        if !self.names.is_empty() {
+            let end = self.names.len() as f64 + 0.5;
+            layout = layout.with_x_axis_min(0.5).with_x_axis_max(end);
+            layout = layout.with_x_categories(self.names).with_x_tick_rotate(-45.0);
+        }
         for (height, label) in self.levels {
             let line = ReferenceLine::horizontal(height / y.unit).with_dasharray(GUIDE_DASHES);
             layout = layout.with_reference_line(line.with_color(GUIDE_COLOR).with_label(label));

@@ -24,7 +24,7 @@ pub(crate) fn report<C: Command<Setup = FitSetup, Output = FitResult>>(
     if fit.components.is_empty() {
         parts.push("No spike was found.\n".to_owned());
         if fit.intervals.caveat == Some(Caveat::NotNoise) {
-            parts.push("Caution: the tensor is plainly not independent noise, but its structure is not a few\nsymmetric spikes that stand above the rest.\n".to_owned());
+            parts.push("Caution: the tensor is plainly not independent noise, but its structure is not a few\nsymmetric spikes that stand above the rest. If it sums edges or samples, give those to tpca groups\nor tpca moments.\n".to_owned());
         }
     } else {
         parts.push(format!("Found {}:\n{}", plural(fit.components.len(), "spike"), strengths(fit)));
@@ -124,7 +124,7 @@ fn interval(estimate: &Estimate) -> [String; 2] {
 fn caveat(fit: &FitResult) -> Option<&'static str> {
     Some(match fit.intervals.caveat {
         Some(Caveat::NotNoise) => {
-            "what these spikes leave is plainly not independent noise.\nTheir directions describe the tensor, but no interval would be valid, so none is given."
+            "what these spikes leave is plainly not independent noise.\nTheir directions describe the tensor, but no interval would be valid, so none is given.\nIf it sums edges or samples, give those to tpca groups or tpca moments."
         }
         Some(Caveat::MoreLeft) => {
             "what these spikes leave is more than noise, so the intervals are not valid\nunless it is orthogonal to them. Let the search go on: see its ending below."

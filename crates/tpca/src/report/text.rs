@@ -54,6 +54,24 @@ pub(crate) fn seconds(value: f64) -> String {
     format!("{} {name}", number(value / unit, 2))
 }
 
+/// A user's name for something, without control characters and cut to `most` characters.
+pub(crate) fn printable(name: &str, most: usize) -> String {
+    let shown = name
+        .chars()
+        .map(|c| if c.is_control() || c > '\u{fffd}' && c < '\u{10000}' { '\u{fffd}' } else { c });
+    if name.chars().count() <= most {
+        shown.collect()
+    } else {
+        shown.take(most - 1).chain(['…']).collect()
+    }
+}
+
+/// An interval's ends to so many `decimals`, or a dash if it has none.
+pub(crate) fn ends(interval: &jobs::Interval, decimals: usize) -> String {
+    let jobs::Interval { low, high, .. } = interval;
+    if low.is_nan() { "-".to_owned() } else { format!("{low:.decimals$} to {high:.decimals$}") }
+}
+
 /// Columns under a header. Those that hold numbers are set to the right, and words to the left.
 pub(crate) struct Table {
     rows: Vec<Vec<String>>,
@@ -77,7 +95,9 @@ impl Display for Table {
         let layout: Vec<(usize, bool)> = (0..self.rows[0].len())
             .map(|index| {
                 let width = column(index).map(|cell| cell.chars().count()).max().unwrap_or(0);
-                let words = column(index).skip(1).any(|cell| cell.starts_with(char::is_alphabetic));
+                let words = column(index)
+                    .skip(1)
+                    .any(|cell| cell.starts_with(char::is_alphabetic) || cell.contains(", "));
                 (width, words)
             })
             .collect();

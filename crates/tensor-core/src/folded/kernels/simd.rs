@@ -102,7 +102,7 @@ pub(crate) fn prefetch<T>(values: &[T]) {
 /// Asks for the cache line at `address` to be brought into L1. Any address will do.
 #[inline(always)]
 #[cfg_attr(target_arch = "x86_64", expect(unsafe_code))]
-pub(crate) fn prefetch_line<T>(address: *const T) {
+pub fn prefetch_line<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch neither reads nor faults.
     unsafe {

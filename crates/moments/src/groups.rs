@@ -1,0 +1,149 @@
+//! Overlapping groups in a hypergraph, and topics in documents.
+//!
+//! In the model, an edge picks a group and draws its members from that group's law over the nodes.
+//! The eigenvalues of the pairs that stand above a floor count the groups, their vectors whiten the
+//! triples, and the spikes of the whitened triples are the groups.
+
+mod bias;
+mod floor;
+mod hypergraph;
+mod memberships;
+mod model;
+mod pairs;
+mod spectrum;
+mod triples;
+
+use inference::Interval;
+use serde::Serialize;
+use tensor_core::Key;
+
+use self::{
+    hypergraph::Edges,
+    memberships::{Nodes, project_on_simplex},
+    model::Model,
+    spectrum::{Eigenpairs, Second, clearest_gap, eigenpairs},
+};
+pub use self::{
+    hypergraph::Hypergraph,
+    memberships::{Memberships, Pair, Verdict},
+};
+use crate::{Error, Run, Settings, reweighting::Replicates};
+
+/// The groups of a hypergraph, the largest first.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Groups {
+    /// Each group's share of the edges. Without replicates, only the estimates are numbers.
+    pub shares: Vec<Interval>,
+    /// The groups of each node.
+    pub memberships: Memberships,
+    /// Each node's number of edges, or the sum of their weights.
+    pub degrees: Vec<f64>,
+    /// What the number of groups rests on.
+    pub spectrum: Spectrum,
+    /// Whether edges of three or more fix how far the groups overlap. If not, the groups are as
+    /// separate as the pairs allow.
+    pub overlap_identified: bool,
+    /// Whether the eigenvectors and the spikes reached their tolerances.
+    pub converged: bool,
+}
+
+/// The top of the spectrum of the pairs.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Spectrum {
+    /// The eigenvalues, the highest first. Those past the groups are lower bounds.
+    pub eigenvalues: Vec<f64>,
+    /// The height that noise passes in under 1% of hypergraphs.
+    pub floor: f64,
+    /// How many eigenvalues were seen above the floor.
+    pub above_floor: usize,
+    /// Whether the search went on until no more rose above it.
+    pub counted_all: bool,
+    /// The number of groups after which the eigenvalues fall by the largest factor.
+    pub clearest_gap: Option<usize>,
+}
+
+impl Groups {
+    /// The number of groups. One means that the edges look like draws from a single law.
+    pub fn count(&self) -> usize {
+        self.shares.len()
+    }
+}
+
+/// Collective: finds the groups of `hypergraph`, which every rank must hold whole.
+pub fn fit(hypergraph: &Hypergraph, settings: &Settings, run: &mut Run) -> Result<Groups, Error> {
+    settings.check()?;
+    let edges = Edges::new(hypergraph)?;
+    if let Some(asked) = settings.rank.filter(|&rank| rank >= edges.nodes) {
+        return Err(Error::TooManyGroups { asked, most: edges.nodes - 1 });
+    }
+    let (key, mut second) = (Key::new(settings.seed), Second::new(&edges));
+    let floor = floor::floor(&second, key, run)?;
+    let pairs = eigenpairs(&mut second, spectrum::TOLERANCE * floor, floor, settings, key, run)?;
+    let Eigenpairs { rank, above, ref values, .. } = pairs;
+    let most = pairs.positive();
+    if most < rank {
+        return Err(Error::TooManyGroups { asked: rank, most });
+    }
+    let spectrum = Spectrum {
+        clearest_gap: clearest_gap(
+            &values[..values.len().min(rank.max(settings.max_rank) + 1)],
+            floor,
+        ),
+        eigenvalues: values.clone(),
+        floor,
+        above_floor: above,
+        counted_all: settings.rank.is_none() && above <= settings.max_rank,
+    };
+    let model = Model::fit(&second, pairs, key, run)?;
+
+    let (mut variances, mut share_variances) = (None, vec![f64::NAN; rank]);
+    let mut biases = vec![0.0; rank];
+    let mut quantile = settings.level.quantile();
+    if settings.replicates > 0 {
+        let replicates = Replicates {
+            key,
+            count: settings.replicates,
+            samples: edges.weights.len(),
+            length: (edges.nodes + 1) * rank,
+            bytes: model.replicate_bytes(),
+        };
+        if rank > 1 {
+            biases = bias::of_shares(&second, &model, floor, key, run)?;
+        }
+        // One group has all of everything, whatever the weights.
+        let mut all = match rank {
+            1 => vec![0.0; replicates.length],
+            _ => replicates.variances(run, |signs| model.replicate(signs))?,
+        };
+        share_variances = all.split_off(edges.nodes * rank);
+        variances = Some(all.iter().map(|&variance| variance as f32).collect());
+        quantile = replicates.quantile(settings.level);
+    }
+
+    let mut shares = model.shares.clone();
+    project_on_simplex(&mut shares);
+    let intervals =
+        shares.iter().zip(share_variances).zip(biases).map(|((&estimate, variance), bias)| {
+            let (se, reach) = (variance.sqrt(), quantile * variance.sqrt());
+            let ends = [estimate - bias.max(0.0) - reach, estimate - bias.min(0.0) + reach];
+            let [low, high] = ends.map(|end| end.clamp(0.0, 1.0));
+            Interval { estimate, se, low, high }
+        });
+    let deviations = edges.deviations();
+    let noise = edges.node_sums(|edge| deviations[edge].powi(2), |size| f64::from(size > 1));
+    let nodes = Nodes { degrees: &second.degrees, masses: &second.masses, variances: &noise };
+    Ok(Groups {
+        shares: intervals.collect(),
+        memberships: Memberships::new(
+            &model.degrees,
+            &nodes,
+            shares,
+            variances,
+            (settings.level, quantile),
+        ),
+        degrees: hypergraph.degrees(),
+        spectrum,
+        overlap_identified: model.has_triples(),
+        converged: model.converged,
+    })
+}

@@ -1,0 +1,302 @@
+//! Hypergraphs and documents: edges of any sizes, among nodes with names.
+
+mod hif;
+mod layout;
+mod names;
+mod rows;
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+pub use self::names::Names;
+use self::{
+    layout::{Heading, check_plain, ends_in_weights},
+    names::Index,
+    rows::Rows,
+};
+use crate::{
+    error::{Cause, Error},
+    format,
+    text::fields::{Dialect, Separator},
+};
+
+/// Fields that have more words than this on average are sentences, not names.
+const WORDS_IN_A_NAME: usize = 4;
+
+/// How a file gives its edges.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EdgeFormat {
+    /// Each line lists the members of an edge.
+    #[default]
+    Lines,
+    /// The same, and then the edge's weight, as in a .tns file.
+    Weighted,
+    /// Each line names an edge and then one or more of its members.
+    Incidence,
+    /// The JSON of the Hypergraph Interchange Format.
+    Hif,
+    /// Two files: `nverts` has the size of each edge, and `simplices` all their members.
+    Simplices,
+}
+
+/// What is wrong with a file of edges.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its variant and fields mean")]
+pub enum EdgeProblem {
+    #[error("it holds no edges")]
+    Empty,
+    #[error(
+        "it holds an array or a matrix, not edges: write the members of one edge on each line. For a \
+         table of samples, use tpca moments"
+    )]
+    Array,
+    #[error("line {0} is not UTF-8: save the file in that encoding")]
+    Encoding(u64),
+    #[error(
+        "its two columns may be the two ends of each edge, or an edge and one of its members. Pass \
+         `format` lines for the first, or `format` incidence for the second"
+    )]
+    TwoColumns,
+    #[error(
+        "its last column may hold the weights of the edges, or one more member. Pass `format` \
+         weighted for the first, or `format` lines for the second"
+    )]
+    LastColumn,
+    #[error(
+        "its first column counts the lines, so it may name the edges. Pass `format` incidence if it \
+         does, or `format` lines if it is a member"
+    )]
+    Numbered,
+    #[error(
+        "its header does not say which columns are members. Keep only those, or pass `format` lines, \
+         weighted (a weight comes last) or incidence (the edge's name comes first)"
+    )]
+    Header,
+    #[error(
+        "it holds only 0 and 1, like an incidence or adjacency matrix: list the members of each edge \
+         instead, or pass `format` lines if 0 and 1 are the nodes"
+    )]
+    Matrix,
+    #[error(
+        "its fields are fractions, like a table of samples, which tpca moments takes. If they are \
+         the names of nodes, pass `format` lines"
+    )]
+    Measurements,
+    #[error(
+        "its lines may be sentences with punctuation, or lists of long names. Pass `separator` space \
+         for the first, or name the mark that parts the names"
+    )]
+    Prose,
+    #[error("edge {edge} must be members and then a weight of 0 or more, but it ends in {text:?}")]
+    Weight { edge: usize, text: String },
+    #[error("it is not in the Hypergraph Interchange Format: {0}")]
+    Hif(String),
+    #[error(
+        "its name must have \"nverts\" or \"simplices\" in it, and the other file must lie beside it"
+    )]
+    NoPartner,
+    #[error("the sizes in {} must be whole numbers that add up to the {members} members in {}", sizes.display(), simplices.display())]
+    Sizes { sizes: PathBuf, simplices: PathBuf, members: usize },
+}
+
+/// The edges of a hypergraph, or the words of some documents.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct EdgeList {
+    /// The names of the nodes: whole numbers in order, and then other names as they first appear.
+    pub nodes: Names,
+    /// The members of one edge after another, by their place in `nodes`.
+    pub members: Vec<u32>,
+    /// Where in `members` each edge ends.
+    pub ends: Vec<usize>,
+    /// The weights of the edges, if they have any.
+    pub weights: Option<Vec<f64>>,
+    /// The names of the edges, if they have any.
+    pub names: Option<Names>,
+    /// How the file was read.
+    pub format: EdgeFormat,
+    /// What the file holds that was passed over.
+    pub notes: Vec<String>,
+}
+
+impl EdgeList {
+    /// Edges that are given by the names of their members.
+    pub fn from_names(edges: impl IntoIterator<Item: IntoIterator<Item: AsRef<str>>>) -> Self {
+        let mut rows = Rows::default();
+        for edge in edges {
+            for name in edge {
+                let field = rows.name(name.as_ref());
+                rows.fields.push(field);
+            }
+            rows.end_row();
+        }
+        rows.into_edges(None, &[])
+    }
+
+    /// Reads a file, which may be gzipped. What is not given is told from the file, or asked for.
+    pub fn read(
+        path: impl AsRef<Path>,
+        format: Option<EdgeFormat>,
+        separator: Option<Separator>,
+    ) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let mut edges = match (format, Self::partners(path)) {
+            (None | Some(EdgeFormat::Simplices), Some(pair))
+                if pair.iter().all(|file| file.exists()) =>
+            {
+                read_simplices(pair, separator)?
+            }
+            (Some(EdgeFormat::Simplices), _) => {
+                return Err(Cause::from(EdgeProblem::NoPartner).at(path));
+            }
+            _ => read_one(path, format, separator).map_err(|cause| cause.at(path))?,
+        };
+        if let Some([a, b]) = edges.nodes.twins() {
+            edges
+                .notes
+                .push(format!("names are taken as they stand, so {a:?} and {b:?} are two nodes"));
+        }
+        if edges.members.is_empty() {
+            Err(Cause::from(EdgeProblem::Empty).at(path))
+        } else {
+            Ok(edges)
+        }
+    }
+
+    /// The `nverts` and `simplices` files, if `path` is named as one of them.
+    pub fn partners(path: &Path) -> Option<[PathBuf; 2]> {
+        let (name, words) = (path.file_name()?.to_str()?, ["nverts", "simplices"]);
+        let (before, after) = words.iter().find_map(|word| name.rsplit_once(word))?;
+        Some(words.map(|word| {
+            let file = path.with_file_name(format!("{before}{word}{after}"));
+            let unpacked = after.strip_suffix(".gz").map_or(format!("{after}.gz"), String::from);
+            if file.exists() {
+                file
+            } else {
+                path.with_file_name(format!("{before}{word}{unpacked}"))
+            }
+        }))
+    }
+
+    /// The same edges among `nodes`, without the members that are not there.
+    pub fn among(&self, nodes: &Names) -> Self {
+        let mut index = Index::default();
+        nodes.iter().for_each(|name| _ = index.number(name.as_bytes()));
+        let known =
+            |name: &str| index.number(name.as_bytes()).filter(|&n| (n as usize) < nodes.count());
+        let numbers: Vec<Option<u32>> = self.nodes.iter().map(known).collect();
+        let (mut members, mut ends) = (Vec::new(), Vec::new());
+        for (start, &end) in [0].iter().chain(&self.ends).zip(&self.ends) {
+            members.extend(
+                self.members[*start..end].iter().filter_map(|&node| numbers[node as usize]),
+            );
+            ends.push(members.len());
+        }
+        Self { nodes: nodes.clone(), members, ends, ..self.clone() }
+    }
+}
+
+fn text_of(path: &Path) -> Result<Vec<u8>, Cause> {
+    let text = format::read_text(path)?.filter(|text| !text.starts_with(b"%%MatrixMarket"));
+    Ok(text.ok_or(EdgeProblem::Array)?)
+}
+
+fn read_one(
+    path: &Path,
+    format: Option<EdgeFormat>,
+    separator: Option<Separator>,
+) -> Result<EdgeList, Cause> {
+    let (text, suffix) = (text_of(path)?, format::suffix(path));
+    let is_object = text.trim_ascii_start().strip_prefix(b"{").is_some_and(|rest| {
+        rest.trim_ascii_start().starts_with(b"\"")
+            && memchr::memmem::find(rest, b"\"incidences\"").is_some()
+    });
+    if format.map_or(is_object || suffix == "json", |format| format == EdgeFormat::Hif) {
+        return Ok(EdgeList { format: EdgeFormat::Hif, ..hif::read(&text)? });
+    }
+
+    let mut dialect = Dialect::of(&text, separator);
+    let mut sample: Vec<_> = dialect.sample(&text).collect();
+    if separator.is_none() && dialect.separator != Separator::Space {
+        let fields = || sample.iter().flatten().filter(|field| !field.is_empty());
+        let words = || fields().flat_map(|field| field.split_whitespace());
+        if words().count() > fields().count()
+            && words().all(|word| word.parse::<f64>().is_ok())
+            && dialect.separator == Separator::Tab
+        {
+            dialect.separator = Separator::Space;
+            sample = dialect.sample(&text).collect();
+        } else if words().count() > WORDS_IN_A_NAME * fields().count() {
+            return Err(EdgeProblem::Prose.into());
+        }
+    }
+    let is_tensor = suffix == "tns";
+    let sizes = if is_tensor { size_lines(&sample) } else { 0 };
+    let (heading, mut notes) = (Heading::of(sample.clone()), Vec::new());
+    if let Some(last) = heading.lines.checked_sub(1).filter(|_| heading.format.is_none()) {
+        notes.push(format!(
+            "all down to the line {:?} is taken as a heading",
+            sample[last].join(" ").trim()
+        ));
+    }
+    let mut rows = Rows::parse(&text, dialect.skip(&text, heading.lines.max(sizes)), dialect)?;
+    drop(text);
+    if rows.fields.is_empty() {
+        return Err(EdgeProblem::Empty.into());
+    }
+
+    let format = match format.or(heading.format) {
+        Some(format) => format,
+        None if heading.is_mixed => return Err(EdgeProblem::Header.into()),
+        None if is_tensor && (sizes > 0 || ends_in_weights(&rows)) => EdgeFormat::Weighted,
+        None if is_tensor => return Err(EdgeProblem::LastColumn.into()),
+        None => check_plain(&rows).map(|()| EdgeFormat::Lines)?,
+    };
+    let weights = (format == EdgeFormat::Weighted).then(|| rows.take_weights()).transpose()?;
+    if heading.is_swapped {
+        rows.ends.iter().fold(0, |start, &end| {
+            rows.fields[start..end].reverse();
+            end
+        });
+    }
+    let labels = (format == EdgeFormat::Incidence).then(|| rows.join_by_label());
+    Ok(EdgeList { weights, format, notes, ..rows.into_edges(labels.as_deref(), &[]) })
+}
+
+/// The lines with which a .tns file may give its order, its sides and its number of cells.
+fn size_lines(sample: &[Vec<String>]) -> usize {
+    let keyword = usize::from(sample.first().is_some_and(|row| row == &["sptensor"]));
+    match &sample[keyword..] {
+        [order, sides, next, ..] if order.len() <= 2 && order[0] == sides.len().to_string() => {
+            keyword + 2 + usize::from(next.len() == 1)
+        }
+        _ => 0,
+    }
+}
+
+fn read_simplices(files: [PathBuf; 2], separator: Option<Separator>) -> Result<EdgeList, Error> {
+    let parse = |path: &Path| {
+        let text = text_of(path)?;
+        let dialect = Dialect::of(&text, separator);
+        let heading = Heading::of(dialect.sample(&text).collect());
+        Ok(Rows::parse(&text, dialect.skip(&text, heading.lines), dialect)?)
+    };
+    let [sizes, simplices] = files;
+    let read = |path: &Path| parse(path).map_err(|cause: Cause| cause.at(path));
+    let (counts, mut rows) = (read(&sizes)?.fields, read(&simplices)?);
+    let running = |end: &mut usize, &size: &u32| {
+        *end += size as usize;
+        Some(*end)
+    };
+    rows.ends = counts.iter().scan(0, running).collect();
+    let members = rows.fields.len();
+    if counts.iter().any(|&size| Rows::is_word(size)) || rows.ends.last() != Some(&members) {
+        return Err(
+            Cause::from(EdgeProblem::Sizes { sizes: sizes.clone(), simplices, members }).at(&sizes)
+        );
+    }
+    Ok(EdgeList { format: EdgeFormat::Simplices, ..rows.into_edges(None, &[]) })
+}

@@ -1,0 +1,152 @@
+//! `moments`: the independent components of a table.
+
+use std::path::PathBuf;
+
+use itertools::Itertools;
+use jobs::{
+    Folder, Moments, MomentsResult, MomentsSetup, Outcome, Result, TableSource,
+    tensor_io::Separator,
+};
+
+use super::console::{Console, Show};
+use crate::{
+    figures::{self, moments::cumulant, plot::Figure},
+    flags::samples::{SampleArgs, separator},
+    report::text::{Table, ends, number, plural, printable},
+};
+
+/// The entries of the mixing that are shown for each source, and the characters of each name.
+const SHOWN: (usize, usize) = (4, 20);
+
+const EXAMPLES: &str = "\
+Examples:
+  tpca moments table.csv --out results   every source, with tables and pictures
+  tpca moments table.npy --k 3           skewed sources
+  tpca moments signals.csv --block 200   a time series, whose memory is well under 200 rows";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The table, with a sample in each row: a .npy or .npz file, or text such as CSV, which may be
+    /// gzipped
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+
+    /// The array to take from a .npz file that holds several
+    #[arg(long, value_name = "NAME")]
+    array: Option<String>,
+
+    /// What parts the fields: space, tab, comma, semicolon or bar [default: as the file shows]
+    #[arg(long, value_name = "MARK", value_parser = separator)]
+    separator: Option<Separator>,
+
+    /// 3 for directions of skewness, 4 for directions of kurtosis [default: 4]
+    #[arg(long, value_name = "3|4")]
+    k: Option<usize>,
+
+    /// For a time series: how many consecutive rows count as one independent sample [default: 1]
+    #[arg(long, value_name = "ROWS")]
+    block: Option<usize>,
+
+    #[command(flatten)]
+    fit: SampleArgs,
+}
+
+impl Args {
+    pub(crate) fn run(&self, console: &Console) -> Result<()> {
+        let source = TableSource::File(self.file.clone(), self.array.clone());
+        console.run(source, |moments: &mut Moments, _| {
+            self.fit.set(&mut moments.fit);
+            (moments.k, moments.block) =
+                (self.k.unwrap_or(moments.k), self.block.unwrap_or(moments.block));
+            moments.separator = self.separator;
+        })
+    }
+}
+
+impl Show for Moments {
+    fn heading(&self, MomentsSetup { file, rows, columns, .. }: &MomentsSetup) -> String {
+        let file = file.as_deref().unwrap_or("memory".as_ref()).display();
+        format!("Table:  {file}: {} of {}\n", plural(*rows, "row"), plural(columns.len(), "column"))
+    }
+
+    fn report(outcome: &Outcome<Self>) -> String {
+        let block = outcome.settings.command().block;
+        format!("{}\n{}\n{}", columns(outcome), sources(outcome), cautions(outcome, block))
+    }
+
+    fn pictures() -> Vec<String> {
+        Figure::files(&figures::moments::NAMES)
+    }
+
+    fn draw(outcome: &Outcome<Self>, folder: &mut Folder) -> Result<()> {
+        figures::moments::write(outcome, folder)
+    }
+}
+
+fn columns(MomentsResult { columns, constant, span, .. }: &MomentsResult) -> String {
+    let mut text = String::new();
+    if !constant.is_empty() {
+        let names = constant.iter().map(|name| printable(name, SHOWN.1)).join(", ");
+        text += &format!("        Constant, and so left out: {names}\n");
+    }
+    if span + constant.len() < columns.len() {
+        text += &format!(
+            "        The columns are collinear: they span {}\n",
+            plural(*span, "dimension")
+        );
+    }
+    text
+}
+
+fn sources(result: &MomentsResult) -> String {
+    let name = cumulant(result.k);
+    if result.components.is_empty() {
+        return format!(
+            "No source was found: no direction's {name} held up in rows that had not chosen it.\n"
+        );
+    }
+    let interval = format!("{} interval", result.level);
+    let mut table = Table::new(["source", name, &interval, "largest entries of its mixing"]);
+    for (index, component) in result.components.iter().enumerate() {
+        let entries = result.columns.iter().zip(&component.mixing.estimate);
+        let mut largest = entries
+            .sorted_by(|a, b| b.1.abs().total_cmp(&a.1.abs()))
+            .take(SHOWN.0)
+            .map(|(name, &entry)| format!("{}: {}", printable(name, SHOWN.1), number(entry, 3)));
+        let beta = &component.beta;
+        table.row([
+            index.to_string(),
+            format!("{:.3}", beta.estimate),
+            ends(beta, 3),
+            largest.join(", "),
+        ]);
+    }
+    format!("Found {}:\n{table}", plural(result.components.len(), "source"))
+}
+
+fn cautions(result: &MomentsResult, block: usize) -> String {
+    let (shown, passed) = (result.components.len(), result.significant);
+    let mut lines = vec![match (block, result.serial_correlation) {
+        (1, None) => "The test and the intervals take the rows as independent; for a time series, see --block.".into(),
+        (1, Some(correlation)) => format!(
+            "Caution: neighbouring rows are correlated ({correlation:.2}), but the test and the intervals \
+             take them\nas independent. For a time series, pass a --block of several times its memory."
+        ),
+        _ => format!("The test and the intervals take blocks of {block} rows as independent."),
+    }];
+    if shown > passed {
+        lines.push(format!("Caution: only {passed} passed the test. The others may be noise, and have no intervals."));
+    } else if shown < passed {
+        lines.push(format!("In all, {passed} passed the test: --rank shows only the strongest."));
+    }
+    if !result.counted_all {
+        lines.push("The search stopped at --max-rank; there may be more sources.".into());
+    }
+    if !result.converged {
+        lines.push(
+            "Caution: the fit has not settled, as when the sources are not independent.".into(),
+        );
+    }
+    lines.join("\n") + "\n"
+}
