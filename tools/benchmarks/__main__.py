@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import answers, files, machine, samples, steps, studies, unbounded
+from . import answers, families, files, machine, samples, steps, studies, unbounded
 from .programs import Bench
 from .report import Row, print_table
 
@@ -36,6 +36,7 @@ GROUPS: list[Callable[[Bench], Iterator[Row]]] = [
     answers.exact,
     answers.noise,
     answers.coverage,
+    families.crossed,
     samples.clustering,
     samples.topics,
     samples.unmixing,

@@ -92,6 +92,13 @@ def hypergraph(rng: Generator, n: int, density: float = 0.1) -> Planted:
     return replace(planted, cells=planted.cells & (first < second) & (second < third))
 
 
+def graph(rng: Generator, weights: Array, degree: float) -> Array:
+    """An adjacency matrix with about this mean degree, and degrees in proportion to `weights`."""
+    chances = degree * len(weights) * power(weights / weights.sum(), 2)
+    upper = np.triu(rng.random(chances.shape) < chances, 1)
+    return np.asarray(upper | upper.T)
+
+
 def save(path: Path, cells: Array) -> None:
     """In the format of the path's suffix."""
     if path.suffix == ".tns":
