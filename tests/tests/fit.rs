@@ -99,9 +99,10 @@ fn the_papers_algorithm_gives_the_papers_interval_or_reports_its_failure() {
         (&cold["runs"][0]["stop"], &cold["runs"][0]["iterations"]),
         (&"max_iter".into(), &100.into())
     );
-    assert!(
-        folder.tpca("simulate --n 100 --beta 1 --paper").ok().stdout.contains("No spike was found")
-    );
+    let report = |flags| folder.tpca(&format!("simulate --n 100 --beta 1 {flags}")).ok().stdout;
+    assert!(report("--paper").contains("No term passed the test"));
+    assert_eq!(cold["candidates"][0]["reason"], "it is below the noise floor");
+    assert!(report("").contains("No spike was found"));
 
     let symmetric = folder.tpca("simulate --n 40 --beta 30 --noise symmetric --paper").json();
     assert_eq!(symmetric["intervals"]["valid"], false);

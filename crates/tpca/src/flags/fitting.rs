@@ -58,7 +58,8 @@ pub(crate) struct IterationArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Inference")]
 pub(crate) struct InferenceArgs {
-    /// The most spikes to find, or auto for all above the noise [default: auto; for --paper, 1]
+    /// The most spikes to find, made up with candidates if fewer pass the test; or auto for all
+    /// above the noise [default: auto; for --paper, 1]
     #[arg(long, value_name = "R|auto", value_parser = parse::rank)]
     rank: Option<Rank>,
 

@@ -8,6 +8,8 @@ use kuva::render::{layout::TickFormat, render_utils::compute_tick_step};
 pub(super) const TICKS: usize = 6;
 /// The share of an axis that is left free beyond the data at each end.
 const MARGIN: f64 = 0.04;
+/// The widest logarithmic axis, a little within the range of an `f64`.
+const MAX_DECADES: f64 = 305.0;
 /// The most labels on a logarithmic axis.
 const MAX_DECADE_LABELS: i32 = 9;
 /// The most ticks on an axis of whole numbers.
@@ -70,8 +72,8 @@ impl Axis {
         let (low, high) = (position(low), position(high));
         let margin =
             if high > low { MARGIN * (high - low) } else { 0.5f64.max(MARGIN * low.abs()) };
-        let (low, high) = (low - margin, high + margin);
         if !self.logarithmic {
+            let (low, high) = (low - margin, high + margin);
             let format = TickFormat::Custom(Arc::new(move |tick| plain(tick, high - low)));
             let round =
                 (0..).flat_map(|power| [1.0, 2.0, 5.0].map(|step| step * 10f64.powi(power)));
@@ -84,6 +86,10 @@ impl Axis {
                 format,
             };
         }
+        // kuva's search for ticks never ends if an end, or their ratio, overflows.
+        let high = (high + margin.min(1.0)).min(MAX_DECADES);
+        let low =
+            (low - margin.min(1.0)).max(high.max(0.0) - MAX_DECADES).min(high - margin.min(1.0));
         // kuva's logarithmic axes end at 1e-10, so they are drawn in units of their lowest decade.
         let unit = 10f64.powf(low.floor());
         let (low, high) = (low - low.floor(), high - low.floor());
