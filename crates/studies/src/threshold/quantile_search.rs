@@ -158,8 +158,15 @@ impl QuantileSearch {
         best.iter().for_each(|probe| pooled.add(probe.rate));
         let weight = |probe: &Probe| probe.rate.trials as f64 / pooled.trials as f64;
         let x = low.x + best.iter().map(|probe| weight(probe) * (probe.x - low.x)).sum::<f64>();
+        // Rates can be pooled only about 1/2, where the log-odds do not bend.
         let mut height = log_odds(pooled);
-        height.0 -= (self.target / (1.0 - self.target)).ln();
+        if self.target != 0.5 {
+            height = (-(self.target / (1.0 - self.target)).ln(), 0.0);
+            for probe in best {
+                let (own, weight) = (log_odds(probe.rate), weight(probe));
+                height = (height.0 + weight * own.0, height.1 + weight * weight * own.1);
+            }
+        }
         let shift = if slope.0 > 0.0 { -height.0 / slope.0 } else { 0.0 };
         Fit { x, height, slope, crossing: x + shift.clamp(-width, width) }
     }
