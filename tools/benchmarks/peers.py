@@ -270,7 +270,7 @@ def incidence(path: str) -> Any:
     return counts
 
 
-def spectral(path: str, groups: int) -> None:
+def spectral(path: str, groups: int) -> int:
     """With LOBPCG and the QR assignment: the defaults, ARPACK and k-means, are far slower."""
     from sklearn.cluster import spectral_clustering
 
@@ -278,9 +278,10 @@ def spectral(path: str, groups: int) -> None:
     cliques = (counts.T @ counts).tocsr()
     choices = {"eigen_solver": "lobpcg", "assign_labels": "cluster_qr", "random_state": 0}
     np.save("labels.npy", spectral_clustering(cliques, n_clusters=groups, **choices))
+    return int(cliques.nnz)
 
 
-def lda(path: str, topics: int) -> None:
+def lda(path: str, topics: int) -> int:
     from sklearn.decomposition import LatentDirichletAllocation
 
     counts = incidence(path)
@@ -288,13 +289,15 @@ def lda(path: str, topics: int) -> None:
     jobs = THREADS if counts.shape[0] > 5000 else 1
     model = LatentDirichletAllocation(topics, n_jobs=jobs, random_state=0)
     np.save("labels.npy", model.fit_transform(counts).argmax(1))
+    return int(model.n_iter_)
 
 
-def fast_ica(path: str) -> None:
+def fast_ica(path: str) -> int:
     from sklearn.decomposition import FastICA
 
     model = FastICA(fun="cube", whiten_solver="eigh", random_state=0)
     np.save("unmixing.npy", model.fit(np.load(path)).components_)
+    return int(model.n_iter_)
 
 
 if __name__ == "__main__":
