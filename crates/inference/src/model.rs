@@ -4,7 +4,7 @@ use power_iter::Shift;
 use rand::RngExt;
 use tensor_core::{Data, Error, Key, Missing, Purpose, Residual, Shape, Structure};
 
-use crate::{Options, chance::NEGLIGIBLE, noise::PAIRS_PER_COORDINATE};
+use crate::{Options, chance::NEGLIGIBLE, noise::sample_size};
 
 /// What a fit takes a tensor to be, and the kind of step that suits it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -67,7 +67,7 @@ fn lacks_repeats(data: &mut dyn Data, whole: &Residual) -> Result<bool, Error> {
     }
     let (n, order, mut random) = (shape.n(), shape.order(), Key::new(0).stream(Purpose::Start, 0));
     let mut indices: Vec<usize> =
-        (0..PAIRS_PER_COORDINATE * n * order).map(|_| random.random_range(0..n)).collect();
+        (0..sample_size(n) * order).map(|_| random.random_range(0..n)).collect();
     indices.chunks_mut(order).for_each(|cell| cell[0] = cell[1]);
     let cells = data.cells(&indices)?;
     let present = cells.iter().filter(|&&cell| cell != 0.0).count() as f64 / cells.len() as f64;

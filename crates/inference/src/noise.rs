@@ -1,19 +1,17 @@
 //! The noise in a tensor: its level, and how strong a limit it can fake.
 
 pub(crate) mod equalise;
-mod fibres;
 pub(crate) mod flips;
 mod leverage;
 mod mirror;
 pub(crate) mod skew;
 pub(crate) mod wild;
 
-use tensor_core::{Missing, Residual};
+use tensor_core::{Missing, Residual, Spikes};
 
 pub(crate) use self::{
-    fibres::Rest,
     leverage::{Leverage, effective_columns, steady},
-    mirror::{Mirrors, PAIRS_PER_COORDINATE},
+    mirror::{Mirrors, sample_size},
 };
 use crate::{
     Model, NoiseMoments,
@@ -24,6 +22,32 @@ use crate::{
 /// spherical k-spin glass (Crisanti and Sommers, 1992).
 const GROUND_STATES: [f64; 7] =
     [std::f64::consts::SQRT_2, 1.6570, 1.7941, 1.8880, 1.9587, 2.0150, 2.0615];
+
+/// The most numbers that one pass should return, if n allows.
+const PASS_RESULTS: usize = 1 << 21;
+
+/// What some `spikes` leave of a tensor, with what is known of its `noise`.
+#[derive(Clone, Copy)]
+pub(crate) struct Rest<'a> {
+    pub(crate) noise: &'a NoiseModel,
+    pub(crate) spikes: &'a Spikes,
+}
+
+impl<'a> Rest<'a> {
+    fn n(self) -> usize {
+        self.noise.model.shape.n()
+    }
+
+    /// The entries of a folded row, which may be too many for an integer.
+    fn columns(self) -> f64 {
+        Missing::None.observed_sets(self.n(), self.noise.order() - 1)
+    }
+
+    /// As a pass over the tensor takes it.
+    fn cells(self) -> tensor_core::Rest<'a> {
+        tensor_core::Rest { spikes: self.spikes, missing: self.noise.model.missing }
+    }
+}
 
 /// What is known of the noise, whichever spikes are fitted.
 #[derive(Debug, Clone)]

@@ -6,5 +6,6 @@ pub(crate) mod passes;
 pub mod result;
 pub(crate) mod search;
 pub(crate) mod source;
+pub(crate) mod stored;
 pub(crate) mod tables;
 pub(crate) mod trace;

@@ -224,17 +224,17 @@ impl Unfolding {
 /// The eigenvalue of the largest size of a symmetric matrix, and its vector, at right angles to those
 /// to `avoid`. It is as exact as a start needs to be; `apply` multiplies by the matrix.
 pub fn outer_eigenpair(
-    apply: impl Fn(&[f64]) -> Vec<f64>,
+    mut apply: impl FnMut(&[f64]) -> Result<Vec<f64>, Error>,
     guess: &[f64],
     avoid: &Vectors,
-) -> Option<(f64, Vec<f64>)> {
+) -> Result<Option<(f64, Vec<f64>)>, Error> {
     let mut lanczos = Lanczos::new(guess, avoid);
     while let Some(x) = lanczos.next().filter(|_| lanczos.steps() < matrix_steps(guess.len())) {
-        lanczos.absorb(apply(x));
+        lanczos.absorb(apply(x)?);
     }
     let outer =
-        lanczos.ritz_pairs().into_iter().max_by(|a, b| a.value.abs().total_cmp(&b.value.abs()))?;
-    Some((outer.value, lanczos.vector(&outer)))
+        lanczos.ritz_pairs().into_iter().max_by(|a, b| a.value.abs().total_cmp(&b.value.abs()));
+    Ok(outer.map(|outer| (outer.value, lanczos.vector(&outer))))
 }
 
 /// Enough steps to lift the weakest spike that matters in a matrix out of an unlucky guess.

@@ -2,13 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, FibrePass, Missing, Operator, Precision, Shape, Spikes, Vectors};
+use crate::{
+    Error, Examined, FibrePass, Missing, Operator, Precision, Probes, Rest, Shape, Spikes, Vectors,
+    fibres::{self, Cubes, LargestEntries, Step},
+};
 
 /// A tensor that can be fitted. Each method that can fail is one pass over it, and is collective
 /// where it is [`Distributed`](crate::Distributed).
 ///
 /// No pass tells apart the orderings of the last k - 1 indices. Below, X̄ is the mean of X over them,
 /// and S_i is slab i of X̄, unfolded to n rows.
+///
+/// A storage needs only the first five methods. The others then visit all n^k cells in a
+/// [`sweep`](Self::sweep), so one that lists few of them supplies those sums itself.
 pub trait Data: Operator {
     /// What is known of it without a pass.
     fn info(&self) -> Info;
@@ -29,7 +35,46 @@ pub trait Data: Operator {
     /// Shows `pass` every slab of X̄, and returns its results. A storage can do this faster than
     /// through its [`cells`](Self::cells).
     fn sweep(&mut self, pass: &dyn FibrePass) -> Result<Vec<f64>, Error> {
-        crate::fibres::sweep_cells(self, pass)
+        fibres::sweep_cells(self, pass)
+    }
+
+    /// The indices of those [`listed`](Info::listed) entries that the caller would `keep`, each with all
+    /// but the first in rising order.
+    fn listed_cells(&mut self, _keep: &dyn Fn(&[usize]) -> bool) -> Vec<usize> {
+        Vec::new()
+    }
+
+    /// The images of `vectors`, summed in `f64`. The free mode is the `first` with that weight, and the
+    /// later ones share the rest.
+    fn apply_modes(&mut self, vectors: &Vectors, first: f64) -> Result<Vectors, Error> {
+        let images = self.sweep(&Step { order: self.order(), first, vectors })?;
+        Ok(Vectors::from_flat(vectors.dim(), images))
+    }
+
+    /// The sums that show whether a `rest` is noise.
+    fn examine(&mut self, rest: Rest, probes: Probes) -> Result<Examined, Error> {
+        fibres::examine(self, rest, probes)
+    }
+
+    /// M x and Mᵀ x, for the [`Contraction`](crate::Contraction) M of a `rest` with `u`.
+    fn apply_contraction(&mut self, rest: Rest, u: &[f64], x: &[f64]) -> Result<Vectors, Error> {
+        let (none, under) = (&Vectors::new(u.len()), &Vectors::from_rows(u.len(), [u]));
+        let measured = &Residual::default();
+        let probes = Probes { measured, symmetry: 0.0, of_gram: none, of_flips: none, under };
+        Ok(fibres::examine(self, rest, probes)?.under[0].apply(x).unwrap_or_default())
+    }
+
+    /// For each slab, the `count` largest entries of a `rest` among the cells that are not zero in X,
+    /// with the least of them last; or as many as there are, and then zeros. Each is k numbers: its size,
+    /// in units that give all entries the same variance, and its later indices in rising order.
+    fn largest_entries(&mut self, rest: Rest, count: usize) -> Result<Vec<f64>, Error> {
+        let Info { shape, structure: Structure { symmetric, .. }, .. } = self.info();
+        self.sweep(&LargestEntries { shape, symmetric, rest, count })
+    }
+
+    /// Σ R_ij³ u_i u_j for each spike u, in the `rest` of a matrix.
+    fn cubes(&mut self, rest: Rest) -> Result<Vec<f64>, Error> {
+        self.sweep(&Cubes(rest))
     }
 }
 
@@ -54,6 +99,8 @@ pub struct Info {
     /// What 1 stands for in the results of its passes. A storage divides entries that are too large
     /// or too small to be squared by this.
     pub unit: f64,
+    /// The number of its folded entries, if it lists only those that are not zero.
+    pub listed: Option<u64>,
 }
 
 /// The symmetry of a tensor, which decides the law of its noise.
@@ -84,7 +131,7 @@ pub struct Residual {
     pub squares: Vec<f64>,
     /// For each i, the sum of the `z[i,m]⁴`.
     pub fourth_powers: Vec<f64>,
-    /// For each i, the largest `|z[i,m]|`.
+    /// For each i, the largest `|z[i,m]|`, or a bound on it.
     pub peaks: Vec<f64>,
     /// The part of the [`energy`](Self::energy) in cells with a repeated index. It need be measured
     /// only where there are no spikes and no scales.
@@ -102,12 +149,5 @@ impl Residual {
     /// The sum of the squares of R, symmetrised in all modes but the first.
     pub fn energy(&self) -> f64 {
         self.gram_diagonal.iter().sum()
-    }
-
-    /// All of its numbers, in a fixed order.
-    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut f64> {
-        let Self { variances, gram_diagonal, squares, fourth_powers, peaks, repeated } = self;
-        let by_index = [gram_diagonal, squares, fourth_powers, peaks].into_iter().flatten();
-        variances.as_flat_mut().iter_mut().chain(by_index).chain([repeated])
     }
 }

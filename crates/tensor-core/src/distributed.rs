@@ -8,7 +8,8 @@ use serde::Serialize;
 
 pub use self::communicator::{Alone, Communicator, agree, share};
 use crate::{
-    Amendment, Data, Error, FibrePass, Info, Missing, Operator, Residual, Spikes, Vectors,
+    Amendment, Data, Error, Examined, FibrePass, Info, Missing, Operator, Probes, Residual, Rest,
+    Spikes, Vectors, rest::Sums,
 };
 
 /// Where this rank's time went, in seconds.
@@ -28,7 +29,7 @@ pub struct Timings {
     pub communication: f64,
 }
 
-/// A tensor of which each rank holds a [`share`] of the slabs. Every pass over it is collective.
+/// A tensor of which each rank holds some of the slabs. Every pass over it is collective.
 ///
 /// The passes of the local `D` cover that rank's slabs alone, and give zero for the others. This
 /// times them, sums their results over the ranks, and makes a failure on one rank a failure on all.
@@ -49,21 +50,27 @@ impl<'a, D: Data> Distributed<'a, D> {
         self.timings
     }
 
-    /// Times a local `pass` that is not a step, and sums its `length` results over the ranks.
-    fn analyse(
+    /// Times a local `pass` that is not a step, and sums its results over the ranks.
+    fn analyse<T: Sums>(
         &mut self,
-        length: usize,
-        pass: impl FnOnce(&mut D) -> Result<Vec<f64>, Error>,
-    ) -> Result<Vec<f64>, Error> {
-        let (started, mut values) = (Instant::now(), Vec::new());
-        let outcome = pass(&mut self.local).map(|local| values = local);
-        values.resize(length, 0.0);
+        pass: impl FnOnce(&mut D) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let started = Instant::now();
+        let outcome = pass(&mut self.local);
         self.timings.analysis += started.elapsed().as_secs_f64();
         self.timings.analysis_passes += 1;
-        self.sum(outcome, &mut values).map(|()| values)
+
+        let started = Instant::now();
+        let mut sums = agree(self.ranks, outcome)?;
+        sums.parts()
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .for_each(|part| self.ranks.sum(part));
+        self.timings.communication += started.elapsed().as_secs_f64();
+        Ok(sums)
     }
 
-    /// Ends a pass: sums `values` over the ranks, or fails on all of them if it failed on one.
+    /// Ends a step: sums `values` over the ranks, or fails on all of them if it failed on one.
     fn sum(&mut self, pass: Result<(), Error>, values: &mut [f64]) -> Result<(), Error> {
         let started = Instant::now();
         // A NaN tells the other ranks through the sum that they make anyway.
@@ -105,23 +112,44 @@ impl<D: Data> Data for Distributed<'_, D> {
     }
 
     fn residual(&mut self, spikes: &Spikes, missing: Missing) -> Result<Residual, Error> {
-        let mut whole = Residual::zeros(self.info().shape.n(), spikes.count());
-        let sums = self.analyse(whole.values_mut().count(), |local| {
-            Ok(local.residual(spikes, missing)?.values_mut().map(|value| *value).collect())
-        })?;
-        whole.values_mut().zip(sums).for_each(|(value, sum)| *value = sum);
-        Ok(whole)
+        self.analyse(|local| local.residual(spikes, missing))
     }
 
     fn apply_gram(&mut self, x: &[f64]) -> Result<Vec<f64>, Error> {
-        self.analyse(x.len(), |local| local.apply_gram(x))
+        self.analyse(|local| local.apply_gram(x))
     }
 
     fn cells(&mut self, indices: &[usize]) -> Result<Vec<f64>, Error> {
-        self.analyse(indices.len() / self.order(), |local| local.cells(indices))
+        self.analyse(|local| local.cells(indices))
     }
 
     fn sweep(&mut self, pass: &dyn FibrePass) -> Result<Vec<f64>, Error> {
-        self.analyse(self.info().shape.n() * pass.own() + pass.shared(), |local| local.sweep(pass))
+        self.analyse(|local| local.sweep(pass))
+    }
+
+    fn listed_cells(&mut self, keep: &dyn Fn(&[usize]) -> bool) -> Vec<usize> {
+        let bytes =
+            self.ranks.gather(bytemuck::cast_slice(&self.local.listed_cells(keep))).concat();
+        bytes.as_chunks().0.iter().map(|&index| usize::from_ne_bytes(index)).collect()
+    }
+
+    fn apply_modes(&mut self, vectors: &Vectors, first: f64) -> Result<Vectors, Error> {
+        self.analyse(|local| local.apply_modes(vectors, first))
+    }
+
+    fn examine(&mut self, rest: Rest, probes: Probes) -> Result<Examined, Error> {
+        self.analyse(|local| local.examine(rest, probes))
+    }
+
+    fn apply_contraction(&mut self, rest: Rest, u: &[f64], x: &[f64]) -> Result<Vectors, Error> {
+        self.analyse(|local| local.apply_contraction(rest, u, x))
+    }
+
+    fn largest_entries(&mut self, rest: Rest, count: usize) -> Result<Vec<f64>, Error> {
+        self.analyse(|local| local.largest_entries(rest, count))
+    }
+
+    fn cubes(&mut self, rest: Rest) -> Result<Vec<f64>, Error> {
+        self.analyse(|local| local.cubes(rest))
     }
 }

@@ -51,6 +51,23 @@ pub enum Error {
         /// The least that would do.
         needed: u64,
     },
+    /// A sparse tensor, which is never streamed, does not fit in the memory allowed.
+    #[error(
+        "the memory limit of {} is too low: each rank needs {} for its share of the listed cells, and {} \
+         to work on vectors of n = {n} entries. More ranks lower the first; fewer `starts`, or indices \
+         numbered without gaps, the second",
+        ByteSize(*limit).display().si(), ByteSize(*entries).display().si(), ByteSize(*vectors).display().si()
+    )]
+    SparseMemory {
+        /// The bytes allowed.
+        limit: u64,
+        /// The bytes of a rank's entries.
+        entries: u64,
+        /// The other bytes that it needs.
+        vectors: u64,
+        /// The length of each mode.
+        n: usize,
+    },
     /// The system refused memory.
     #[error("cannot allocate {}: {source}", ByteSize(*bytes).display().si())]
     Allocation {

@@ -1,8 +1,15 @@
-//! Passes that are rare enough to be written once, for any storage, a fibre at a time.
+//! Passes that are rare enough to be written once, for any dense storage, a fibre at a time.
+
+mod examination;
+mod passes;
 
 use itertools::Itertools;
 
-use crate::{Data, Error};
+pub(crate) use self::{
+    examination::examine,
+    passes::{Cubes, LargestEntries, Step},
+};
+use crate::{Data, Error, Missing, Rest, add_scaled};
 
 /// Writes the n cells X̄[i, c, ·] of one slab i, for the k - 2 rising indices c that it is given.
 pub type Fibres<'a> = dyn Fn(&[usize], &mut [f64]) + 'a;
@@ -19,6 +26,27 @@ pub trait FibrePass: Sync {
 
     /// Writes the `own` results of slab `slab`, and adds to the `shared` ones.
     fn add_slab(&self, slab: usize, fibres: &Fibres<'_>, own: &mut [f64], shared: &mut [f64]);
+}
+
+/// The sorted tuples c that name the fibres X̄[i, c, ·] of a slab.
+fn tuples(n: usize, order: usize) -> impl Iterator<Item = Vec<usize>> {
+    (0..n).combinations_with_replacement(order - 2)
+}
+
+impl Rest<'_> {
+    /// Turns the `fibre` X̄[`slab`, `tuple`, ·] into that of R.
+    #[inline(always)]
+    fn subtract(&self, slab: usize, tuple: &[usize], fibre: &mut [f64]) {
+        for (beta, u) in self.spikes.iter() {
+            add_scaled(fibre, tuple.iter().fold(-beta * u[slab], |factor, &j| factor * u[j]), u);
+        }
+        if self.missing == Missing::Repeated {
+            if tuple.contains(&slab) || Missing::Repeated.contains(tuple) {
+                fibre.fill(0.0);
+            }
+            tuple.iter().chain([&slab]).for_each(|&j| fibre[j] = 0.0);
+        }
+    }
 }
 
 pub(crate) fn sweep_cells(

@@ -23,6 +23,15 @@ use crate::{
 /// overflow or underflow. Others are rescaled.
 const SAFE_MAGNITUDE: f64 = 1e9;
 
+/// What 1 should stand for in a tensor whose entries reach this `largest` magnitude.
+pub(crate) fn unit_for(largest: f64) -> f64 {
+    if largest == 0.0 || (SAFE_MAGNITUDE.recip()..SAFE_MAGNITUDE).contains(&largest) {
+        return 1.0;
+    }
+    // A power of two changes no digit. The clamp keeps its reciprocal a normal number.
+    largest.log2().floor().clamp(-1022.0, 1022.0).exp2()
+}
+
 /// A folded tensor, split over ranks by its first mode. Loading it is collective.
 ///
 /// Each entry of an image is summed by one rank in one order, and the others add zero to it, so its
@@ -156,7 +165,7 @@ impl<'a> Tensor<'a> {
         let plan = Layout::plan(shape, storage, ranks.size());
         let (layout, rows) = agree(ranks, plan.and_then(allocate))?;
         let local = Folded {
-            info: Info { shape, structure: source.structure(), precision, unit: 1.0 },
+            info: Info { shape, structure: source.structure(), precision, unit: 1.0, listed: None },
             mended: false,
             layout,
             columns: Columns::new(shape),
@@ -200,10 +209,8 @@ impl<'a> Tensor<'a> {
         self.ranks.sum(&mut largest);
         let largest = largest.into_iter().fold(0.0, f64::max);
 
-        self.local.info.unit = 1.0;
-        if largest > 0.0 && !(SAFE_MAGNITUDE.recip()..SAFE_MAGNITUDE).contains(&largest) {
-            // A power of two changes no digit. The clamp keeps its reciprocal a normal number.
-            self.local.info.unit = largest.log2().floor().clamp(-1022.0, 1022.0).exp2();
+        self.local.info.unit = unit_for(largest);
+        if self.local.info.unit != 1.0 {
             fill(self.local.info.unit.recip())?;
         }
         Ok(())

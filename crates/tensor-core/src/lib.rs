@@ -1,4 +1,4 @@
-//! What a tensor is to the rest of tpca, and its folded storage over ranks.
+//! What a tensor is to the rest of tpca, and its storages over ranks.
 //!
 //! An [`Operator`] contracts a tensor with blocks of [`Vectors`], which is all that the iteration
 //! needs. [`Data`] adds the few passes that a fit needs, and [`Distributed`] sums them over the ranks
@@ -7,7 +7,7 @@
 //! [`Tensor`] is the dense storage. X[u^(k-1)] depends only on the sums of X[i, …] over the orderings
 //! of the last k - 1 indices, so it stores only those: an n × M matrix with M = C(n+k-2, k-1), about
 //! 1/(k-1)! of the cells. It takes them from a [`RowSource`], and streams what its [`Storage`] has no
-//! room for.
+//! room for. [`SparseTensor`] keeps only those sums that are not zero, from an [`EntrySource`].
 //!
 //! ```
 //! use std::ops::Range;
@@ -45,8 +45,11 @@ mod folded;
 mod missing;
 mod operator;
 mod random;
+mod rest;
 mod shape;
+mod sparse;
 mod spikes;
+mod tuples;
 mod vectors;
 
 pub use data::{Amendment, Data, Info, Residual, Structure};
@@ -64,8 +67,11 @@ pub use folded::{
 pub use missing::Missing;
 pub use operator::Operator;
 pub use random::{Key, Purpose, Stream, unit_vector};
+pub use rest::{Contraction, Examined, Probes, Rest};
 pub use shape::{MAX_ORDER, MIN_ORDER, Shape};
+pub use sparse::{EntrySource, Sparse, SparseTensor};
 pub use spikes::Spikes;
+pub use tuples::tuple_sums;
 pub use vectors::{
     Vectors, add_scaled, dot, find_largest, largest_magnitude, multiply, norm, normalize,
     orthogonalize, scale,

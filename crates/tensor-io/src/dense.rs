@@ -13,7 +13,7 @@ use std::ops::Range;
 use tensor_core::{Element, Shape};
 
 pub(crate) use self::{
-    array::{Array, Bytes, Spool, cube},
+    array::{Array, Bytes, Spool, any_cube, cube},
     dtype::Dtype,
     strided::Strided,
 };

@@ -221,6 +221,19 @@ impl<'a> Input<'a> {
         })
     }
 
+    fn listed(&self) -> Option<&Sparse> {
+        if let Cells::Sparse(sparse) = &self.cells { Some(sparse) } else { None }
+    }
+
+    /// A `cause`, as the failure of a source.
+    fn failure(&self, cause: Cause) -> tensor_core::Error {
+        match (cause.in_tensor(), &self.path) {
+            (Cause::Tensor(error), _) => error,
+            (cause, Some(path)) => tensor_core::Error::Source(cause.at(path).into()),
+            (cause, None) => tensor_core::Error::Source(cause.into()),
+        }
+    }
+
     fn held(&self, array: &Array) -> Held {
         match array.fortran {
             _ if self.symmetrized() => Held::Each,
@@ -251,6 +264,10 @@ impl RowSource for Input<'_> {
         self.refuted.store(true, Relaxed);
     }
 
+    fn list(&self) -> Option<&dyn tensor_core::EntrySource> {
+        self.listed().map(|_| self as _)
+    }
+
     fn fill<T: Element>(
         &self,
         rows: Range<usize>,
@@ -265,10 +282,26 @@ impl RowSource for Input<'_> {
             }
             Cells::Sparse(sparse) => sparse.fill(rows, scale, self.symmetrized(), out),
         };
-        largest.map_err(|cause| match (cause.in_tensor(), &self.path) {
-            (Cause::Tensor(error), _) => error,
-            (cause, Some(path)) => tensor_core::Error::Source(cause.at(path).into()),
-            (cause, None) => tensor_core::Error::Source(cause.into()),
-        })
+        largest.map_err(|cause| self.failure(cause))
+    }
+}
+
+/// An array has no list, and so no terms.
+impl tensor_core::EntrySource for Input<'_> {
+    fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    fn structure(&self) -> Structure {
+        RowSource::structure(self)
+    }
+
+    fn terms(&self) -> u64 {
+        self.listed().map_or(0, |sparse| sparse.terms(self.symmetrized()))
+    }
+
+    fn visit(&self, add: &mut dyn FnMut(usize, &[u32], f64)) -> Result<(), tensor_core::Error> {
+        let visited = self.listed().map_or(Ok(()), |sparse| sparse.visit(self.symmetrized(), add));
+        visited.map_err(|cause| self.failure(cause))
     }
 }

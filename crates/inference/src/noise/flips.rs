@@ -12,11 +12,10 @@
 use power_iter::outer_eigenpair;
 use rand::RngExt;
 use tensor_core::{
-    Data, Error, FibrePass, Fibres, Instructions, Key, Purpose, Residual, Vectors, add_scaled, dot,
-    orderings,
+    Contraction, Data, Error, Examined, Key, Purpose, Residual, Vectors, add_scaled, dot,
 };
 
-use super::{Rest, fibres::SWEEP_RESULTS};
+use super::{PASS_RESULTS, Rest};
 use crate::chance::{MeanSquare, margin, margin_among};
 
 /// The fewest vectors from which G's sum of squares is estimated. A small tensor gets more.
@@ -79,28 +78,33 @@ pub(crate) fn examine(
 ) -> Result<Examination, Error> {
     let (n, order) = (rest.n(), rest.noise.order());
     let spikes: Vec<&[f64]> = rest.spikes.vectors.iter().filter(|_| order > 2).collect();
-    let mut batches = spikes.chunks((SWEEP_RESULTS / (n * n)).max(1));
-    let mut pass =
-        Pass { rest, spikes: batches.next().unwrap_or_default(), probes: Some(Probes::new(rest)) };
-    let mut examination = Examination::default();
+    let mut batches = spikes.chunks((PASS_RESULTS / n.saturating_mul(n)).max(1));
+    let (mut batch, mut probes) = (batches.next().unwrap_or_default(), Some(Probes::new(rest)));
+    let (mut examination, none) = (Examination::default(), &Vectors::new(n));
     if order == 2 {
         pause(data)?;
         examination.trace = trace_score(data, rest, measured, excused.sqrt())?;
     }
     loop {
         pause(data)?;
-        let results = data.sweep(&pass)?;
-        let (own, shared) = results.split_at(n * pass.own());
-        let (later, shared) = shared.split_at(n * pass.spikes.len());
-        if let Some(probes) = pass.probes.take() {
+        let (of_gram, of_flips) =
+            probes.as_ref().map_or((none, none), |probes| (&probes.of_gram, &probes.of_variances));
+        let (symmetry, under) = (rest.noise.symmetry, &Vectors::from_rows(n, batch));
+        let asked = tensor_core::Probes { measured, symmetry, of_gram, of_flips, under };
+        let examined = data.examine(rest.cells(), asked)?;
+        if let Some(probes) = probes.take() {
             [examination.whole_gram, examination.gram] =
-                [0.0, excused].map(|excused| probes.score(rest, shared, measured, excused));
+                [0.0, excused].map(|excused| probes.score(rest, &examined, measured, excused));
         }
-        examination.under_spikes.extend(
-            (0..pass.spikes.len()).map(|spike| pass.under(spike, own, &later[spike * n..][..n])),
-        );
+        for (u, sums) in batch.iter().zip({ examined }.under) {
+            let apply = |x: &[f64]| match sums.apply(x) {
+                Some(images) => Ok(images),
+                None => pause(data).and_then(|()| data.apply_contraction(rest.cells(), u, x)),
+            };
+            examination.under_spikes.push(UnderSpike::new(rest, u, &sums, apply)?);
+        }
         match batches.next() {
-            Some(batch) => pass.spikes = batch,
+            Some(next) => batch = next,
             None => return Ok(examination),
         }
     }
@@ -140,9 +144,8 @@ impl Probes {
         let mut signs = |count: usize| {
             (0..count * n).map(|_| if random.random() { 1.0 } else { -1.0 }).collect()
         };
-        let entries =
-            rest.noise.model.shape.columns() as f64 * (n * (rest.noise.order() - 1)) as f64;
-        let count = PROBES.max((SWEEP_RESULTS as f64 / entries) as usize);
+        let entries = rest.columns() * (n * (rest.noise.order() - 1)) as f64;
+        let count = PROBES.max((PASS_RESULTS as f64 / entries) as usize);
         let axes = || (0..n * n).map(|j| f64::from(j % (n + 1) == 0) * (n as f64).sqrt()).collect();
         let of_gram = Vectors::from_flat(n, if count < n { signs(count) } else { axes() });
         let mut of_variances = Vectors::from_flat(n, signs(PROBES));
@@ -150,22 +153,17 @@ impl Probes {
         Self { of_gram, of_variances }
     }
 
-    /// From G x for each probe, then V x for each, and then V's diagonal.
-    fn score(&self, rest: Rest, images: &[f64], measured: &Residual, excused: f64) -> f64 {
+    fn score(&self, rest: Rest, examined: &Examined, measured: &Residual, excused: f64) -> f64 {
         let (n, count) = (rest.n(), self.of_gram.count());
-        let (of_gram, others) = images.split_at(count * n);
-        let (of_variances, diagonal) = others.split_at(PROBES * n);
-        let off_diagonal = |images: &[f64], probes: &Vectors, diagonal: &[f64]| {
-            let entries = images.iter().zip(probes.as_flat()).zip(diagonal.iter().cycle());
-            Vectors::from_flat(n, entries.map(|((y, x), g)| y - g * x).collect())
-        };
-        let gram = off_diagonal(of_gram, &self.of_gram, &measured.gram_diagonal);
-        let squares = dot(gram.as_flat(), gram.as_flat()) / count as f64;
+        let entries = examined.of_gram.as_flat().iter().zip(self.of_gram.as_flat());
+        let off_diagonal = entries.zip(measured.gram_diagonal.iter().cycle());
+        let squares =
+            off_diagonal.map(|((y, x), g)| (y - g * x).powi(2)).sum::<f64>() / count as f64;
 
-        let images = off_diagonal(of_variances, &self.of_variances, diagonal);
+        let images = &examined.of_flips;
         let (rows, mean) = (&images[0], images[0].iter().sum::<f64>());
         // Where no two cells share a fibre, G is diagonal under any flips, but for rounding.
-        if mean <= f64::EPSILON.sqrt() * diagonal.iter().sum::<f64>() {
+        if mean <= f64::EPSILON.sqrt() * measured.fourth_powers.iter().sum::<f64>() {
             return 0.0;
         }
         // The sum of V's squares: that of the product of its row sums, and that of the remainder.
@@ -186,92 +184,23 @@ impl Probes {
     }
 }
 
-struct Pass<'a> {
-    rest: Rest<'a>,
-    spikes: &'a [&'a [f64]],
-    probes: Option<Probes>,
-}
-
-impl FibrePass for Pass<'_> {
-    /// For each spike: a row of M, and the sums of its entries' variances and of their squares.
-    fn own(&self) -> usize {
-        self.spikes.len() * (self.rest.n() + 2)
-    }
-
-    /// For each spike u, the variances of Mᵀ u; and then what the probes give.
-    fn shared(&self) -> usize {
-        let probed = self.probes.as_ref().map_or(0, |probes| probes.of_gram.count() + PROBES + 1);
-        (self.spikes.len() + probed) * self.rest.n()
-    }
-
-    fn add_slab(&self, slab: usize, fibres: &Fibres<'_>, own: &mut [f64], shared: &mut [f64]) {
-        Instructions::best().run(
-            #[inline(always)]
-            || self.add(slab, fibres, own, shared),
-        );
-    }
-}
-
-impl Pass<'_> {
-    #[inline(always)]
-    fn add(&self, slab: usize, fibres: &Fibres<'_>, own: &mut [f64], shared: &mut [f64]) {
-        let (n, noise) = (self.rest.n(), self.rest.noise);
-        let (mut fibre, mut squares) = (vec![0.0; n], vec![0.0; n]);
-        let mut variances = Vectors::zeros(n, self.spikes.len());
-        let (later, shared) = shared.split_at_mut(n * self.spikes.len());
-        for tuple in self.rest.tuples() {
-            self.rest.read(fibres, slab, &tuple, &mut fibre);
-            squares.iter_mut().zip(&fibre).for_each(|(square, r)| *square = r * r);
-            let cells = orderings(&tuple) as f64;
-            for ((u, row), variances) in
-                self.spikes.iter().zip(own.chunks_mut(n + 2)).zip(variances.iter_mut())
-            {
-                let weight = tuple.iter().fold(cells, |weight, &j| weight * u[j]);
-                add_scaled(row, weight, &fibre);
-                add_scaled(variances, weight * weight, &squares);
-            }
-
-            let Some(Probes { of_gram, of_variances }) = &self.probes else { continue };
-            // Symmetric noise puts the same fibre in other slabs, where it flips along.
-            let slabs = (tuple.len() + 1) as f64
-                / (1 + tuple.iter().filter(|&&j| j == slab).count()) as f64;
-            let weight = cells * cells * (1.0 + noise.symmetry.powi(2) * (slabs - 1.0));
-            let mut images = shared.chunks_mut(n);
-            for (x, image) in of_gram.iter().zip(&mut images) {
-                add_scaled(image, cells * dot(&fibre, x), &fibre);
-            }
-            for (x, image) in of_variances.iter().zip(&mut images) {
-                add_scaled(image, weight * dot(&squares, x), &squares);
-            }
-            for diagonal in images {
-                diagonal
-                    .iter_mut()
-                    .zip(&squares)
-                    .for_each(|(sum, square)| *sum += weight * square * square);
-            }
-        }
-        for (row, variances) in own.chunks_mut(n + 2).zip(variances.iter()) {
-            (row[n], row[n + 1]) = (variances.iter().sum(), dot(variances, variances));
-        }
-        for ((later, u), variances) in later.chunks_mut(n).zip(self.spikes).zip(variances.iter()) {
-            add_scaled(later, u[slab] * u[slab], variances);
-        }
-    }
-
-    /// What the slabs' `own` results show of one of the spikes.
-    fn under(&self, spike: usize, own: &[f64], later: &[f64]) -> UnderSpike {
-        let (n, noise) = (self.rest.n(), self.rest.noise);
-        let rows = || own.chunks(self.own()).map(|slab| &slab[spike * (n + 2)..][..n + 2]);
-        let [mean, spread] = [n, n + 1].map(|place| rows().map(|row| row[place]).sum::<f64>());
+impl UnderSpike {
+    /// What the `sums` of its M show of the spike `u`, where `apply` gives M x and Mᵀ x.
+    fn new(
+        rest: Rest,
+        u: &[f64],
+        sums: &Contraction,
+        mut apply: impl FnMut(&[f64]) -> Result<Vectors, Error>,
+    ) -> Result<Self, Error> {
+        let (n, noise) = (rest.n(), rest.noise);
+        let (mean, spread) = (sums.row_variances.iter().sum::<f64>(), sums.spread);
         // The squared cells lack what the fit absorbed, which was in other directions than M's.
-        let restoring = noise.restoring(self.rest.spikes.count());
+        let restoring = noise.restoring(rest.spikes.count());
 
         // The fit has moved the row and the column of M along u, so those are left out.
-        let (u, mut column) = (self.spikes[spike], vec![0.0; n]);
-        let row: Vec<f64> = rows().map(|row| dot(row, u)).collect();
-        rows().zip(u).for_each(|(row, &u)| add_scaled(&mut column, u, row));
-        let all: f64 = rows().map(|row| dot(&row[..n], &row[..n])).sum();
-        let squares = all - dot(&row, &row) - dot(&column, &column) + dot(&row, u).powi(2);
+        let along = apply(u)?;
+        let squares =
+            sums.squares - dot(along.as_flat(), along.as_flat()) + dot(&along[0], u).powi(2);
         let (side, k) = (noise.side as f64, noise.order() as f64);
         let of_independent = (side - 1.0).powi(2) / (side * (side + k - 2.0));
         let of_symmetric = side * (side - 1.0) / ((side + k - 1.0) * (side + k - 2.0));
@@ -280,15 +209,14 @@ impl Pass<'_> {
         let variance = 2.0 * (1.0 + noise.symmetry.powi(2)) * spread / (share * mean * mean);
 
         let symmetrised = |x: &[f64]| {
-            let mut image: Vec<f64> = rows().map(|row| dot(row, x) / 2.0).collect();
-            rows().zip(x).for_each(|(row, x)| add_scaled(&mut image, x / 2.0, row));
-            image
+            let images = apply(x)?;
+            Ok(images[0].iter().zip(&images[1]).map(|(row, column)| (row + column) / 2.0).collect())
         };
         let guess = Key::new(0).unit_vectors(Purpose::Start, n, 0..1);
         let avoided = Vectors::from_rows(n, [u]);
-        let curvature = outer_eigenpair(symmetrised, &guess[0], &avoided).map(|(value, w)| {
+        let curvature = outer_eigenpair(symmetrised, &guess[0], &avoided)?.map(|(value, w)| {
             // The floor of a matrix, with the eigenvector left in.
-            let local: f64 = rows().zip(&w).map(|(row, w)| row[n] * w * w).sum();
+            let local: f64 = sums.row_variances.iter().zip(&w).map(|(row, w)| row * w * w).sum();
             let total =
                 restoring * local.max(mean / noise.side as f64) * (1.0 + noise.symmetry) / 2.0;
             // The edge of n eigenvalues moves by n^(-2/3) (Tracy and Widom). An eigenvector on fewer
@@ -303,11 +231,7 @@ impl Pass<'_> {
         });
         // A cell of X̄ is the mean of k - 1 times as many cells as a fibre stands for.
         let factor = restoring * (noise.order() - 1) as f64;
-        UnderSpike {
-            ratio,
-            variance,
-            curvature,
-            later_variances: later.iter().map(|variance| factor * variance).collect(),
-        }
+        let later_variances = sums.later_variances.iter().map(|later| factor * later).collect();
+        Ok(Self { ratio, variance, curvature, later_variances })
     }
 }

@@ -4,7 +4,7 @@
 //! nearly 0 if the spike rests on many cells, and 1 if it rests on that one. Under symmetric noise
 //! the coordinates of the cell's other indices are fitted to it as well.
 
-use tensor_core::{MAX_ORDER, Missing, Spikes, factorial};
+use tensor_core::{Spikes, tuple_sums};
 
 use super::NoiseModel;
 use crate::chance::median;
@@ -100,54 +100,4 @@ pub(crate) fn effective_columns(noise: &NoiseModel, u: &[f64]) -> f64 {
     let sum =
         |power| tuple_sums(u.iter().map(|u| (u * u).powi(power)), degree, power, missing)[degree];
     sum(1).powi(2) / sum(2)
-}
-
-/// For each length up to `degree`, Σ c_m^`power` w_m(`values`) over the observed sorted tuples m.
-fn tuple_sums(
-    values: impl Iterator<Item = f64>,
-    degree: usize,
-    power: i32,
-    missing: Missing,
-) -> [f64; MAX_ORDER] {
-    // They are the coefficients of a product with one power series for each index.
-    let weights: [f64; MAX_ORDER] =
-        std::array::from_fn(|times| (factorial(times) as f64).powi(power));
-    let most = if missing == Missing::Repeated { 1 } else { degree };
-    let mut sums = [0.0; MAX_ORDER];
-    sums[0] = 1.0;
-    for value in values {
-        for length in (1..=degree).rev() {
-            let mut product = 1.0;
-            for times in 1..=most.min(length) {
-                product *= value;
-                sums[length] += product / weights[times] * sums[length - times];
-            }
-        }
-    }
-    std::array::from_fn(|length| sums[length] * weights[length])
-}
-
-#[cfg(test)]
-mod tests {
-    use itertools::{Itertools, iproduct};
-    use tensor_core::orderings;
-
-    use super::*;
-
-    #[test]
-    fn the_sums_are_those_over_the_tuples() {
-        let values = [0.3, 1.5, 0.2, 0.9, 0.7];
-        for (degree, power, missing) in iproduct!(1..=4, 1..=3, [Missing::None, Missing::Repeated])
-        {
-            let tuples = (0..5).combinations_with_replacement(degree);
-            let term = |tuple: Vec<usize>| {
-                tuple
-                    .iter()
-                    .fold((orderings(&tuple) as f64).powi(power), |term, &j| term * values[j])
-            };
-            let expected: f64 = tuples.filter(|tuple| !missing.contains(tuple)).map(term).sum();
-            let found = tuple_sums(values.into_iter(), degree, power, missing)[degree];
-            approx::assert_relative_eq!(found, expected, max_relative = 1e-12);
-        }
-    }
 }

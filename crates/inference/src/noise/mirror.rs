@@ -11,7 +11,14 @@ use crate::chance::margin;
 
 /// Pairs of cells for each coordinate. A correlation that so many cannot show moves an estimate by
 /// a small part of its standard error.
-pub(crate) const PAIRS_PER_COORDINATE: usize = 64;
+const PAIRS_PER_COORDINATE: usize = 64;
+/// So many show a correlation of 0.01, which changes no interval.
+const MOST_PAIRS: usize = 1 << 18;
+
+/// The cells, or pairs of them, in a sample of a tensor of side `n`.
+pub(crate) fn sample_size(n: usize) -> usize {
+    (PAIRS_PER_COORDINATE * n).min(MOST_PAIRS)
+}
 
 /// A sample of folded entries (i; j, …), each with its mirror image (j; i, …).
 #[derive(Debug, Clone, Default)]
@@ -20,7 +27,7 @@ pub(crate) struct Mirrors {
     indices: Vec<usize>,
     /// The two entries of each pair, as the mean of the cells that they sum.
     means: Vec<f64>,
-    /// The root of the number of those cells.
+    /// The root of the number of those cells, times that of the share of the tensor that the pair stands for.
     weights: Vec<f64>,
 }
 
@@ -28,26 +35,59 @@ impl Mirrors {
     /// Collective: reads the sample from `data`.
     pub(crate) fn sample(data: &mut dyn Data) -> Result<Self, Error> {
         let (n, order) = (data.info().shape.n(), data.order());
-        let mut random = Key::new(0).stream(Purpose::Start, 0);
+        let (mut random, draws) = (Key::new(0).stream(Purpose::Start, 0), 2 * sample_size(n));
         let draw = |_| {
             let mut pair: Indices = (0..order).map(|_| random.random_range(0..n)).collect();
             pair[2..].sort_unstable();
             (pair[0] < pair[1]).then_some(pair)
         };
-        let pairs = (0..2 * PAIRS_PER_COORDINATE * n).filter_map(draw);
-        let indices: Vec<usize> = pairs.sorted_unstable().dedup().flatten().collect();
+        let mut mirrors = Self::default();
+        mirrors.read(data, (0..draws).filter_map(draw), |_| 1.0)?;
+        let Some(listed) = data.info().listed else { return Ok(mirrors) };
 
-        let (mut both, mut weights) = (Vec::new(), Vec::new());
-        for pair in indices.chunks(order) {
+        // Cells drawn at random would miss the listed ones, so they stand only for pairs of zeros.
+        for (means, weights) in mirrors.means.chunks(2).zip(mirrors.weights.chunks_mut(2)) {
+            if means != [0.0; 2] {
+                weights.fill(0.0);
+            }
+        }
+        // The draw depends on the set of indices alone, so a pair is no likelier for being listed twice.
+        let rate = (sample_size(n) as f64 / listed as f64).min(1.0);
+        let is_drawn = |cell: &[usize]| {
+            let key = cell.iter().sorted_unstable().fold(Key::new(0), |key, &j| key.with(j as u64));
+            key.stream(Purpose::Start, 0).random_bool(rate)
+        };
+        let cells = data.listed_cells(&is_drawn);
+        let pairs = cells.chunks(order).cartesian_product(1..order).filter_map(|(cell, place)| {
+            let mut pair: Indices = cell.iter().copied().collect();
+            pair[1..=place].rotate_right(1);
+            pair[..2].sort_unstable();
+            (pair[0] < pair[1]).then_some(pair)
+        });
+        let per_cell = draws as f64 / (n as f64).powi(order as i32) / rate;
+        mirrors.read(data, pairs, |pair| per_cell * orderings(&pair[2..]) as f64)?;
+        Ok(mirrors)
+    }
+
+    /// Collective: adds some `pairs`, each of which `counts` as so many.
+    fn read(
+        &mut self,
+        data: &mut dyn Data,
+        pairs: impl Iterator<Item = Indices>,
+        counts: impl Fn(&[usize]) -> f64,
+    ) -> Result<(), Error> {
+        let mut both = Vec::new();
+        for pair in pairs.sorted_unstable().dedup() {
             for (first, second) in [(pair[0], pair[1]), (pair[1], pair[0])] {
                 let mut rest: Indices = pair[2..].iter().copied().chain([second]).collect();
                 rest.sort_unstable();
-                weights.push((orderings(&rest) as f64).sqrt());
+                self.weights.push((counts(&pair) * orderings(&rest) as f64).sqrt());
                 both.extend([first].into_iter().chain(rest));
             }
+            self.indices.extend(pair);
         }
-        let means = data.cells(&both)?;
-        Ok(Self { indices, means, weights })
+        self.means.extend(data.cells(&both)?);
+        Ok(())
     }
 
     /// The correlation between mirror images in what `spikes` leave, or 0 if it may be chance.

@@ -4,6 +4,7 @@ mod outcomes;
 mod own_storage;
 mod resuming;
 mod scenario;
+mod sparse;
 
 use approx::{assert_abs_diff_eq, assert_relative_eq};
 use inference::{Caveat, Choices, IntervalKind, Level, Options, Start, Stopped};

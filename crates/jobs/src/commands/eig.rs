@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use spiked_model::{Key, Purpose};
 use tensor_core::{Layout, RowSource, Timings, Vectors, is_symmetric, is_symmetric_within};
-use tensor_io::Symmetry;
+use tensor_io::{Input, Symmetry};
 
 use crate::{
     error::Result,
@@ -16,6 +16,7 @@ use crate::{
         options::IterationOptions,
         passes::{self, checksum},
         source::{Source, Subject},
+        stored::sparse_list,
         tables::{self, cell},
         trace::Trace,
     },
@@ -99,7 +100,22 @@ impl Check for Eig {
     }
 }
 
+/// About the vectors that so many `runs` hold at once, with what each remembers of the curvature.
+fn held(runs: usize) -> usize {
+    32 * runs
+}
+
 impl Eig {
+    /// Collective: refuses a sparse tensor whose runs would not fit, before their starts are drawn.
+    fn require_room(&self, input: &Input, context: &Context, ranks: Option<usize>) -> Result<()> {
+        let Some(list) = sparse_list(input) else { return Ok(()) };
+        let usual = if self.iteration.given_starts().is_some() { 1 } else { STARTS };
+        let vectors = held(self.iteration.starts.unwrap_or(usual));
+        let (storage, ranks) =
+            (context.storage(input.precision()), ranks.unwrap_or(context.ranks.size()));
+        context.agree(Layout::plan_sparse(list, &storage, ranks, vectors)).map(drop)
+    }
+
     fn resolve(&self, subject: Subject, context: &Context) -> Result<EigSetup> {
         let IterationOptions { init, starts, tol, max_iter, .. } = self.iteration.clone();
         let (n, init) = (subject.shape.n(), init.unwrap_or(Init::Random));
@@ -150,27 +166,31 @@ impl Command for Eig {
         context: &mut Context,
         ranks: Option<usize>,
     ) -> Result<(EigSetup, Plan)> {
-        let setup =
-            self.resolve(source.open(self.iteration.symmetrizing(true), context)?.1, context)?;
+        let (input, subject) = source.open(self.iteration.symmetrizing(true), context)?;
+        self.require_room(&input, context, ranks)?;
+        let setup = self.resolve(subject, context)?;
         passes::record(context, &setup.subject, setup.method);
-        let work = [setup.method.until.max_iterations().saturating_add(1), setup.starts.count()];
-        passes::plan(context, &setup.subject, ranks, work).map(|plan| (setup, plan))
+        let passes = setup.method.until.max_iterations().saturating_add(1);
+        let work = [passes, setup.starts.count(), held(setup.starts.count())];
+        passes::plan(context, &input, &setup.subject, ranks, work).map(|plan| (setup, plan))
     }
 
     fn run(&self, source: Source, context: &mut Context) -> Result<(EigSetup, EigResult)> {
         let (input, subject) = source.open(self.iteration.symmetrizing(true), context)?;
         let (symmetric, seed) = (input.structure().symmetric, context.general.seed);
-        let default = Self::default().resolve(subject.clone(), context)?;
+        self.require_room(&input, context, None)?;
+        let default =
+            Self::default().identity(&Self::default().resolve(subject.clone(), context)?, seed);
         let mut setup = self.resolve(subject, context)?;
-        let settings = [self.identity(&setup, seed), Self::default().identity(&default, seed)];
+        let settings = [self.identity(&setup, seed), default];
         let EigSetup { subject, init, method, starts } = &mut setup;
-        let mut tensor = passes::load(input, subject, context)?;
+        let mut tensor = passes::load(input, subject, context, held(starts.count()))?;
 
         // So far only a sample of the cells speaks for symmetry.
         let is_checked = subject.symmetrized || !symmetric;
         let is_rounded = subject.symmetry == Some(Symmetry::Rounded);
-        let is_exact = is_checked || !is_rounded && is_symmetric(&mut tensor)?;
-        let is_near = is_exact || is_symmetric_within(&mut tensor, NEARLY_SYMMETRIC)?;
+        let is_exact = is_checked || !is_rounded && is_symmetric(tensor.data())?;
+        let is_near = is_exact || is_symmetric_within(tensor.data(), NEARLY_SYMMETRIC)?;
         subject.refuted = !(is_exact || is_rounded && is_near);
         let may_shift = symmetric && is_near && self.iteration.shift != Some(Shift::None);
         method.shift = match power_iter::Shift::suited_to(may_shift, false, method.until) {
@@ -188,7 +208,7 @@ impl Command for Eig {
             context,
             Self::NAME,
             settings,
-            &mut tensor,
+            tensor.data(),
             trace,
             |tensor, from, observer| eig(tensor, *method, &start, from, observer),
         )?;

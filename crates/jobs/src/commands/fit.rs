@@ -69,7 +69,7 @@ impl Command for Fit {
         context: &mut Context,
         ranks: Option<usize>,
     ) -> Result<(FitSetup, Plan)> {
-        search::plan(self.open(&source, context)?.0, context, ranks)
+        search::plan(self.open(&source, context)?, context, ranks)
     }
 
     fn run(&self, source: Source, context: &mut Context) -> Result<(FitSetup, FitResult)> {

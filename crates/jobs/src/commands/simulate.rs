@@ -118,7 +118,7 @@ impl Command for Simulate {
         context: &mut Context,
         ranks: Option<usize>,
     ) -> Result<(FitSetup, Plan)> {
-        search::plan(self.plant(context)?.0, context, ranks)
+        search::plan(self.plant(context)?, context, ranks)
     }
 
     fn run(&self, (): (), context: &mut Context) -> Result<(FitSetup, FitResult)> {

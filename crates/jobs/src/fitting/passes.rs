@@ -7,10 +7,11 @@ use power_iter::Run;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use spiked_model::{Key, Purpose};
-use tensor_core::{Data, RowSource, Tensor, Vectors, add_scaled, norm};
+use tensor_core::{Data, RowSource, Vectors, add_scaled, norm};
 
 use super::{
     source::Subject,
+    stored::{Stored, sparse_list},
     trace::{Step, Trace},
 };
 use crate::{
@@ -39,25 +40,31 @@ pub(crate) fn record(context: &mut Context, subject: &Subject, method: impl Seri
     context.settings = json!({"flags": flags, "method": method, "precision": subject.precision});
 }
 
-/// Collective: what so many passes would need, each on so many vectors.
+/// Collective: what so many passes would need, each on so many vectors, in work that holds so many.
 pub(crate) fn plan(
     context: &Context,
+    source: &impl RowSource,
     subject: &Subject,
     ranks: Option<usize>,
-    work: [usize; 2],
+    [passes, vectors, held]: [usize; 3],
 ) -> Result<Plan> {
     let file_bytes = subject.file.as_ref().map(|path| path.metadata().map_or(0, |file| file.len()));
+    let work = [passes, vectors];
+    if let Some(list) = sparse_list(source) {
+        return Plan::of_sparse_passes(context, ranks, (list, held), file_bytes.unwrap_or(0), work);
+    }
     Plan::of_passes(context, ranks, (subject.shape, subject.precision), file_bytes, work)
 }
 
-/// Collective: loads this rank's share of `source`.
+/// Collective: loads this rank's share of `source`, for work that holds so many `vectors`.
 pub(crate) fn load<'a>(
     source: impl RowSource + 'a,
     subject: &Subject,
     context: &Context<'a>,
-) -> Result<Tensor<'a>> {
+    vectors: usize,
+) -> Result<Stored<'a>> {
     let storage = context.storage(subject.precision);
-    context.watch("Seconds of loading", || Tensor::load(source, &storage, context.ranks))
+    context.watch("Seconds of loading", || Stored::load(source, &storage, context.ranks, vectors))
 }
 
 /// Stands for given starts, so that a checkpoint notices others.
@@ -71,10 +78,10 @@ pub(crate) fn follow<T>(
     context: &Context,
     kind: &str,
     [settings, mut defaults]: [Value; 2],
-    tensor: &mut Tensor,
+    tensor: &mut dyn Data,
     mut trace: Trace,
     work: impl FnOnce(
-        &mut Tensor,
+        &mut dyn Data,
         Snapshot,
         &mut dyn inference::Observer,
     ) -> Result<T, tensor_core::Error>,
@@ -89,7 +96,7 @@ pub(crate) fn follow<T>(
     {
         let mut difference = take_fingerprint(tensor)?;
         add_scaled(&mut difference, -1.0, &saved.fingerprint);
-        let allowed = SAME_TENSOR * tensor.precision().epsilon() * norm(&saved.fingerprint);
+        let allowed = SAME_TENSOR * tensor.info().precision.epsilon() * norm(&saved.fingerprint);
         if difference.len() != saved.fingerprint.len() || norm(&difference) > allowed {
             return Err(refusal(&checkpoint.path, "was made from another tensor: give that"));
         }
@@ -98,7 +105,7 @@ pub(crate) fn follow<T>(
     }
 
     let schedule = Schedule::new(context.general.checkpoint_every.unwrap_or(SAVE_INTERVAL));
-    let (unit, searches) = (tensor.unit(), kind == "fit");
+    let (unit, searches) = (tensor.info().unit, kind == "fit");
     let mut follower = Follower {
         context,
         checkpoint,

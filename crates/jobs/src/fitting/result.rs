@@ -6,10 +6,10 @@ use inference::{
 use power_iter::Stop;
 use serde::{Serialize, Serializer};
 use spiked_model::{Nearest, are_orthogonal};
-use tensor_core::{Layout, Missing, Tensor, Timings, dot};
+use tensor_core::{Layout, Missing, Timings, dot};
 
 pub use super::outliers::Outlier;
-use super::{options::FitSetup, trace::Trace};
+use super::{options::FitSetup, stored::Stored, trace::Trace};
 
 /// The spikes of a tensor.
 #[derive(Debug, Clone, Serialize)]
@@ -201,7 +201,7 @@ pub struct PlantedSpike {
 
 impl FitResult {
     pub(super) fn new(
-        tensor: &Tensor,
+        tensor: &Stored,
         setup: &FitSetup,
         fit: &inference::Fit,
         outliers: Vec<Outlier>,
@@ -230,7 +230,7 @@ impl FitResult {
             index_base: subject.index_base,
             noise: NoiseLevel {
                 sd: fit.noise_sd,
-                symmetric: tensor.structure().symmetric,
+                symmetric: tensor.info().structure.symmetric,
                 estimated: options.noise_sd.is_none(),
                 hypergraph: fit.model.missing == Missing::Repeated,
                 equalised: fit.equalised,

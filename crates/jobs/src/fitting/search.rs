@@ -21,9 +21,15 @@ use crate::{
 /// Finding one spike takes about this many passes each to unfold, to converge, and to unfold again.
 const STAGE_PASSES: usize = 12;
 
+/// About the vectors that a search for one spike holds at once: some for each start, and the others
+/// for an unfolding and for its measures of the noise.
+fn held(setup: &FitSetup) -> usize {
+    6 * setup.options.starts + 48
+}
+
 /// Collective: what a search that finds one spike would need.
 pub(crate) fn plan(
-    setup: FitSetup,
+    (setup, source): (FitSetup, impl RowSource),
     context: &mut Context,
     ranks: Option<usize>,
 ) -> Result<(FitSetup, Plan)> {
@@ -34,7 +40,8 @@ pub(crate) fn plan(
         (until, None) => until.max_iterations().min(2 * STAGE_PASSES),
     };
     passes::record(context, subject, method(&setup));
-    let plan = passes::plan(context, subject, ranks, [passes, options.starts])?;
+    let plan =
+        passes::plan(context, &source, subject, ranks, [passes, options.starts, held(&setup)])?;
     Ok((setup, plan))
 }
 
@@ -45,7 +52,7 @@ pub(crate) fn run(
     input: Option<&Input>,
     context: &mut Context,
 ) -> Result<(FitSetup, FitResult)> {
-    let mut tensor = passes::load(source, &setup.subject, context)?;
+    let mut tensor = passes::load(source, &setup.subject, context, held(&setup))?;
     setup.subject.refuted = tensor.mended();
     let FitSetup { options, subject, .. } = &setup;
     let used = options.until(subject.precision).tolerance();
@@ -61,10 +68,14 @@ pub(crate) fn run(
     let defaults = (&Default::default(), &Default::default());
     let default = FitSetup::new(defaults, None, subject.clone(), context.general.seed)?;
     let settings = [identity(&setup), identity(&default)];
-    let (fit, trace) =
-        passes::follow(context, "fit", settings, &mut tensor, trace, |tensor, from, observer| {
-            fit_from(tensor, options, from, observer)
-        })?;
+    let (fit, trace) = passes::follow(
+        context,
+        "fit",
+        settings,
+        tensor.data(),
+        trace,
+        |tensor, from, observer| fit_from(tensor, options, from, observer),
+    )?;
     passes::record(context, subject, method(&setup));
     context.timings = json!(tensor.timings());
     let outliers = match input {

@@ -5,9 +5,13 @@ use std::{
     time::{Duration, Instant},
 };
 
+use rand::RngExt;
 use serde::Serialize;
 use spiked_model::{Key, Noise, Planted};
-use tensor_core::{Alone, Layout, Operator, Precision, Shape, Storage, Tensor, Vectors};
+use tensor_core::{
+    Alone, EntrySource, Layout, Operator, Precision, Purpose, Shape, SparseTensor, Storage,
+    Structure, Tensor, Vectors,
+};
 
 use super::context::{Context, Resources, size};
 use crate::error::{Error, Result};
@@ -102,6 +106,30 @@ impl Plan {
         })
     }
 
+    /// Collective: the same for a `list` that is stored as one, in work that holds so many vectors.
+    pub(crate) fn of_sparse_passes(
+        context: &Context,
+        ranks: Option<usize>,
+        (list, held): (&dyn EntrySource, usize),
+        file_bytes: u64,
+        [passes, vectors]: [usize; 2],
+    ) -> Result<Self> {
+        let ranks = Planned::new(context, ranks).ranks;
+        let layout = Layout::plan_sparse(list, &context.storage(Precision::F64), ranks, held)?;
+        let [loading, step] = context.agree(Scattered::time(list.shape(), vectors))?;
+        // Every rank reads the whole list.
+        let loading = file_bytes as f64 / DISK_RATE + list.terms() as f64 * loading;
+        let pass = (list.terms() as f64 / ranks as f64 + list.shape().n() as f64) * step;
+        Ok(Self {
+            bytes_per_rank: layout.bytes_per_rank,
+            ranks_needed: layout.ranks_to_hold_all,
+            seconds: loading + passes as f64 * pass,
+            assumption: format!("for loading and {passes} passes over the listed cells"),
+            ranks,
+            parts: Some([loading, pass]),
+        })
+    }
+
     /// Collective: plans some `trials`.
     pub(crate) fn of_trials(
         trials: &studies::Plan,
@@ -156,6 +184,48 @@ impl Speed {
             later_draw,
             contraction: pass / bytes * vectors as f64 / timed as f64,
         })
+    }
+}
+
+/// A list of random cells, on which the sparse storage is timed.
+struct Scattered(Shape);
+
+impl Scattered {
+    const TERMS: u64 = 1 << 20;
+
+    /// The seconds for each term of a list of this `shape`: of loading it, and of a step on so many `vectors`.
+    fn time(shape: Shape, vectors: usize) -> Timed<[f64; 2]> {
+        let (n, timed) = (shape.n().min(Self::TERMS as usize / 4), vectors.clamp(1, 8));
+        let list = Self(Shape::new(n, shape.order())?);
+        let mut tensor = SparseTensor::from_entries(&list, &Storage::default(), &Alone, 0)?;
+        let (block, mut images) = (Vectors::from_flat(n, vec![1.0; n * timed]), Vectors::new(n));
+        let pass = fastest(|| tensor.apply(&block, &mut images))? * vectors as f64 / timed as f64;
+        Ok([tensor.timings().loading, pass].map(|seconds| seconds / Self::TERMS as f64))
+    }
+}
+
+impl EntrySource for Scattered {
+    fn shape(&self) -> Shape {
+        self.0
+    }
+
+    fn structure(&self) -> Structure {
+        Structure::INDEPENDENT
+    }
+
+    fn terms(&self) -> u64 {
+        Self::TERMS
+    }
+
+    fn visit(&self, add: &mut dyn FnMut(usize, &[u32], f64)) -> Timed<()> {
+        let (mut random, mut cell) =
+            (Key::new(0).stream(Purpose::Noise, 0), vec![0; self.0.order()]);
+        for _ in 0..Self::TERMS {
+            cell.fill_with(|| random.random_range(0..self.0.n() as u32));
+            cell[1..].sort_unstable();
+            add(cell[0] as usize, &cell[1..], 1.0);
+        }
+        Ok(())
     }
 }
 

@@ -5,6 +5,10 @@ use tensor_core::{Vectors, add_scaled, dot, norm, normalize, orthogonalize};
 
 /// What is left of a vector after orthogonalising is rounding, if it is this much shorter.
 const BREAKDOWN: f64 = 1e-12;
+/// A basis holds at most this many numbers, 256 MB, or else [`LEAST_ROOM`] vectors.
+const BASIS_VALUES: usize = 1 << 25;
+/// Enough to lift a spike out of a guess in 10⁸ dimensions, if it is a quarter above the edge of the noise.
+const LEAST_ROOM: usize = 24;
 
 /// A Krylov basis, orthogonal to some given vectors.
 #[derive(Debug, Clone)]
@@ -59,9 +63,11 @@ impl Lanczos {
         self.diagonal.len()
     }
 
-    /// The vector to multiply next; `None` once the space is invariant.
+    /// The vector to multiply next; `None` once the space is invariant, or the basis has no more room.
     pub fn next(&self) -> Option<&[f64]> {
-        self.basis.iter().nth(self.avoided + self.steps() - self.forgotten.unwrap_or(0))
+        let held = self.steps() - self.forgotten.unwrap_or(0);
+        let room = LEAST_ROOM.max(BASIS_VALUES / self.basis.dim().max(1));
+        self.basis.iter().nth(self.avoided + held).filter(|_| held < room)
     }
 
     /// Takes the product with [`next`](Self::next).

@@ -4,7 +4,9 @@
 //! top eigenvector. Only the cells whose last indices come in equal pairs enter it.
 
 use itertools::Itertools;
-use tensor_core::{Data, Error, Missing, Operator, Spikes, Vectors, dot, normalize, orderings};
+use tensor_core::{
+    Data, Error, Indices, Missing, Operator, Spikes, Vectors, dot, normalize, orderings,
+};
 
 use crate::{Deflated, Run};
 
@@ -55,6 +57,10 @@ pub fn trace_start(
     if data.order() == 2 {
         let operator = &mut Matrix { data, before_pass };
         follow_trace(&mut Deflated { operator, spikes, missing }, n, &mut start)?;
+    } else if data.info().listed.is_some() {
+        before_pass(data)?;
+        let operator = &mut ListedTrace::read(data)?;
+        follow_trace(&mut Deflated { operator, spikes, missing }, n, &mut start)?;
     } else {
         let operator = &mut Trace::read(data, &mut before_pass)?;
         follow_trace(&mut Deflated { operator, spikes, missing }, n, &mut start)?;
@@ -76,6 +82,45 @@ impl<F: FnMut(&mut dyn Data) -> Result<(), Error>> Operator for Matrix<'_, F> {
     fn apply(&mut self, vectors: &Vectors, images: &mut Vectors) -> Result<(), Error> {
         (self.before_pass)(self.data)?;
         self.data.apply(vectors, images)
+    }
+}
+
+/// The trace of a tensor that lists its entries: the row, any column and the value of each term.
+struct ListedTrace {
+    order: usize,
+    terms: Vec<(usize, Option<usize>, f64)>,
+}
+
+impl ListedTrace {
+    fn read(data: &mut dyn Data) -> Result<Self, Error> {
+        let unpaired = |cell: &[usize]| -> Indices {
+            let runs = cell[1..].chunk_by(|a, b| a == b);
+            runs.filter(|run| run.len() % 2 == 1).map(|run| run[0]).collect()
+        };
+        let cells = data.listed_cells(&|cell| unpaired(cell).len() < 2);
+        let term = |(cell, mean): (&[usize], f64)| {
+            let runs = cell[1..].chunk_by(|a, b| a == b);
+            let pairs: Indices = runs.flat_map(|run| &run[..run.len() / 2]).copied().collect();
+            (cell[0], unpaired(cell).pop(), mean * orderings(&pairs) as f64)
+        };
+        let terms = cells.chunks(data.order()).zip(data.cells(&cells)?).map(term).collect();
+        Ok(Self { order: 2 - data.order() % 2, terms })
+    }
+}
+
+impl Operator for ListedTrace {
+    fn order(&self) -> usize {
+        self.order
+    }
+
+    fn apply(&mut self, vectors: &Vectors, images: &mut Vectors) -> Result<(), Error> {
+        images.reset(vectors.dim(), vectors.count());
+        for (u, image) in vectors.iter().zip(images.iter_mut()) {
+            for &(row, column, value) in &self.terms {
+                image[row] += value * column.map_or(1.0, |column| u[column]);
+            }
+        }
+        Ok(())
     }
 }
 

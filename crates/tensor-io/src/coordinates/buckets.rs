@@ -6,13 +6,12 @@
 use std::{
     fs::File,
     io,
-    mem::replace,
     path::{Path, PathBuf},
 };
 
-use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, Zeroable, cast, cast_slice, cast_slice_mut};
 use rayon::prelude::*;
-use tensor_core::MAX_ORDER;
+use tensor_core::{Indices, MAX_ORDER};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
@@ -20,52 +19,70 @@ use crate::{
     error::{Cause, scratch},
 };
 
-/// The text of one bucket. At the shortest, six bytes a line, its entries take 22 MB.
-const TEXT_BYTES: u64 = 4 << 20;
-/// The entries that stay in memory, over all buckets: 16 MB.
+/// The text of one bucket. At the shortest, six bytes a line, its entries take 17 MB.
+const TEXT_BYTES: u64 = 2 << 20;
+/// The entries that stay in memory, over all buckets: 24 MB.
 const HELD: usize = 1 << 19;
-/// The fewest entries that are written at once: a page.
+/// The fewest entries that are written at once: more than a page.
 const MIN_BLOCK: usize = 128;
+
+/// The largest index, counted from 1.
+pub(super) const MAX_INDEX: u64 = u32::MAX as u64;
+/// The bits that give the place of an index in its set, and those that are left for the line.
+const PLACE_BITS: usize = 3;
+const LINE_BITS: usize = 64 - PLACE_BITS * MAX_ORDER;
 
 /// A listed cell.
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Entry {
-    /// Its indices, sorted and packed.
-    pub(super) set: u64,
-    /// Its indices, packed.
-    pub(super) cell: u64,
-    pub(super) line: u64,
+    /// Its indices in rising order, and then zeros.
+    pub(super) set: [u32; MAX_ORDER],
+    /// The first place in the set of each mode's index, and below those its line.
+    pub(super) places_and_line: u64,
     pub(super) value: f64,
 }
 
 impl Entry {
     #[inline]
     pub(super) fn new(indices: &[usize], line: u64, value: f64) -> Self {
-        // An insertion sort without branches, which would be mispredicted on every line.
-        let mut sorted = [0; MAX_ORDER];
-        for (count, &index) in indices.iter().enumerate() {
-            let carry = |index: usize, held: &mut usize| index.max(replace(held, index.min(*held)));
-            sorted[count] = sorted[..count].iter_mut().fold(index, carry);
+        // A sort by counting has no branches, which would be mispredicted on every line.
+        let (mut set, mut places) = ([0; MAX_ORDER], 0);
+        for (mode, &index) in indices.iter().enumerate() {
+            let place = indices.iter().filter(|&&other| other < index).count();
+            let before = indices[..mode].iter().filter(|&&other| other == index).count();
+            set[place + before] = index as u32;
+            places = places << PLACE_BITS | place as u64;
         }
-        Self { set: pack(&sorted[..indices.len()]), cell: pack(indices), line, value }
+        Self { set, places_and_line: places << LINE_BITS | line, value }
     }
-}
 
-/// The bits of a packed index. A tensor with a larger index has too many cells in any case.
-pub(super) fn index_bits(order: usize) -> usize {
-    u64::BITS as usize / order
-}
+    pub(super) fn line(&self) -> u64 {
+        self.places_and_line & ((1 << LINE_BITS) - 1)
+    }
 
-fn pack(indices: &[usize]) -> u64 {
-    let bits = index_bits(indices.len());
-    indices.iter().fold(0, |packed, &index| packed << bits | index as u64)
-}
+    /// What tells its cell from others. In its order, the cells of a set come together.
+    #[inline]
+    pub(super) fn cell(&self) -> ([u128; 2], u64) {
+        (cast(self.set), self.places_and_line >> LINE_BITS)
+    }
 
-#[inline]
-pub(super) fn unpack(packed: u64, order: usize) -> impl Iterator<Item = usize> {
-    let bits = index_bits(order);
-    (0..order).rev().map(move |place| (packed >> (place * bits)) as usize & ((1 << bits) - 1))
+    /// The place in the set of the index of each of its `order` modes.
+    #[inline]
+    pub(super) fn places(&self, order: usize) -> impl Iterator<Item = usize> + use<> {
+        let places = (self.places_and_line >> LINE_BITS) as usize;
+        (0..order).rev().map(move |mode| places >> (mode * PLACE_BITS) & ((1 << PLACE_BITS) - 1))
+    }
+
+    pub(super) fn indices(&self, order: usize) -> Indices {
+        self.places(order).map(|place| self.set[place] as usize).collect()
+    }
+
+    /// The indices of its set, in rising order.
+    #[inline]
+    pub(super) fn sorted(&self, order: usize) -> Indices {
+        self.set[..order].iter().map(|&index| index as usize).collect()
+    }
 }
 
 #[derive(Debug)]
@@ -84,6 +101,8 @@ pub(super) struct Buckets {
     written: u64,
     /// The largest magnitude of a value.
     pub(super) largest: f64,
+    /// The number of values that are not zero.
+    pub(super) nonzeros: u64,
 }
 
 impl Buckets {
@@ -94,13 +113,22 @@ impl Buckets {
         // Room that is never touched costs nothing, and growing would copy.
         let bucket = |_| Bucket { blocks: Vec::new(), rest: Vec::with_capacity(block) };
         let buckets = (0..count).map(bucket).collect();
-        Self { buckets, block, folder: folder.into(), file: None, written: 0, largest: 0.0 }
+        Self {
+            buckets,
+            block,
+            folder: folder.into(),
+            file: None,
+            written: 0,
+            largest: 0.0,
+            nonzeros: 0,
+        }
     }
 
     #[inline]
     pub(super) fn push(&mut self, entry: Entry) -> Result<(), Cause> {
         self.largest = self.largest.max(entry.value.abs());
-        let hash = xxh3_64(&entry.set.to_le_bytes());
+        self.nonzeros += u64::from(entry.value != 0.0);
+        let hash = xxh3_64(cast_slice(&entry.set));
         let number = hash as usize % self.buckets.len();
         self.buckets[number].rest.push(entry);
         if self.buckets[number].rest.len() == self.block {
@@ -136,9 +164,7 @@ impl Buckets {
                 whole.extend(&self.buckets[number].rest);
                 &mut whole
             };
-            entries.par_sort_unstable_by_key(|entry| {
-                u128::from(entry.set) << 64 | u128::from(entry.cell)
-            });
+            entries.par_sort_unstable_by_key(Entry::cell);
             visit(entries)?;
         }
         Ok(())

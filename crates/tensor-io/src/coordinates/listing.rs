@@ -6,10 +6,10 @@ use tensor_core::{Indices, MAX_ORDER, MIN_ORDER, Shape};
 
 use super::{
     ambiguity::Signs,
-    buckets::{Buckets, Entry, index_bits},
+    buckets::{Buckets, Entry, MAX_INDEX},
 };
 use crate::{
-    dense::cube,
+    dense::any_cube,
     error::{Cause, LineProblem},
     text::{Body, Line, Preamble, Text},
 };
@@ -59,7 +59,7 @@ impl Listing {
             let indices = match found - 1 {
                 _ if sizes.is_some() => Err(LineProblem::Sizes(sizes.take().unwrap_or_default())),
                 _ if found != expected => Err(LineProblem::MixedOrders { found, expected }),
-                order @ MIN_ORDER..=MAX_ORDER => indices(&values[..order], 1 << index_bits(order)),
+                order @ MIN_ORDER..=MAX_ORDER => indices(&values[..order], MAX_INDEX),
                 _ => Err(LineProblem::Order(found)),
             };
             let indices = indices.map_err(|problem| problem.on(number))?;
@@ -67,16 +67,16 @@ impl Listing {
             entries.push(Entry::new(&indices, number, values[found - 1]))
         })?;
         signs.check_size_line()?;
-        let shape = Shape::new(signs.n() as usize, signs.order()).and_then(Shape::foldable);
-        let shape = shape.map_err(|error| {
-            if signs.is_ragged_for_edges() { signs.not_cubical() } else { error.into() }
-        })?;
+        let shape = Shape::new(signs.n() as usize, signs.order())?;
         Ok(Self { entries, shape, meaning: Meaning::Unstated(signs) })
     }
 
     fn read_declared(text: Text, preamble: &Preamble, mut entries: Buckets) -> Result<Self, Cause> {
-        let (shape, &Preamble { body, mirror, .. }) = (cube(&preamble.sides)?, preamble);
+        let (shape, &Preamble { body, mirror, .. }) = (any_cube(&preamble.sides)?, preamble);
         let (n, order) = (shape.n(), shape.order());
+        if n as u64 > MAX_INDEX {
+            return Err(tensor_core::Error::TooLarge { n, order }.into());
+        }
         let expected = match body {
             Body::Triangle => 1,
             Body::Pattern => order,

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use tensor_core::{Columns, Element, Indices, MAX_ORDER, Shape, factorial, orderings};
 
 use super::{
-    buckets::{Buckets, Entry, unpack},
+    buckets::{Buckets, Entry},
     listing::{Listing, Meaning},
 };
 use crate::{
@@ -121,8 +121,7 @@ impl Sparse {
     ) -> Result<f64, Cause> {
         let (stride, columns) = (self.shape.stride(), Columns::new(self.shape));
         out.par_chunks_mut(stride).for_each(|row| row.fill(T::zeroed()));
-        // A symmetrised cell is shared out among its modes, each of which takes a turn as the first.
-        let turns = if symmetrize { self.shape.order() } else { 1 };
+        let turns = self.turns(symmetrize);
         let height = rows.len().div_ceil(rayon::current_num_threads());
         self.entries.visit(|entries| {
             out.par_chunks_mut(height * stride).enumerate().for_each(|(band, out)| {
@@ -130,7 +129,10 @@ impl Sparse {
                 let (rows, mut terms) = (first..first + out.len() / stride, Vec::new());
                 for batch in entries.chunks(BATCH) {
                     for entry in batch {
-                        self.terms(entry, turns, &rows, &columns, &mut terms);
+                        self.share_out(entry, turns, &rows, |row, later, term| {
+                            let later: Indices = later.iter().map(|&j| j as usize).collect();
+                            terms.push(((row - first) * stride + columns.position(&later), term));
+                        });
                     }
                     for (place, term) in terms.drain(..) {
                         out[place] += T::from_f64(scale * term);
@@ -143,12 +145,12 @@ impl Sparse {
 
     /// The values of these `cells`; `None` for an ordering of an edge other than the one listed.
     pub(crate) fn entries(&self, cells: &[Vec<usize>]) -> Result<Vec<Option<f64>>, Cause> {
-        let packed = || cells.iter().map(|cell| Entry::new(cell, 0, 0.0).cell);
+        let packed = || cells.iter().map(|cell| Entry::new(cell, 0, 0.0).cell());
         let unlisted = (self.finding.symmetry != Symmetry::ListedOnce).then_some(0.0);
         let mut values: HashMap<_, _> = packed().map(|cell| (cell, unlisted)).collect();
         self.entries.visit(|entries| {
             for entry in entries {
-                if let Some(value) = values.get_mut(&entry.cell) {
+                if let Some(value) = values.get_mut(&entry.cell()) {
                     *value.get_or_insert(0.0) += entry.value;
                 }
             }
@@ -156,32 +158,49 @@ impl Sparse {
         Ok(packed().map(|cell| values[&cell]).collect())
     }
 
-    /// Appends what `entry` adds to `rows`, with its place in them.
+    /// The rows in which each listed cell stands. A symmetrised one is shared out among its modes, each
+    /// of which takes a turn as the first.
+    fn turns(&self, symmetrize: bool) -> usize {
+        if symmetrize { self.shape.order() } else { 1 }
+    }
+
+    /// The number of terms that [`visit`](Self::visit) gives.
+    pub(crate) fn terms(&self, symmetrize: bool) -> u64 {
+        self.entries.nonzeros * self.turns(symmetrize) as u64
+    }
+
+    /// Calls `add` with the row, the later indices and the value of each term that is not zero.
+    pub(crate) fn visit(
+        &self,
+        symmetrize: bool,
+        add: &mut dyn FnMut(usize, &[u32], f64),
+    ) -> Result<(), Cause> {
+        let (turns, rows) = (self.turns(symmetrize), 0..self.shape.n());
+        self.entries.visit(|entries| {
+            let nonzeros = entries.iter().filter(|entry| entry.value != 0.0);
+            nonzeros.for_each(|entry| self.share_out(entry, turns, &rows, &mut *add));
+        })
+    }
+
+    /// Calls `add` with each term that `entry` adds to `rows`.
     #[inline]
-    fn terms(
+    fn share_out(
         &self,
         entry: &Entry,
         turns: usize,
         rows: &Range<usize>,
-        columns: &Columns,
-        terms: &mut Vec<(usize, f64)>,
+        mut add: impl FnMut(usize, &[u32], f64),
     ) {
-        let order = self.shape.order();
-        let mut own =
-            unpack(entry.cell, order).take(turns).filter(|row| rows.contains(row)).peekable();
-        if own.peek().is_none() {
-            return;
-        }
-        let set: Indices = unpack(entry.set, order).collect();
+        let (order, set) = (self.shape.order(), &entry.set);
         let copied = self.finding.symmetry == Symmetry::ListedOnce;
-        let weight = if copied { orderings(&set) as f64 } else { 1.0 } / turns as f64;
-        for row in own {
-            let mut rest = [0; MAX_ORDER];
-            for (rest, pair) in rest.iter_mut().zip(set.windows(2)) {
-                *rest = if pair[0] < row { pair[0] } else { pair[1] };
+        let weight =
+            if copied { orderings(&entry.sorted(order)) as f64 } else { 1.0 } / turns as f64;
+        for own in entry.places(order).take(turns) {
+            if rows.contains(&(set[own] as usize)) {
+                let later: [u32; MAX_ORDER - 1] =
+                    std::array::from_fn(|place| set[place + usize::from(place >= own)]);
+                add(set[own] as usize, &later[..order - 1], entry.value * weight);
             }
-            let column = columns.position(&rest[..order - 1]);
-            terms.push(((row - rows.start) * columns.stride() + column, entry.value * weight));
         }
     }
 }
@@ -190,11 +209,11 @@ impl Survey {
     /// Takes in the entries of one set of indices, sorted by cell, and tells whether all
     /// its orderings have one value.
     fn is_even(&mut self, set: &[Entry], order: usize) -> Result<bool, Cause> {
-        if let Some([a, b]) = set.array_windows().find(|[a, b]| a.cell == b.cell) {
-            return Err(LineProblem::Repeated(a.line.min(b.line)).on(a.line.max(b.line)));
+        if let Some([a, b]) = set.array_windows().find(|[a, b]| a.cell() == b.cell()) {
+            return Err(LineProblem::Repeated(a.line().min(b.line())).on(a.line().max(b.line())));
         }
-        let Entry { line, value, .. } = set[0];
-        let cells = orderings(&unpack(set[0].set, order).collect::<Indices>());
+        let (line, value) = (set[0].line(), set[0].value);
+        let cells = orderings(&set[0].sorted(order));
         let nonzeros = set.iter().filter(|entry| entry.value != 0.0).count();
         self.nonzero_cells += nonzeros as u64;
         if cells == 1 {
@@ -203,7 +222,7 @@ impl Survey {
         self.edges += 1;
         self.first_edge = Some(self.first_edge.map_or(line, |first| first.min(line)));
         if let [a, b, ..] = set {
-            let lines = [a.line.min(b.line), a.line.max(b.line)];
+            let lines = [a.line().min(b.line()), a.line().max(b.line())];
             self.reordered += 1;
             self.first_reordered = Some(self.first_reordered.map_or(lines, |old| old.min(lines)));
             self.directed |= nonzeros < set.len();
@@ -238,16 +257,14 @@ impl Survey {
 /// Sorted entries, with those of one cell made one.
 fn added_up(entries: &[Entry]) -> Vec<Entry> {
     let sum = |cell: &[Entry]| Entry { value: cell.iter().map(|e| e.value).sum(), ..cell[0] };
-    entries.chunk_by(|a, b| a.cell == b.cell).map(sum).collect()
+    entries.chunk_by(|a, b| a.cell() == b.cell()).map(sum).collect()
 }
 
 /// The symmetry of a tensor that is not exactly symmetric, from the sorted nonzeros of some sets.
 fn partial_symmetry(entries: &[Entry], order: usize) -> Result<Finding, Cause> {
-    let sample =
-        entries.iter().map(|entry| (unpack(entry.cell, order).collect(), entry.value)).collect();
+    let sample = entries.iter().map(|entry| (entry.indices(order), entry.value)).collect();
     let get = |indices: &[usize]| {
-        let Entry { set, cell, .. } = Entry::new(indices, 0, 0.0);
-        let place = entries.binary_search_by_key(&(set, cell), |entry| (entry.set, entry.cell));
+        let place = entries.binary_search_by_key(&Entry::new(indices, 0, 0.0).cell(), Entry::cell);
         Ok(place.map_or(0.0, |place| entries[place].value))
     };
     Ok(match symmetry::of_sample(sample, order, 0.0, get)? {

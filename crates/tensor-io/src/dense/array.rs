@@ -174,13 +174,18 @@ impl Array<'_> {
     }
 }
 
-/// The shape with these sides, if it is that of a tensor that can be fitted.
+/// The shape with these sides, if it is that of a tensor whose cells can all be stored.
 pub(crate) fn cube(sides: &[u64]) -> Result<Shape, Cause> {
+    Ok(any_cube(sides)?.foldable()?)
+}
+
+/// The shape with these sides, if it is that of a tensor that can be fitted.
+pub(crate) fn any_cube(sides: &[u64]) -> Result<Shape, Cause> {
     let n = sides.first().copied().unwrap_or(0);
     if sides.iter().any(|&side| side != n) {
         return Err(Cause::NotCubical(sides.to_vec()));
     }
-    Ok(Shape::new(n as usize, sides.len())?.foldable()?)
+    Ok(Shape::new(n as usize, sides.len())?)
 }
 
 /// The largest magnitude. Compared as integers, infinity and NaN exceed every finite number.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Element, Error, Shape, Structure};
+use crate::{Element, EntrySource, Error, Shape, Structure};
 
 /// Something that can write any of a tensor's folded rows: a file, an array, or a model.
 ///
@@ -29,6 +29,11 @@ pub trait RowSource: Send + Sync {
 
     /// Called if that test fails. From then on, the rows must be those of the symmetrised tensor.
     fn enforce_symmetry(&self) {}
+
+    /// The same tensor as a list, if it was given as one.
+    fn list(&self) -> Option<&dyn EntrySource> {
+        None
+    }
 
     /// Writes `scale` times the folded `rows` into `out`, each [`Shape::stride`] after the last.
     ///
@@ -58,6 +63,10 @@ impl<S: RowSource> RowSource for &S {
 
     fn enforce_symmetry(&self) {
         S::enforce_symmetry(self);
+    }
+
+    fn list(&self) -> Option<&dyn EntrySource> {
+        S::list(self)
     }
 
     fn fill<T: Element>(

@@ -14,14 +14,14 @@ const ROUNDINGS: f64 = 32.0;
 const TERMS: usize = 256;
 
 /// Whether `data` is the same under every ordering of its modes, but for rounding.
-pub fn is_symmetric(data: &mut impl Data) -> Result<bool, Error> {
+pub fn is_symmetric(data: &mut dyn Data) -> Result<bool, Error> {
     let rounding = ROUNDINGS * data.info().precision.epsilon();
     is_symmetric_within(data, rounding)
 }
 
 /// Whether the orderings of `data` differ by no more than about this `share` of its entries, in
 /// root mean square.
-pub fn is_symmetric_within(data: &mut impl Data, share: f64) -> Result<bool, Error> {
+pub fn is_symmetric_within(data: &mut dyn Data, share: f64) -> Result<bool, Error> {
     let shape = data.info().shape;
     let (n, points) = (shape.n(), shape.order() + 1);
     let (places, velocities) = (circle(n, points, 1.0, 0.0), circle(n, points, 0.0, 0.25));

@@ -48,6 +48,8 @@ pub struct Layout {
     pub bytes_per_rank: u64,
     /// The fewest ranks that would hold every row under the same limit.
     pub ranks_to_hold_all: usize,
+    /// Whether only the entries that are not zero are kept. The rows' sizes are then means.
+    pub sparse: bool,
 }
 
 impl Layout {
@@ -79,6 +81,7 @@ impl Layout {
             block_rows: block_rows as usize,
             bytes_per_rank: rows.min(capacity) * row_cost + reserve,
             ranks_to_hold_all: (shape.n() as u64).div_ceil(capacity) as usize,
+            sparse: false,
         })
     }
 }

@@ -1,0 +1,104 @@
+//! The sweeps behind [`Data`](crate::Data)'s step in all modes, its largest entries and its cubes.
+
+use super::{FibrePass, Fibres, tuples};
+use crate::{
+    Instructions, Rest, Shape, Vectors, add_scaled, dot, factorial, orderings, rest::Largest,
+};
+
+/// The images of some vectors.
+pub(crate) struct Step<'a> {
+    pub(crate) order: usize,
+    /// The weight of the first mode as the free one. The later ones share the rest.
+    pub(crate) first: f64,
+    pub(crate) vectors: &'a Vectors,
+}
+
+impl FibrePass for Step<'_> {
+    fn own(&self) -> usize {
+        0
+    }
+
+    fn shared(&self) -> usize {
+        self.vectors.as_flat().len()
+    }
+
+    fn add_slab(&self, slab: usize, fibres: &Fibres<'_>, _: &mut [f64], shared: &mut [f64]) {
+        let n = self.vectors.dim();
+        let (mut fibre, mut rows) = (vec![0.0; n], Vectors::zeros(n, self.vectors.count()));
+        Instructions::best().run(
+            #[inline(always)]
+            || {
+                for tuple in tuples(n, self.order) {
+                    fibres(&tuple, &mut fibre);
+                    let cells = orderings(&tuple) as f64;
+                    for (u, row) in self.vectors.iter().zip(rows.iter_mut()) {
+                        let weight = tuple.iter().fold(cells, |weight, &j| weight * u[j]);
+                        add_scaled(row, weight, &fibre);
+                    }
+                }
+            },
+        );
+        for ((u, row), image) in self.vectors.iter().zip(rows.iter()).zip(shared.chunks_mut(n)) {
+            image[slab] += self.first * dot(row, u);
+            add_scaled(image, (1.0 - self.first) * u[slab], row);
+        }
+    }
+}
+
+/// The `count` largest entries of each slab.
+pub(crate) struct LargestEntries<'a> {
+    pub(crate) shape: Shape,
+    pub(crate) symmetric: bool,
+    pub(crate) rest: Rest<'a>,
+    pub(crate) count: usize,
+}
+
+impl FibrePass for LargestEntries<'_> {
+    fn own(&self) -> usize {
+        self.shape.order() * self.count
+    }
+
+    fn shared(&self) -> usize {
+        0
+    }
+
+    fn add_slab(&self, slab: usize, fibres: &Fibres<'_>, own: &mut [f64], _: &mut [f64]) {
+        let (n, order) = (self.shape.n(), self.shape.order());
+        let (mut cells, mut fibre) = (vec![0.0; n], vec![0.0; n]);
+        let mut largest = Largest::new(slab, self.symmetric, self.count);
+        let most_weight = (factorial(order - usize::from(!self.symmetric)) as f64).sqrt();
+        for tuple in tuples(n, order) {
+            fibres(&tuple, &mut cells);
+            fibre.copy_from_slice(&cells);
+            self.rest.subtract(slab, &tuple, &mut fibre);
+            for last in tuple.last().copied().unwrap_or(0)..n {
+                if fibre[last].abs() * most_weight > largest.least && cells[last] != 0.0 {
+                    largest.offer(tuple.iter().copied().chain([last]).collect(), fibre[last]);
+                }
+            }
+        }
+        largest.write(own);
+    }
+}
+
+/// Σ R_ij³ u_i u_j, for each spike u of a matrix.
+pub(crate) struct Cubes<'a>(pub(crate) Rest<'a>);
+
+impl FibrePass for Cubes<'_> {
+    fn own(&self) -> usize {
+        0
+    }
+
+    fn shared(&self) -> usize {
+        self.0.spikes.count()
+    }
+
+    fn add_slab(&self, slab: usize, fibres: &Fibres<'_>, _: &mut [f64], shared: &mut [f64]) {
+        let vectors = &self.0.spikes.vectors;
+        let mut row = vec![0.0; vectors.dim()];
+        fibres(&[], &mut row);
+        self.0.subtract(slab, &[], &mut row);
+        row.iter_mut().for_each(|r| *r = r.powi(3));
+        shared.iter_mut().zip(vectors.iter()).for_each(|(sum, u)| *sum += u[slab] * dot(&row, u));
+    }
+}
