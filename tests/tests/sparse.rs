@@ -80,3 +80,14 @@ fn a_small_list_is_folded_and_a_huge_one_is_planned_or_refused_at_once() {
     let planned = folder.tpca("fit huge.tns --symmetrize --memory-limit 500G --dry-run").ok();
     assert!(planned.stdout.contains("listed cells"), "{planned:#?}");
 }
+
+#[test]
+fn long_vectors_are_saved_in_their_file_and_not_in_json() {
+    let folder = Folder::new();
+    folder.write("x.tns", edges(3, [(120_000, 2000), (30, 2000)]));
+    let result = folder.tpca("eig x.tns --symmetrize --starts 1 --init unfolding --out out").json();
+    assert!(result["limits"][0]["eigenvalue"].is_f64() && result.to_string().len() < 10_000);
+    let (shape, vector) = folder.read_npy("out/vectors.npy");
+    assert_eq!(shape, [1, 120_000]);
+    assert!(vector[..30].iter().map(|x| x * x).sum::<f64>() > 0.99);
+}

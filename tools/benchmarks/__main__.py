@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import answers, families, files, machine, samples, steps, studies, unbounded
+from . import answers, families, files, machine, samples, sparse, steps, studies, unbounded
 from .programs import Bench
 from .report import Row, print_table
 
@@ -26,6 +26,7 @@ GROUPS: list[Callable[[Bench], Iterator[Row]]] = [
     files.loading,
     files.memory,
     files.growth,
+    sparse.edges,
     unbounded.streaming,
     studies.trials,
     studies.simulators,

@@ -97,6 +97,44 @@ def distributed_step(n: int, k: int) -> float | None:
     return seconds if world.rank == 0 else None
 
 
+def sparse_step(path: str) -> float:
+    """The faster of two forms, on edges that are sorted by their first node."""
+    from scipy.sparse import csr_array
+
+    edges = np.load(path)
+    n, count = int(edges.max()) + 1, len(edges)
+    a, b, c = (np.ascontiguousarray(nodes) for nodes in edges[np.argsort(edges[:, 0])].T)
+    u, weights = np.full(n, n**-0.5), np.full(count, 2.0)
+    incidences = [
+        csr_array((weights, (nodes, np.arange(count))), (n, count)) for nodes in (a, b, c)
+    ]
+
+    def pairs() -> list[Array]:
+        x, y, z = u.take(a), u.take(b), u.take(c)
+        return [y * z, x * z, x * y]
+
+    def by_counting() -> object:
+        return sum(np.bincount(i, weights * w, n) for i, w in zip((a, b, c), pairs(), strict=True))
+
+    def by_incidence() -> object:
+        return sum(matrix @ w for matrix, w in zip(incidences, pairs(), strict=True))
+
+    return min(best_round(by_counting, 1), best_round(by_incidence, 1))
+
+
+def xgi_step(path: str) -> float:
+    """The product in XGI's H-eigenvector centrality, timed on some of the edges and scaled to all."""
+    import xgi
+    from xgi.algorithms.centrality import apply
+
+    edges = np.load(path)
+    some = edges[:20_000]
+    hypergraph = xgi.convert_labels_to_integers(xgi.Hypergraph(some.tolist()))
+    u = np.ones(hypergraph.num_nodes)
+    seconds = best_round(lambda: apply(hypergraph, u, lambda v, e: np.prod(v[list(e)])), 1)
+    return seconds * len(edges) / len(some)
+
+
 def bandwidth(size: int) -> float:
     """Bytes per second: the best of three ways to read an array of `size` bytes once."""
     x = filled((size // 8 // 4096, 4096), "f64")

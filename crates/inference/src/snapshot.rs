@@ -2,7 +2,7 @@
 
 use power_iter::Run;
 use serde::{Deserialize, Serialize};
-use tensor_core::{Error, Shape, Spikes};
+use tensor_core::{Error, LONG, Shape, Spikes, is_long};
 
 use crate::{Frame, options::require};
 
@@ -21,7 +21,7 @@ pub struct Snapshot {
     pub terms: Vec<Term>,
     /// Those that are being refined and tested, to take their place.
     pub pending: Option<Pending>,
-    /// The runs of the rounds that have ended.
+    /// The runs of the rounds that have ended. Not all keep a vector that is [long](is_long).
     pub runs: Vec<Run>,
     /// The runs of the round under way, each at the iterate that it goes on from.
     pub live: Vec<Run>,
@@ -156,6 +156,19 @@ pub(crate) fn spikes_of<'t>(n: usize, terms: impl IntoIterator<Item = &'t Term>)
 }
 
 impl Snapshot {
+    /// Adds the `runs` of a round. Where vectors are long, only as many of the earlier runs keep theirs:
+    /// the strongest limits.
+    pub(crate) fn add_round(&mut self, runs: Vec<Run>) {
+        let mut long: Vec<_> = self.runs.iter_mut().filter(|run| is_long(&run.vector)).collect();
+        long.sort_by(|a, b| {
+            b.converged()
+                .cmp(&a.converged())
+                .then(b.eigenvalue.abs().total_cmp(&a.eigenvalue.abs()))
+        });
+        long.into_iter().skip(runs.len()).for_each(|run| run.vector = Vec::new());
+        self.runs.extend(runs);
+    }
+
     /// Fails unless it could have been taken of a tensor of this `shape`.
     pub(crate) fn check(&self, shape: Shape) -> Result<(), Error> {
         let n = shape.n();
@@ -170,7 +183,11 @@ impl Snapshot {
             self.terms.iter().chain(self.pending.iter().flat_map(|pending| &pending.terms));
         let holds = terms.all(|term| term.vector.len() == n)
             && self.pending.iter().all(is_whole)
-            && self.runs.iter().chain(&self.live).all(|run| run.vector.len() == n)
+            && self
+                .runs
+                .iter()
+                .all(|run| run.vector.len() == n || n > LONG && run.vector.is_empty())
+            && self.live.iter().all(|run| run.vector.len() == n)
             && self.frame.suits(shape);
         require(holds, "snapshot", "be one that was taken of this tensor")
     }

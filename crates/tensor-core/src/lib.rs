@@ -73,6 +73,6 @@ pub use sparse::{EntrySource, Sparse, SparseTensor};
 pub use spikes::Spikes;
 pub use tuples::tuple_sums;
 pub use vectors::{
-    Vectors, add_scaled, dot, find_largest, largest_magnitude, multiply, norm, normalize,
-    orthogonalize, scale,
+    LONG, Vectors, add_scaled, dot, find_largest, is_long, largest_magnitude, multiply, norm,
+    normalize, orthogonalize, scale,
 };

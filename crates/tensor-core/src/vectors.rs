@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Element;
 
+/// The most entries of a vector that is not [long](is_long). A dense matrix of this side takes 80 GB.
+pub const LONG: usize = 100_000;
+
 /// Vectors of one length, stored one after another: a C-order `count` x `dim` array.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Vectors {
@@ -113,6 +116,12 @@ impl std::ops::IndexMut<usize> for Vectors {
     fn index_mut(&mut self, vector: usize) -> &mut [f64] {
         &mut self.values[vector * self.dim..][..self.dim]
     }
+}
+
+/// Whether there are more of these `values`, one for each coordinate, than are kept of every run or
+/// written into JSON.
+pub fn is_long<T>(values: &[T]) -> bool {
+    values.len() > LONG
 }
 
 /// The inner product. A shorter vector counts as padded with zeros.

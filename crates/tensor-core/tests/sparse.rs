@@ -5,8 +5,8 @@ use std::ops::Range;
 use itertools::{Itertools, iproduct};
 use rand::RngExt;
 use tensor_core::{
-    Alone, Amendment, Columns, Data, Element, EntrySource, Error, Key, Missing, Operator, Probes,
-    Purpose, Rest, RowSource, Shape, SparseTensor, Spikes, Storage, Structure, Tensor, Vectors,
+    Alone, Amendment, Columns, Data, Element, EntrySource, Error, Key, Missing, Probes, Purpose,
+    Rest, RowSource, Shape, SparseTensor, Spikes, Storage, Structure, Tensor, Vectors,
     largest_magnitude,
 };
 
@@ -117,7 +117,7 @@ fn passes(data: &mut dyn Data, rest: Rest) -> Vec<(&'static str, Vec<f64>)> {
 #[test]
 fn every_pass_agrees_with_the_folded_storage() {
     for (n, order, terms) in
-        [(30, 2, 200), (14, 3, 400), (40, 3, 30_000), (9, 4, 500), (8, 5, 900), (8, 6, 2000)]
+        [(30, 2, 200), (14, 3, 400), (40, 3, 30_000), (9, 4, 500), (8, 5, 900), (11, 6, 2000)]
     {
         let list = List::random(n, order, terms);
         let (mut folded, mut sparse) = list.both();

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rand::RngExt;
 use tensor_core::{Data, Error, Indices, Key, Missing, Purpose, Spikes, orderings};
 
-use crate::chance::margin;
+use crate::chance::{NEGLIGIBLE, margin};
 
 /// Pairs of cells for each coordinate. A correlation that so many cannot show moves an estimate by
 /// a small part of its standard error.
@@ -43,9 +43,11 @@ impl Mirrors {
         };
         let mut mirrors = Self::default();
         mirrors.read(data, (0..draws).filter_map(draw), |_| 1.0)?;
-        let Some(listed) = data.info().listed else { return Ok(mirrors) };
+        let nonzeros = mirrors.means.iter().filter(|&&mean| mean != 0.0).count();
+        let are_rare = (nonzeros as f64) < NEGLIGIBLE * mirrors.means.len() as f64;
+        let Some(listed) = data.info().listed.filter(|_| are_rare) else { return Ok(mirrors) };
 
-        // Cells drawn at random would miss the listed ones, so they stand only for pairs of zeros.
+        // Cells drawn at random miss the listed ones, so they stand only for pairs of zeros.
         for (means, weights) in mirrors.means.chunks(2).zip(mirrors.weights.chunks_mut(2)) {
             if means != [0.0; 2] {
                 weights.fill(0.0);

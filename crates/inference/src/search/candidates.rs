@@ -134,7 +134,7 @@ impl Search<'_> {
             .state
             .runs
             .iter()
-            .filter(|run| run.eigenvalue.abs() > level * floor)
+            .filter(|run| run.eigenvalue.abs() > level * floor && !run.vector.is_empty())
             .sorted_by(by_merit)
         {
             if !list.has(&run.vector)
@@ -215,6 +215,7 @@ impl Search<'_> {
                 true => self.further_runs(on, &terms)?,
                 false => self.state.runs.clone(),
             };
+            runs.retain(|run| !run.vector.is_empty());
             let any_converged = runs.iter().any(Run::converged);
             runs.retain(|run| run.eigenvalue.abs() > least && run.converged() == any_converged);
             runs.sort_by(|a, b| b.eigenvalue.abs().total_cmp(&a.eigenvalue.abs()));

@@ -57,7 +57,7 @@ pub struct Fit {
     pub candidates: Vec<Candidate>,
     /// The cells that were set aside as wild, the largest first.
     pub outliers: Vec<Outlier>,
-    /// Every run of every round, also those that failed.
+    /// Every run of every round, also those that failed. Not all keep a [long](tensor_core::is_long) vector.
     pub runs: Vec<Run>,
     /// The standard deviation of one entry's noise: as given, or the root mean square.
     pub noise_sd: f64,

@@ -25,7 +25,7 @@ impl Search<'_> {
         let live = std::mem::take(&mut self.state.live);
         let terms = self.offer(&live);
         let runs: Vec<Run> = live.iter().map(|run| self.unframed(run)).collect();
-        self.state.runs.extend(runs);
+        self.state.add_round(runs);
         if terms.len() > self.state.terms.len() {
             self.state.pending = Some(Pending { terms, is_offer: true, refined: None });
         } else {

@@ -84,7 +84,8 @@ pub struct Unconverged {
     pub start: usize,
     /// X[u^k].
     pub eigenvalue: f64,
-    /// Its last iterate u.
+    /// Its last iterate u. JSON lacks it if it is long.
+    #[serde(skip_serializing_if = "tensor_core::is_long")]
     pub vector: Vec<f64>,
     /// Its steps.
     pub iterations: usize,

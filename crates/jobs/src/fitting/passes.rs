@@ -7,7 +7,7 @@ use power_iter::Run;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use spiked_model::{Key, Purpose};
-use tensor_core::{Data, RowSource, Vectors, add_scaled, norm};
+use tensor_core::{Data, LONG, RowSource, Vectors, add_scaled, norm};
 
 use super::{
     source::Subject,
@@ -63,6 +63,10 @@ pub(crate) fn load<'a>(
     context: &Context<'a>,
     vectors: usize,
 ) -> Result<Stored<'a>> {
+    if subject.shape.n() > LONG && context.general.out.is_none() {
+        let note = format!("JSON lacks vectors of more than {LONG} entries: `out` saves them");
+        context.observer.note(&note);
+    }
     let storage = context.storage(subject.precision);
     context.watch("Seconds of loading", || Stored::load(source, &storage, context.ranks, vectors))
 }

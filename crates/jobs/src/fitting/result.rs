@@ -100,10 +100,11 @@ pub struct Component {
     pub floor: f64,
     /// The steps of the run that found it.
     pub iterations: usize,
-    /// The unit vector u.
+    /// The unit vector u. JSON lacks it if it is long.
+    #[serde(skip_serializing_if = "tensor_core::is_long")]
     pub vector: Vec<f64>,
     /// Each coordinate of the spike.
-    #[serde(serialize_with = "by_column")]
+    #[serde(serialize_with = "by_column", skip_serializing_if = "tensor_core::is_long")]
     pub coordinates: Vec<Estimate>,
     /// <a,v> for each of the `functionals`.
     pub functionals: Vec<Estimate>,
@@ -120,7 +121,8 @@ pub struct Component {
 pub struct Candidate {
     /// X[u^k], with the terms before it taken out.
     pub eigenvalue: f64,
-    /// The unit vector u.
+    /// The unit vector u. JSON lacks it if it is long.
+    #[serde(skip_serializing_if = "tensor_core::is_long")]
     pub vector: Vec<f64>,
     /// The |eigenvalue| that it would have to exceed.
     pub floor: f64,
@@ -179,7 +181,8 @@ pub struct RunSummary {
     pub stop: Option<Stop>,
     /// How far it was from a limit.
     pub residual: f64,
-    /// Its last iterate u.
+    /// Its last iterate u, unless that is long.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub vector: Vec<f64>,
     /// <u₀,v> for each planted spike.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -214,7 +217,7 @@ impl FitResult {
             iterations: run.iterations,
             stop: run.stop,
             residual: run.residual,
-            vector: run.vector.clone(),
+            vector: if tensor_core::is_long(&run.vector) { Vec::new() } else { run.vector.clone() },
             start_overlaps: steps[0].overlaps.clone(),
             overlaps: trace.overlaps(&run.vector),
         });

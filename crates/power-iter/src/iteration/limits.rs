@@ -21,12 +21,17 @@ pub fn choose_sign(order: usize, eigenvalue: &mut f64, vector: &mut [f64]) {
     }
 }
 
+fn are_long(vectors: &[Vec<f64>]) -> bool {
+    vectors.iter().any(|vector| tensor_core::is_long(vector))
+}
+
 /// An eigenpair X[u^(k-1)] = λu that some runs reached.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Limit {
     /// λ. An [`Ascent`](crate::Ascent) gives 0 for one that is lost in rounding.
     pub eigenvalue: f64,
     /// u, signed by [`choose_sign`].
+    #[serde(skip_serializing_if = "tensor_core::is_long")]
     pub vector: Vec<f64>,
     /// How many runs reached it.
     pub count: usize,
@@ -44,6 +49,7 @@ pub struct Continuum {
     /// The dimensions that `vectors` span. More starts may find more.
     pub span: usize,
     /// The distinct points of it that were reached.
+    #[serde(skip_serializing_if = "are_long")]
     pub vectors: Vec<Vec<f64>>,
 }
 
