@@ -119,6 +119,8 @@ fn every_pass_agrees_with_the_folded_storage() {
     for (n, order, terms) in
         [(30, 2, 200), (14, 3, 400), (40, 3, 30_000), (9, 4, 500), (8, 5, 900), (11, 6, 2000)]
     {
+        // Few tuples of so many indices are distinct, so their closed forms cancel in more digits.
+        let tolerance = if order < 6 { 1e-9 } else { 1e-7 };
         let list = List::random(n, order, terms);
         let (mut folded, mut sparse) = list.both();
         let amended = Amendment {
@@ -141,7 +143,7 @@ fn every_pass_agrees_with_the_folded_storage() {
             {
                 let errors = due.iter().zip_eq(&found).map(|(a, b)| a - b).collect_vec();
                 let is_close =
-                    errors.iter().all(|error| error.abs() <= 1e-9 * largest_magnitude(&due));
+                    errors.iter().all(|error| error.abs() <= tolerance * largest_magnitude(&due));
                 assert!(
                     is_close,
                     "{name}, k = {order}, {count} spikes, {missing:?}: {found:?} for {due:?}"

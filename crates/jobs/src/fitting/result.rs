@@ -181,8 +181,8 @@ pub struct RunSummary {
     pub stop: Option<Stop>,
     /// How far it was from a limit.
     pub residual: f64,
-    /// Its last iterate u, unless that is long.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// Its last iterate u. A long one is not kept of every run, and JSON lacks it.
+    #[serde(skip_serializing_if = "is_left_out")]
     pub vector: Vec<f64>,
     /// <u₀,v> for each planted spike.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -217,7 +217,7 @@ impl FitResult {
             iterations: run.iterations,
             stop: run.stop,
             residual: run.residual,
-            vector: if tensor_core::is_long(&run.vector) { Vec::new() } else { run.vector.clone() },
+            vector: run.vector.clone(),
             start_overlaps: steps[0].overlaps.clone(),
             overlaps: trace.overlaps(&run.vector),
         });
@@ -326,6 +326,10 @@ fn in_words<S: Serializer>(
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
     (*reason).into().map(|doubt| doubt.to_string()).serialize(serializer)
+}
+
+fn is_left_out(vector: &[f64]) -> bool {
+    vector.is_empty() || tensor_core::is_long(vector)
 }
 
 fn by_column<S: Serializer>(estimates: &[Estimate], serializer: S) -> Result<S::Ok, S::Error> {

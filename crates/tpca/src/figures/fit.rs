@@ -66,8 +66,8 @@ fn coordinates(fit: &FitResult) -> Vec<Panel> {
         panels.push(bare(&found.vector).title(title));
     }
     if panels.is_empty() {
-        let highest =
-            fit.runs.iter().max_by(|a, b| a.eigenvalue.abs().total_cmp(&b.eigenvalue.abs()));
+        let kept = fit.runs.iter().filter(|run| !run.vector.is_empty());
+        let highest = kept.max_by(|a, b| a.eigenvalue.abs().total_cmp(&b.eigenvalue.abs()));
         let vector = highest.map_or(&[][..], |run| &run.vector);
         panels.push(bare(vector).title("No spike: where the highest run ended"));
     }

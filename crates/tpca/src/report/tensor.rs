@@ -122,6 +122,9 @@ pub(crate) fn resources(time: Timings, layout: Layout, ranks: usize) -> String {
     if ranks > 1 {
         report += &format!(", {} communicating on {ranks} ranks", seconds(time.communication));
     }
+    if layout.sparse {
+        report += "\nMemory: only the listed cells were held";
+    }
     if layout.streamed_rows > 0 {
         let size = |rows: usize| bytes(rows as u64 * layout.row_bytes);
         report += &format!(
