@@ -165,7 +165,7 @@ fn ambiguous_lines_are_named() {
         ("1 2 3 1\n1 2 1\n", "line 2: it has 3 numbers, but the lines before it have 4"),
         ("1 2.5 3 1\n", "line 1: 2.5 is not an index"),
         ("1 -2 3 1\n", "line 1: -2 is not an index"),
-        ("1 2 3e9 1\n", "line 1: 3000000000 is not an index"),
+        ("1 2 5e9 1\n", "line 1: 5000000000 is not an index"),
         ("1 2 3 inf\n", "line 1: inf is not finite"),
         ("1 2 3 1\n1 2 4 NA\n", "missing cells cannot be fitted"),
         ("2 5\n3 4\n1 2\n", "edges of a graph, add a column of ones"),
