@@ -1,4 +1,4 @@
-"""The sparse storage, on random edges of three nodes with one community among them."""
+"""The sparse storage, on random edges of three nodes."""
 
 import time
 from collections.abc import Iterator
@@ -10,18 +10,12 @@ from .report import Row, faster, no_slower, within
 from .steps import per_step
 
 EDGES_PER_NODE = 10
-# The community: its nodes, and the edges that are drawn among them.
-MEMBERS, INSIDE = 200, 50_000
 
 
 def write_edges(bench: Bench, n: int) -> str:
     """Writes NAME.tns for tpca and NAME.npy for the peers, and returns the name."""
     random, name = np.random.default_rng(1), f"edges{n}"
-    drawn = [
-        random.integers(0, n, (EDGES_PER_NODE * n, 3)),
-        random.integers(0, MEMBERS, (INSIDE, 3)),
-    ]
-    edges = np.sort(np.vstack(drawn))
+    edges = np.sort(random.integers(0, n, (EDGES_PER_NODE * n, 3)))
     edges = edges[(np.diff(edges) > 0).all(axis=1)]
     codes = np.sort(np.ravel_multi_index(tuple(edges.T), (n, n, n)))
     codes = random.permutation(codes[np.diff(codes, prepend=-1) > 0])

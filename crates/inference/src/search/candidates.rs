@@ -2,10 +2,13 @@
 
 use itertools::Itertools;
 use power_iter::{Deflated, Iteration, Run, choose_sign};
-use tensor_core::{Error, Operator, Vectors, dot};
+use tensor_core::{Error, LONG, Operator, Vectors, dot};
 
 use super::{Observed, Search, Stopped, round::related};
 use crate::{Component, Doubt, NoiseMoments, Phase, Start, Term};
+
+/// The runs that are measured in one pass, if their vectors are long.
+const LONG_BATCH: usize = 4;
 
 /// A term that is not claimed as a spike.
 #[derive(Debug, Clone, PartialEq)]
@@ -123,7 +126,7 @@ impl Search<'_> {
         terms: &mut Vec<Term>,
         (floor, stopped): (f64, Stopped),
     ) -> Result<(), Error> {
-        let (unit, level) = (self.unit(), self.unit() / self.info.unit);
+        let level = self.unit() / self.info.unit;
         let by_merit = |a: &&Run, b: &&Run| {
             b.converged()
                 .cmp(&a.converged())
@@ -143,27 +146,39 @@ impl Search<'_> {
                 runs.push(run);
             }
         }
-        if runs.is_empty() {
-            return Ok(());
-        }
+        // Measuring one takes several more vectors, so long ones take turns.
+        let (count, batch) = (terms.len(), if self.n() > LONG { LONG_BATCH } else { usize::MAX });
+        runs.chunks(batch)
+            .try_for_each(|runs| self.add_runs(on, list, (terms, count), runs, (floor, stopped)))
+    }
+
+    /// The same for some distinct `runs`, in what the first `count` of the terms leave.
+    fn add_runs(
+        &self,
+        on: &mut Observed,
+        list: &mut List,
+        (terms, count): (&mut Vec<Term>, usize),
+        runs: &[&Run],
+        (floor, stopped): (f64, Stopped),
+    ) -> Result<(), Error> {
+        let (unit, level) = (self.unit(), self.unit() / self.info.unit);
         let (vectors, mut images) =
             (Vectors::from_rows(self.n(), runs.iter().map(|run| &run.vector)), Vectors::default());
         self.pause(on.observer, on.data, Phase::Measuring)?;
         Deflated {
             operator: &mut self.stepping(on.data, false),
-            spikes: &self.spikes(terms),
+            spikes: &self.spikes(&terms[..count]),
             missing: self.model.missing,
         }
         .apply(&vectors, &mut images)?;
         // With no strength, they are measured but left in.
-        let count = terms.len();
-        let probes = terms
+        let probes = terms[..count]
             .iter()
             .cloned()
             .chain(runs.iter().map(|run| Term { strength: 0.0, ..Term::of(run) }));
         let residual = self.measure(on, &probes.collect_vec())?;
 
-        for (place, (run, image)) in runs.into_iter().zip(images.iter()).enumerate() {
+        for (place, (run, image)) in runs.iter().zip(images.iter()).enumerate() {
             let (u, eigenvalue) = (&run.vector, self.info.unit * run.eigenvalue);
             let left = dot(u, image);
             let cells = self.state.frame.set_aside.iter();

@@ -24,7 +24,7 @@ const STAGE_PASSES: usize = 12;
 /// About the vectors that a search for one spike holds at once: some for each start, and the others
 /// for an unfolding and for its measures of the noise.
 fn held(setup: &FitSetup) -> usize {
-    6 * setup.options.starts + 48
+    10 * setup.options.starts + 48
 }
 
 /// Collective: what a search that finds one spike would need.
