@@ -5,10 +5,14 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Sparse;
-use crate::{Instructions, Missing, Vectors, multiply};
+use crate::{Instructions, Missing, Vectors, folded::kernels::prefetch_line, multiply};
 
 /// The vectors whose coordinates fill one cache line, and so cost one miss.
 const LINE: usize = 8;
+/// Coordinates that take more bytes than this outgrow a core's own cache, and are prefetched.
+const CACHED_BYTES: usize = 1 << 21;
+/// They are asked for this many indices before their turn: about as many misses as a core can overlap.
+const AHEAD: usize = 48;
 
 impl Sparse {
     pub(super) fn step(&self, vectors: &Vectors, images: &mut Vectors) {
@@ -76,9 +80,17 @@ impl Sparse {
         images: &mut [&mut [f64]],
     ) {
         let indices: &[[u32; DEGREE]] = self.indices.as_chunks().0;
+        // With one vector, the processor runs far enough ahead by itself.
+        let needs_no_hint = WIDTH == 1 || size_of_val(table) <= CACHED_BYTES;
         for (place, slab) in band.enumerate() {
-            let mut totals = [0.0; WIDTH];
+            let (mut totals, next) = ([0.0; WIDTH], self.span(slab).start + AHEAD / DEGREE);
+            let mut coming = indices.get(next..).unwrap_or_default().iter();
             for (later, &sum) in indices[self.span(slab)].iter().zip(&self.sums[self.span(slab)]) {
+                if !needs_no_hint && let Some(coming) = coming.next() {
+                    coming
+                        .iter()
+                        .for_each(|&j| prefetch_line(table.as_ptr().wrapping_add(j as usize)));
+                }
                 let mut terms = [sum; WIDTH];
                 for &j in later {
                     let line = &table[j as usize];
