@@ -15,8 +15,9 @@ const MAX_ITERATIONS: usize = 1000;
 pub(crate) const PATIENCE: usize = 12;
 /// How long a random or given start may wander below the noise floor: the paper's budget.
 pub(crate) const WANDERING_PATIENCE: usize = 100;
-/// A residual of this many roundings can always be reached.
-const LEAST_TOLERANCE: f64 = 8.0;
+/// A spike's distance from its limit can be a few times its residual, and an image's error a few
+/// roundings.
+pub(crate) const FEW: f64 = 4.0;
 
 /// Where the runs of each round begin.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -185,8 +186,9 @@ pub(crate) fn require(holds: bool, name: &'static str, rule: &str) -> Result<(),
     if holds { Ok(()) } else { Err(Error::Setting { name, rule: rule.to_owned() }) }
 }
 
+/// A residual is the difference of two images, and can always be brought down to their errors.
 pub(crate) fn least_tolerance(precision: Precision) -> f64 {
-    LEAST_TOLERANCE * precision.epsilon()
+    2.0 * FEW * precision.epsilon()
 }
 
 /// A residual that entries stored in `precision` can always reach.

@@ -6,6 +6,8 @@
 //! the search.
 
 mod candidates;
+mod components;
+mod reframe;
 mod result;
 mod review;
 mod round;
@@ -21,7 +23,7 @@ pub use self::{
     result::{Caveat, Fit, Stopped},
 };
 use crate::{
-    Digging, Model, Observer, Options, Phase, Polish, Snapshot, Start, Term,
+    Digging, Frame, Model, Observer, Options, Phase, Polish, Snapshot, Start, Term,
     noise::{Mirrors, NoiseModel, flips::Examination},
     observer::pause,
     options::check_starts,
@@ -101,7 +103,7 @@ impl<'a> Search<'a> {
         };
         search.enter_frame(data)?;
         let mut terms = search.state.terms.clone();
-        if !terms.is_empty() || search.state.frame != crate::Frame::default() {
+        if !terms.is_empty() || search.state.frame != Frame::default() {
             search.residual = measure(data, options, &search.spikes(&terms), model.missing)?;
         }
         search.noise = search.noise_beside(&terms);
@@ -188,6 +190,10 @@ impl<'a> Search<'a> {
 
     fn confirmed(&self) -> usize {
         self.state.terms.iter().filter(|term| term.is_confirmed()).count()
+    }
+
+    fn confirmed_terms(&self) -> Vec<Term> {
+        self.state.terms.iter().filter(|term| term.is_confirmed()).cloned().collect()
     }
 
     fn is_digging(&self) -> bool {

@@ -3,19 +3,20 @@
 //! Scaling keeps the model, since β v^⊗k becomes β (d ∘ v)^⊗k, and a fit of the scaled tensor is one
 //! by weighted least squares. The scales come from Sinkhorn's iteration on the squared residual.
 
-use tensor_core::{Error, Residual, Spikes};
+use tensor_core::{Error, Residual};
 
 use super::{Leverage, NoiseModel};
 use crate::chance::{MeanSquare, NEGLIGIBLE, margin, margin_among, median};
 
-/// The scales that even out what some spikes leave, or `None` if it is even as it stands, or could
-/// be by chance unless the caller `insists`. `measure` gives the spikes and their residual under some scales, and is called at most `passes` times.
+/// The scales that even out what a fit with this `leverage` leaves, or `None` if that is even as it
+/// stands, or could be by chance unless the caller `insists`. `measure` gives the residual under some
+/// scales, and is called at most once more than `passes`.
 pub(crate) fn equalise(
-    noise: &NoiseModel,
+    (noise, leverage): (&NoiseModel, &Leverage),
     (passes, insists): (usize, bool),
-    mut measure: impl FnMut(Option<&[f64]>) -> Result<(Spikes, Residual), Error>,
+    mut measure: impl FnMut(Option<&[f64]>) -> Result<Residual, Error>,
 ) -> Result<Option<Vec<f64>>, Error> {
-    let mut rows = Rows::new(noise, measure(None)?);
+    let mut rows = Rows::new(noise, leverage, measure(None)?);
     if !insists && rows.agree_within_chance() {
         return Ok(None);
     }
@@ -31,16 +32,29 @@ pub(crate) fn equalise(
         scales.iter_mut().zip(factors).for_each(|(scale, factor)| *scale *= factor.powf(step));
         let usual = median(noise.over_occupied(scales.iter().copied()));
         tensor_core::scale(&mut scales, usual.recip());
-        rows = Rows::new(noise, measure(Some(&scales))?);
+        rows = Rows::new(noise, leverage, measure(Some(&scales))?);
     }
     Ok(Some(scales))
 }
 
-/// Whether these `factors` of the coordinates are all negligibly far from one value.
+/// The factor on the variances that an equalised `residual` shows. Scales that are fitted to the noise
+/// add their own relative variance in each later mode, and hide twice as much by muting large cells.
+pub(crate) fn cost_of_fitted_scales(noise: &NoiseModel, residual: &Residual) -> f64 {
+    let variance = relative_variance(noise, residual);
+    let credit = margin().powi(2) * (variance - 3.0 / noise.columns()).max(0.0);
+    1.0 + 3.0 * (noise.order() - 1) as f64 * variance / (1.0 + credit)
+}
+
+/// A bound on the relative variance of a typical row's energy.
+fn relative_variance(noise: &NoiseModel, residual: &Residual) -> f64 {
+    median(noise.typical_squares(residual).map(|(_, energy, square)| square / energy))
+}
+
+/// Whether these `factors` of the coordinates would change all variances alike, or nearly so.
 pub(crate) fn are_alike(noise: &NoiseModel, factors: impl Iterator<Item = f64>) -> bool {
     let bounds = |(low, high): (f64, f64), x: f64| (low.min(x), high.max(x));
     let (low, high) = noise.over_occupied(factors).fold((f64::INFINITY, 0.0), bounds);
-    high * (1.0 - NEGLIGIBLE) <= low * (1.0 + NEGLIGIBLE)
+    high * high * (1.0 - NEGLIGIBLE) <= low * low * (1.0 + NEGLIGIBLE)
 }
 
 struct Rows<'a> {
@@ -51,19 +65,17 @@ struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    fn new(noise: &'a NoiseModel, (spikes, residual): (Spikes, Residual)) -> Self {
+    fn new(noise: &'a NoiseModel, leverage: &Leverage, residual: Residual) -> Self {
         let k = noise.order() as f64;
         let modes = residual.squares.iter().zip(&residual.gram_diagonal);
         let mut energies: Vec<f64> =
             modes.map(|(first, later)| (first + (k - 1.0) * later) / k).collect();
-        Leverage::new(noise, &spikes).restore_energies(&mut energies);
+        leverage.restore_energies(&mut energies);
         Self { noise, energies, residual }
     }
 
     fn agree_within_chance(&self) -> bool {
-        let variance = median(
-            self.noise.typical_squares(&self.residual).map(|(_, energy, square)| square / energy),
-        );
+        let variance = relative_variance(self.noise, &self.residual);
         let (law, side) = (MeanSquare::new(variance), self.noise.side);
         let mean = self.energies.iter().sum::<f64>() / side as f64;
         let scores = || {

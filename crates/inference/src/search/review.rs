@@ -1,20 +1,13 @@
 //! The review of what the terms leave, which decides whether and how the search goes on.
 
 use power_iter::Run;
-use tensor_core::{Error, add_scaled, normalize};
+use tensor_core::{Data, Error, add_scaled, normalize};
 
 use super::{Observed, Search};
 use crate::{
-    Course, Digging, Frame, Pending, Phase, Standing, Start, Term,
-    chance::{NEGLIGIBLE, margin},
-    frame::SetAside,
-    noise::{
-        Rest,
-        equalise::{are_alike, equalise},
-        flips::{Curvature, Examination, examine},
-        wild,
-    },
-    options::PATIENCE,
+    Course, Digging, Pending, Phase, Standing, Start, Term,
+    chance::margin,
+    noise::{Rest, flips::{Curvature, Examination, examine}},
 };
 
 impl Search<'_> {
@@ -65,7 +58,7 @@ impl Search<'_> {
         let excused = self.spectrum.map_or(0.0, |spectrum| spectrum.strongest.min(floor).powi(2));
         let rest = Rest { noise: &self.noise, spikes: &self.spikes(&self.state.terms) };
         let pause =
-            |data: &mut dyn tensor_core::Data| self.pause(on.observer, data, Phase::Measuring);
+            |data: &mut dyn Data| self.pause(on.observer, data, Phase::Measuring);
         let examination = examine(on.data, rest, (&self.residual, excused), pause)?;
         Ok(self.examination.insert(examination).clone())
     }
@@ -120,127 +113,5 @@ impl Search<'_> {
             self.state.course.split_was_tried = true;
         }
         self.state.pending.is_some()
-    }
-
-    /// Sets aside the wild cells of what the confirmed terms leave, and equalises the others. Says
-    /// whether that is another frame than the present one.
-    fn reframe(&mut self, on: &mut Observed) -> Result<bool, Error> {
-        // Frames and terms are fitted to each other in turn, which need not come to rest.
-        if self.state.course.framings >= PATIENCE {
-            return Ok(false);
-        }
-        let mut frame = self.without_wild_cells(on)?;
-        let may_equalise = self.noise.known.is_none()
-            && self.options.intervals == crate::IntervalKind::Calibrated
-            && !self.state.course.as_it_stands;
-        if may_equalise {
-            // A term that has only just failed may pass once it is spread evenly.
-            let insists = !self.is_digging() && self.confirmed() < self.state.terms.len();
-            let scales = equalise(&self.noise, (PATIENCE, insists), |scales| {
-                self.measure_confirmed(on, &frame.with_scales(scales))
-            })?;
-            frame = frame.with_scales(scales.as_deref());
-        }
-        if self.is_like_present(&frame) {
-            on.data.amend(self.state.frame.amendment(self.n()));
-            self.state.course.framings = PATIENCE;
-            return Ok(false);
-        }
-        self.state.course.framings += 1;
-        self.change_frame(on, frame)?;
-        self.settle_again(
-            self.state.terms.iter().map(|term| Term { held: false, ..term.clone() }).collect(),
-        );
-        Ok(true)
-    }
-
-    fn is_like_present(&self, frame: &Frame) -> bool {
-        let (present, sd) = (&self.state.frame, self.judgement().pooled_variance().sqrt());
-        let is_same = |(old, new): (&SetAside, &SetAside)| {
-            let scale: f64 = old.index.iter().map(|&i| present.scale(i)).product();
-            old.index == new.index && scale * (old.filled - new.filled).abs() <= NEGLIGIBLE * sd
-        };
-        frame.scales.is_some() == present.scales.is_some()
-            && are_alike(&self.noise, (0..self.n()).map(|i| frame.scale(i) / present.scale(i)))
-            && frame.set_aside.len() == present.set_aside.len()
-            && present.set_aside.iter().zip(&frame.set_aside).all(is_same)
-    }
-
-    fn change_frame(&mut self, on: &mut Observed, frame: Frame) -> Result<(), Error> {
-        self.state.terms = self.terms_in(&frame, &self.state.terms);
-        self.state.frame = frame;
-        self.state.course.review_is_due = false;
-        self.enter_frame(on.data)?;
-        self.residual = on.data.residual(&self.spikes(&self.state.terms), self.model.missing)?;
-        self.noise = self.noise_beside(&self.state.terms);
-        Ok(())
-    }
-
-    /// `terms` of the present frame, as they are in `frame`.
-    pub(super) fn terms_in<'t>(
-        &self,
-        frame: &Frame,
-        terms: impl IntoIterator<Item = &'t Term>,
-    ) -> Vec<Term> {
-        let convert = |term: &Term| {
-            let mut term = term.clone();
-            self.state.frame.convert(frame, self.order(), &mut term.strength, &mut term.vector);
-            term
-        };
-        terms.into_iter().map(convert).collect()
-    }
-
-    /// The confirmed terms, and what they leave in `frame`.
-    fn measure_confirmed(
-        &self,
-        on: &mut Observed,
-        frame: &Frame,
-    ) -> Result<(tensor_core::Spikes, tensor_core::Residual), Error> {
-        let terms =
-            self.terms_in(frame, self.state.terms.iter().filter(|term| term.is_confirmed()));
-        if *frame == self.state.frame && terms.len() == self.state.terms.len() {
-            return Ok((self.spikes(&terms), self.residual.clone()));
-        }
-        on.data.amend(frame.amendment(self.n()));
-        Ok((self.spikes(&terms), self.measure(on, &terms)?))
-    }
-
-    /// The present frame, with those cells set aside that are wild beside the confirmed terms.
-    fn without_wild_cells(&self, on: &mut Observed) -> Result<Frame, Error> {
-        let mut frame = Frame { set_aside: Vec::new(), ..self.state.frame.clone() };
-        if self.state.frame.set_aside.is_empty()
-            && !wild::has_heavy_tail(&self.noise, &self.residual)
-        {
-            return Ok(frame);
-        }
-        let confirmed: Vec<Term> =
-            self.state.terms.iter().filter(|term| term.is_confirmed()).cloned().collect();
-        on.data.amend(frame.amendment(self.n()));
-        self.pause(on.observer, on.data, Phase::Measuring)?;
-        let (cells, usual) =
-            wild::find(on.data, Rest { noise: &self.noise, spikes: &self.spikes(&confirmed) })?;
-        if cells.is_empty() {
-            return Ok(frame);
-        }
-        on.data.amend(tensor_core::Amendment::default());
-        let values = on.data.cells(&cells.concat())?;
-        let fitted = self.terms_in(&Frame::default(), &confirmed);
-        for (index, value) in cells.into_iter().zip(values) {
-            let mut cell = SetAside { index, value, filled: 0.0 };
-            cell.filled =
-                fitted.iter().map(|term| term.strength * cell.product(&term.vector)).sum();
-            frame.set_aside.push(cell);
-        }
-        // Cells on which a confirmed spike rests are its own, however they stand out.
-        for Term { vector, .. } in &confirmed {
-            if frame.share_set_aside(vector) > NEGLIGIBLE {
-                let mean = (self.noise.side as f64).powi(-(self.order() as i32));
-                frame.set_aside.retain(|cell| cell.product(vector).powi(2) < mean);
-            }
-        }
-        if frame.level == 1.0 && usual < f64::from(f32::EPSILON) {
-            frame.level = usual.powf(-1.0 / self.order() as f64);
-        }
-        Ok(frame)
     }
 }

@@ -9,14 +9,12 @@ use super::Search;
 use crate::{
     NoiseMoments, Standing, Term,
     chance::{NEGLIGIBLE, median},
-    noise::{Leverage, NoiseModel, effective_columns, steady, wild::has_heavy_tail},
+    noise::{Leverage, NoiseModel, effective_columns, equalise::cost_of_fitted_scales, steady, wild::has_heavy_tail},
+    options::FEW,
 };
 
 /// Vectors that overlap more than this may belong to one spike, or to one that hides two.
 pub(crate) const RELATED: f64 = 0.3;
-/// A spike's distance from its limit can be a few times its residual, and an image's error a few
-/// roundings.
-const FEW: f64 = 4.0;
 
 /// Some terms, with what they leave.
 pub(super) struct Judgement<'a> {
@@ -241,11 +239,13 @@ impl Judgement<'_> {
     /// The [`variances`](Self::variances), with as little of their chance scatter as can be had.
     pub(super) fn steady_variances(&self, term: usize) -> Vec<f64> {
         let mut variances = self.variances(term);
-        if self.noise.known.is_none() {
-            let evenly = || self.noise.occupied.iter().map(|&is| f64::from(is)).collect();
-            let energies =
-                if self.search.state.frame.scales.is_some() { self.energies() } else { evenly() };
-            steady(&self.noise, &self.terms[term].vector, &energies, &mut variances);
+        let u = &self.terms[term].vector;
+        if self.search.state.frame.scales.is_some() {
+            steady(&self.noise, u, &self.energies(), &mut variances);
+            scale(&mut variances, cost_of_fitted_scales(&self.noise, self.residual));
+        } else if self.noise.known.is_none() {
+            let evenly: Vec<f64> = self.noise.occupied.iter().map(|&is| f64::from(is)).collect();
+            steady(&self.noise, u, &evenly, &mut variances);
         }
         variances
     }

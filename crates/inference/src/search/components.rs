@@ -1,0 +1,142 @@
+//! From the confirmed terms of a search to components with intervals.
+
+use itertools::Itertools;
+use power_iter::{choose_sign, diagonalize};
+use tensor_core::{Error, dot};
+
+use super::{Caveat, Observed, Search, round::related, test::Judgement};
+use crate::{
+    Component, Doubt, IntervalKind, NoiseMoments, Quantity, Standing, Term,
+    chance::margin,
+    intervals::{Limits, Outcome},
+    noise::{Rest, skew, wild},
+};
+
+impl Search<'_> {
+    /// The confirmed terms, by falling |λ|.
+    pub(super) fn components(&self, on: &mut Observed, caveat: Option<Caveat>) -> Result<Vec<Component>, Error> {
+        let (all, terms) = (&self.state.terms, self.confirmed_terms());
+        if terms.is_empty() {
+            return Ok(Vec::new());
+        }
+        // Terms that have not passed may have absorbed noise, so for the intervals they count as noise.
+        let left = if terms.len() == all.len() { self.residual.clone() } else { self.measure(on, &terms)? };
+        let mut spikes = self.spikes(&terms);
+        let is_checked = caveat.is_none() && self.options.checks_the_model();
+        if is_checked && self.model.is_symmetric_matrix() && wild::has_heavy_tail(&self.noise, &left) {
+            spikes.strengths = skew::unskewed(on.data, Rest { noise: &self.noise, spikes: &spikes })?;
+        }
+
+        let (judgement, confirmed) = (self.judgement(), self.judge(&terms, &left));
+        let numbers = all.iter().positions(Term::is_confirmed).collect_vec();
+        let variances = |(place, &term)| self.variances_for_intervals(term, confirmed.steady_variances(place));
+        let limits = Limits {
+            spikes: &spikes,
+            order: self.order(),
+            kind: self.options.intervals,
+            variances: numbers.iter().enumerate().map(variances).collect(),
+            grains: terms.iter().map(|term| confirmed.grain(&term.vector)).collect(),
+            symmetry: if terms.iter().any(|term| term.symmetrised) { 1.0 } else { judgement.noise.symmetry },
+            numerical: terms.iter().map(|term| term.error + self.rounding(all) / term.strength.abs()).collect(),
+            scales: self.state.frame.scales.as_deref(),
+            energies: &confirmed.energies(),
+        };
+        let each = itertools::izip!(numbers, self.unscaled(&terms), limits.estimate(), &limits.variances);
+        let components = each.map(|(term, unscaled, outcome, variances)| {
+            let along = NoiseMoments::of(variances, &all[term].vector, 0.0).along;
+            let deviation = ((1.0 + limits.symmetry * (self.order() - 1) as f64) * along).sqrt();
+            let outcome = self.doubt_of(term, caveat).map_or(outcome, Err);
+            self.component(&judgement, (term, unscaled), outcome, deviation)
+        });
+        Ok(components.sorted_by(|a, b| b.eigenvalue.abs().total_cmp(&a.eigenvalue.abs())).collect())
+    }
+
+    /// The component of the term with this number, whose strength has the standard `deviation`.
+    fn component(&self, judgement: &Judgement, (term, unscaled): (usize, Term), mut estimated: Outcome, deviation: f64) -> Component {
+        let Term { strength, mut vector, iterations, standing, .. } = unscaled;
+        let mut eigenvalue = self.unit() * strength;
+        choose_sign(self.order(), &mut eigenvalue, &mut vector);
+        let [taken_out, left_in] = judgement.floors(term);
+        let floor = match standing {
+            // It passed in another frame.
+            Standing::Confirmed { floor } if left_in >= 1.0 => floor.max(taken_out),
+            _ => left_in,
+        };
+
+        let mut strength = Quantity::new(eigenvalue, None);
+        if let Ok(spike) = &mut estimated {
+            let sign = dot(spike.vector(), &vector).signum();
+            spike.rescale(self.unit() * sign.powi(self.order() as i32), sign);
+            strength = Quantity::new(spike.strength.value, Some(spike.strength.se));
+            if self.options.intervals == IntervalKind::Calibrated {
+                let terms = &self.state.terms;
+                strength.headroom = self.evidence(terms, term) / self.observed(&terms[term].vector) * (1.0 - taken_out) / deviation;
+            }
+        }
+        Component { eigenvalue, vector, iterations, floor: floor * eigenvalue.abs(), strength, estimated }
+    }
+
+    /// `terms` as they are without the scales, which the spikes of a matrix are not orthogonal under.
+    pub(super) fn unscaled(&self, terms: &[Term]) -> Vec<Term> {
+        let mut terms = self.terms_in(&self.state.frame.with_scales(None), terms);
+        if self.model.is_symmetric_matrix()
+            && self.state.frame.scales.is_some()
+            && !terms.is_empty()
+        {
+            let orthogonal = diagonalize(&self.spikes(&terms));
+            for (term, (strength, u)) in terms.iter_mut().zip(orthogonal.iter()) {
+                (term.strength, term.vector) = (strength, u.to_vec());
+            }
+        }
+        terms
+    }
+
+    /// What the search knows against the intervals of a term.
+    fn doubt_of(&self, term: usize, caveat: Option<Caveat>) -> Option<Doubt> {
+        let near = || {
+            self.state
+                .terms
+                .iter()
+                .filter(|other| related(&other.vector, &self.state.terms[term].vector))
+        };
+        let under = self.examination.as_ref().and_then(|rest| rest.under_spikes.get(term));
+        if caveat == Some(Caveat::NotNoise) {
+            Some(Doubt::NotNoise)
+        } else if near().any(|other| other.held) {
+            Some(Doubt::Unsettled)
+        } else if near().any(|other| !other.is_confirmed()) {
+            Some(Doubt::TooClose)
+        } else {
+            under
+                .and_then(|under| under.curvature.as_ref())
+                .filter(|curvature| curvature.score > margin() && caveat.is_none())
+                .map(|_| Doubt::Merged)
+        }
+    }
+
+    /// The D_i for the intervals of a term, from the `variances` that its cells show.
+    fn variances_for_intervals(&self, term: usize, mut variances: Vec<f64>) -> Vec<f64> {
+        let (Term { vector: u, symmetrised, .. }, k) =
+            (&self.state.terms[term], self.order() as f64);
+        if *symmetrised {
+            let under = self.examination.as_ref().and_then(|rest| rest.under_spikes.get(term));
+            let later = under
+                .filter(|_| self.noise.known.is_none())
+                .map_or(variances.clone(), |under| under.later_variances.clone());
+            let mean = |first: f64, later: f64| {
+                (first + (k - 1.0) * later) * self.noise.coherence() / (k * k)
+            };
+            variances.iter_mut().zip(later).for_each(|(first, later)| *first = mean(*first, later));
+        }
+        // Cells that are missing were filled from the fit, so only the others pull it back: the same
+        // noise moves it further.
+        let (set_aside, power) =
+            (self.state.frame.share_set_aside(u), if self.noise.known.is_some() { 1 } else { 2 });
+        for (variance, share) in
+            variances.iter_mut().zip(self.model.missing.observed_shares(u, self.order()))
+        {
+            *variance /= (share * (1.0 - set_aside)).powi(power);
+        }
+        variances
+    }
+}
