@@ -26,6 +26,8 @@ pub enum Doubt {
     Merged,
     /// It overlaps another term too closely.
     TooClose,
+    /// There are too many terms for the cells.
+    Crowded,
     /// It is one of three or more spikes of a matrix that have about one strength.
     Tied,
     /// The noise of some coordinates swamps its length.
@@ -51,6 +53,7 @@ impl fmt::Display for Doubt {
             Self::TooClose => {
                 "it is too close to another term for their strengths to be told apart"
             }
+            Self::Crowded => "the tensor has too few cells to tell so many terms apart",
             Self::Tied => {
                 "it is tied with several others, so only the space that they span is known"
             }

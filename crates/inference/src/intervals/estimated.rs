@@ -42,7 +42,7 @@ impl Estimated {
     ) -> Self {
         let reach = (limit.pull * limit.overlap).powi(2);
         // Two events more, as in Agresti and Coull's interval, unless many were seen.
-        let events = (2.0 * grain).min(limit.along);
+        let events = 2.0 * grain;
         let unseen = |variance: &f64| {
             events * (events / (events + variance).max(f64::MIN_POSITIVE)).powi(2) / reach
         };

@@ -5,13 +5,13 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use itertools::Itertools;
 use nalgebra::DMatrix;
 use power_iter::{columns, diagonalize};
-use tensor_core::{Spikes, Vectors, norm, scale};
+use tensor_core::{Spikes, Vectors, scale};
 
 use super::{
     Estimated, Level,
     limits::{Outcome, revise},
 };
-use crate::Doubt;
+use crate::{Doubt, chance::margin};
 
 /// Spikes that are orthogonal under some `scales` are not so without them. This mixes them into
 /// those that are, with the same sum.
@@ -69,7 +69,7 @@ pub(super) fn own_variance(outcome: &Outcome) -> f64 {
 
 /// Noise z between two spikes turns them into each other by the angle θ with sin 2θ = 2z / gap, for
 /// the gap between their eigenvalues, and pushes those apart by z² / gap.
-pub(super) fn couple(outcomes: &mut [Outcome], own_variances: &[f64]) {
+pub(super) fn couple(outcomes: &mut [Outcome], own_variances: &[f64], between: f64) {
     let all = outcomes.iter().cloned().zip(own_variances).enumerate();
     let all = all.filter_map(|(term, (spike, own))| Some((term, spike.ok()?, own))).collect_vec();
     // The angle is not normal. Its standard error is the one that makes the usual interval exact.
@@ -77,7 +77,7 @@ pub(super) fn couple(outcomes: &mut [Outcome], own_variances: &[f64]) {
     revise(outcomes, |term, spike| {
         let beta = spike.strength.value;
         let (mut drift, mut shortening, mut push) = (Vectors::new(spike.vector.len()), 0.0, 0.0);
-        let mut is_exact_tie = false;
+        let (mut is_exact_tie, mut others) = (false, vec![(beta, 0.0)]);
         for (_, other, own) in all.iter().filter(|(other, ..)| *other != term) {
             let gamma = other.strength.value;
             let both = beta * beta * spike.variance_along(&other.vector)
@@ -85,7 +85,7 @@ pub(super) fn couple(outcomes: &mut [Outcome], own_variances: &[f64]) {
             // The noise within their span is in both, but turns them only once.
             let within = (beta * gamma).abs() * (own_variances[term] * **own).sqrt() / 2.0;
             let (noise, rounding) = (
-                (both - within).max(both / 2.0),
+                between * (both - within).max(both / 2.0),
                 (beta * spike.numerical).abs() + (gamma * other.numerical).abs(),
             );
             let (gap, reach) = (beta - gamma, 2.0 * quantile * noise.sqrt().hypot(rounding));
@@ -97,13 +97,14 @@ pub(super) fn couple(outcomes: &mut [Outcome], own_variances: &[f64]) {
             };
             is_exact_tie |= gap.abs() <= 2.0 * quantile * rounding;
             push += noise * gap / (gap * gap + noise).max(f64::MIN_POSITIVE);
+            others.push((gamma, noise.sqrt().hypot(rounding)));
             shortening += angle * angle / 2.0;
             let mut turn = other.vector.clone();
             scale(&mut turn, angle);
             drift.push(&turn);
         }
         // With one tie, either spike is still nearer to its own estimate. With two it need not be.
-        if norm(drift.as_flat()) > 1.0 - f64::EPSILON.sqrt() {
+        if is_one_of_several(beta, others, quantile) {
             return Err(Doubt::Tied);
         }
         // Each turn also shortens the spike's own part by θ²/2; under an exact tie it may be reversed.
@@ -114,4 +115,12 @@ pub(super) fn couple(outcomes: &mut [Outcome], own_variances: &[f64]) {
         spike.strength.se = spike.strength.se.hypot(push);
         Ok(())
     });
+}
+
+/// Whether `own` and two or more of the other `eigenvalues`, each given with the noise between them, could
+/// be equal. Noise pushes equal eigenvalues apart, so their gaps may be wider than those of a pair.
+fn is_one_of_several(own: f64, mut eigenvalues: Vec<(f64, f64)>, quantile: f64) -> bool {
+    eigenvalues.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut chains = eigenvalues.chunk_by(|a, b| b.0 - a.0 <= (margin() + quantile) * a.1.max(b.1));
+    chains.any(|chain| chain.len() > 2 && chain.iter().any(|(value, _)| *value == own))
 }

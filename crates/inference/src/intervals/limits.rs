@@ -13,6 +13,10 @@ pub(crate) struct Limits<'a> {
     pub(crate) kind: IntervalKind,
     /// The variances D_i of each.
     pub(crate) variances: Vec<Vec<f64>>,
+    /// For each, a factor on the variance of its strength.
+    pub(crate) loudness: Vec<f64>,
+    /// A factor on the variance of the noise that turns the spikes of a matrix into each other.
+    pub(crate) between: f64,
     /// For each, what one loud cell adds to a D_i.
     pub(crate) grains: Vec<f64>,
     /// See [`NoiseMoments::symmetry`].
@@ -62,9 +66,10 @@ impl Limits<'_> {
             revise(&mut outcomes, |_, spike| spike.unscale(scales, self.order, self.symmetry));
         }
         if self.order == 2 {
-            in_matrix::couple(&mut outcomes, &own_variances);
+            in_matrix::couple(&mut outcomes, &own_variances, self.between);
         }
-        revise(&mut outcomes, |_, spike| {
+        revise(&mut outcomes, |term, spike| {
+            spike.strength.se *= self.loudness[term].sqrt();
             spike.strength.se = spike.strength.se.hypot(spike.numerical * spike.strength.value);
             if spike.strength.se.is_finite() { Ok(()) } else { Err(Doubt::TooWeak) }
         });

@@ -3,7 +3,7 @@
 //! Scaling keeps the model, since β v^⊗k becomes β (d ∘ v)^⊗k, and a fit of the scaled tensor is one
 //! by weighted least squares. The scales come from Sinkhorn's iteration on the squared residual.
 
-use tensor_core::{Error, Residual};
+use tensor_core::{Error, Residual, dot};
 
 use super::{Leverage, NoiseModel};
 use crate::chance::{MeanSquare, NEGLIGIBLE, margin, margin_among, median};
@@ -21,10 +21,11 @@ pub(crate) fn equalise(
         return Ok(None);
     }
     let mut scales = vec![1.0; noise.occupied.len()];
+    let before = rows.unevenness();
     for pass in 0..passes {
         let factors = rows.balancing_factors(&scales);
         if are_alike(noise, factors.iter().copied()) {
-            return Ok((pass > 0).then_some(scales));
+            break;
         }
         // A whole step is exact if the variances are products of one number for each index. A loud
         // block responds to all k indices at once, and needs a k-th of it.
@@ -34,7 +35,8 @@ pub(crate) fn equalise(
         tensor_core::scale(&mut scales, usual.recip());
         rows = Rows::new(noise, leverage, measure(Some(&scales))?);
     }
-    Ok(Some(scales))
+    // Not every pattern can be evened out: on a bipartite one, the scales only drift apart.
+    Ok((rows.unevenness() < before / 2.0).then_some(scales))
 }
 
 /// The factor on the variances that an equalised `residual` shows. Scales that are fitted to the noise
@@ -72,6 +74,12 @@ impl<'a> Rows<'a> {
             modes.map(|(first, later)| (first + (k - 1.0) * later) / k).collect();
         leverage.restore_energies(&mut energies);
         Self { noise, energies, residual }
+    }
+
+    /// The variance of the energies, over the square of their mean.
+    fn unevenness(&self) -> f64 {
+        let total: f64 = self.energies.iter().sum();
+        self.noise.side as f64 * dot(&self.energies, &self.energies) / (total * total) - 1.0
     }
 
     fn agree_within_chance(&self) -> bool {

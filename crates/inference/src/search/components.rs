@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use power_iter::{choose_sign, diagonalize};
-use tensor_core::{Error, dot};
+use tensor_core::{Error, add_scaled, dot, normalize};
 
 use super::{Caveat, Observed, Search, round::related, test::Judgement};
 use crate::{
@@ -29,12 +29,15 @@ impl Search<'_> {
 
         let (judgement, confirmed) = (self.judgement(), self.judge(&terms, &left));
         let numbers = all.iter().positions(Term::is_confirmed).collect_vec();
-        let variances = |(place, &term)| self.variances_for_intervals(term, confirmed.steady_variances(place));
+        let steady = (0..terms.len()).map(|place| confirmed.steady_variances(place)).collect_vec();
+        let variances = |(place, &term)| self.variances_for_intervals(term, Vec::clone(&steady[place]));
         let limits = Limits {
             spikes: &spikes,
             order: self.order(),
             kind: self.options.intervals,
             variances: numbers.iter().enumerate().map(variances).collect(),
+            loudness: steady.iter().enumerate().map(|(place, steady)| confirmed.loudness_under(place, steady)).collect(),
+            between: self.noise_between(on, &terms, caveat)?,
             grains: terms.iter().map(|term| confirmed.grain(&term.vector)).collect(),
             symmetry: if terms.iter().any(|term| term.symmetrised) { 1.0 } else { judgement.noise.symmetry },
             numerical: terms.iter().map(|term| term.error + self.rounding(all) / term.strength.abs()).collect(),
@@ -91,6 +94,33 @@ impl Search<'_> {
         terms
     }
 
+    /// Whether the terms of a tensor have more parameters than they leave of its symmetric part. Other
+    /// terms might then fit it as well.
+    fn is_crowded(&self) -> bool {
+        let entries = self.model.missing.observed_sets(self.noise.side, self.order());
+        self.order() > 2 && self.state.terms.len() > 1 && (2 * self.state.terms.len() * self.noise.side) as f64 > entries
+    }
+
+    /// How much louder the noise is that turns two spikes of a matrix into each other, than that under
+    /// either. It is the noise under their sum and their difference, as two equal communities show.
+    fn noise_between(&self, on: &mut Observed, terms: &[Term], caveat: Option<Caveat>) -> Result<f64, Error> {
+        if self.order() > 2 || terms.len() < 2 || self.noise.known.is_some() || caveat == Some(Caveat::NotNoise) {
+            return Ok(1.0);
+        }
+        let in_order = (0..terms.len()).sorted_by(|&a, &b| terms[a].strength.total_cmp(&terms[b].strength));
+        let (pairs, mut probes) = (in_order.tuple_windows::<(_, _)>().collect_vec(), terms.to_vec());
+        for (&(a, b), sign) in pairs.iter().cartesian_product([1.0, -1.0]) {
+            let mut vector = terms[a].vector.clone();
+            add_scaled(&mut vector, sign, &terms[b].vector);
+            normalize(&mut vector);
+            probes.push(Term { vector, ..Term::default() });
+        }
+        let variances = self.measure(on, &probes)?.variances;
+        let along = |probe: usize| NoiseMoments::of(&variances[probe], &probes[probe].vector, 0.0).along;
+        let turned = (terms.len()..probes.len()).step_by(2).map(|first| along(first) + along(first + 1));
+        Ok(turned.zip(pairs).map(|(turned, (a, b))| turned / (along(a) + along(b))).fold(1.0, f64::max))
+    }
+
     /// What the search knows against the intervals of a term.
     fn doubt_of(&self, term: usize, caveat: Option<Caveat>) -> Option<Doubt> {
         let near = || {
@@ -102,6 +132,8 @@ impl Search<'_> {
         let under = self.examination.as_ref().and_then(|rest| rest.under_spikes.get(term));
         if caveat == Some(Caveat::NotNoise) {
             Some(Doubt::NotNoise)
+        } else if self.is_crowded() && caveat.is_none() {
+            Some(Doubt::Crowded)
         } else if near().any(|other| other.held) {
             Some(Doubt::Unsettled)
         } else if near().any(|other| !other.is_confirmed()) {

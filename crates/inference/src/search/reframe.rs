@@ -1,6 +1,7 @@
 //! Changing the frame of a search: which cells are set aside, and how the coordinates are scaled.
 
-use tensor_core::{Amendment, Error, Residual};
+use power_iter::Deflated;
+use tensor_core::{Amendment, Error, Operator, Residual, Vectors, dot};
 
 use super::{Observed, Search};
 use crate::{
@@ -19,8 +20,12 @@ impl Search<'_> {
         if self.state.course.framings >= PATIENCE {
             return Ok(false);
         }
-        let mut frame = self.without_wild_cells(on)?;
-        let may_equalise = self.noise.known.is_none()
+        // Weights would mute the rare events of a skewed noise, just as setting them aside would.
+        let without_wild = self.without_wild_cells(on)?;
+        let is_skewed = without_wild.is_none();
+        let mut frame = without_wild.unwrap_or_default();
+        let may_equalise = !is_skewed
+            && self.noise.known.is_none()
             && self.options.intervals == IntervalKind::Calibrated
             && !self.state.course.as_it_stands;
         if may_equalise {
@@ -98,13 +103,14 @@ impl Search<'_> {
         self.measure(on, &terms)
     }
 
-    /// The present frame, with those cells set aside that are wild beside the confirmed terms.
-    fn without_wild_cells(&self, on: &mut Observed) -> Result<Frame, Error> {
+    /// The present frame, with those cells set aside that are wild beside the confirmed terms; or
+    /// `None` if such cells only balance the others.
+    fn without_wild_cells(&self, on: &mut Observed) -> Result<Option<Frame>, Error> {
         let mut frame = Frame { set_aside: Vec::new(), ..self.state.frame.clone() };
         if self.state.frame.set_aside.is_empty()
             && !wild::has_heavy_tail(&self.noise, &self.residual)
         {
-            return Ok(frame);
+            return Ok(Some(frame));
         }
         let confirmed = self.confirmed_terms();
         on.data.amend(frame.amendment(self.n()));
@@ -112,8 +118,12 @@ impl Search<'_> {
         let (cells, usual) =
             wild::find(on.data, Rest { noise: &self.noise, spikes: &self.spikes(&confirmed) })?;
         if cells.is_empty() {
-            return Ok(frame);
+            return Ok(Some(frame));
         }
+        let ones = Vectors::from_flat(self.n(), (0..self.n()).map(|i| frame.scale(i).recip()).collect());
+        let mut sums = Vectors::default();
+        let (spikes, missing) = (&self.spikes(&confirmed), self.model.missing);
+        Deflated { operator: &mut self.stepping(on.data, false), spikes, missing }.apply(&ones, &mut sums)?;
         on.data.amend(Amendment::default());
         let values = on.data.cells(&cells.concat())?;
         let fitted = self.terms_in(&Frame::default(), &confirmed);
@@ -122,6 +132,9 @@ impl Search<'_> {
             cell.filled =
                 fitted.iter().map(|term| term.strength * cell.product(&term.vector)).sum();
             frame.set_aside.push(cell);
+        }
+        if frame.balances(dot(&sums[0], &ones[0]), self.model.structure.symmetric) {
+            return Ok(None);
         }
         // Cells on which a confirmed spike rests are its own, however they stand out.
         for Term { vector, .. } in &confirmed {
@@ -133,6 +146,6 @@ impl Search<'_> {
         if frame.level == 1.0 && usual < f64::from(f32::EPSILON) {
             frame.level = usual.powf(-1.0 / self.order() as f64);
         }
-        Ok(frame)
+        Ok(Some(frame))
     }
 }

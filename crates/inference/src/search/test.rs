@@ -250,6 +250,13 @@ impl Judgement<'_> {
         variances
     }
 
+    /// How much louder the cells under a term are than those `steady` variances say, if they are. Its
+    /// strength depends on these cells alone, and they are too few to be overruled by the others.
+    pub(super) fn loudness_under(&self, term: usize, steady: &[f64]) -> f64 {
+        let along = |variances: &[f64]| NoiseMoments::of(variances, &self.terms[term].vector, 0.0).along;
+        (along(&self.variances(term)) / along(steady)).max(1.0)
+    }
+
     /// What one of the cells that carry the noise adds to a D_i of the spike `u`: in counts, one event.
     pub(super) fn grain(&self, u: &[f64]) -> f64 {
         let rows = self.noise.typical_squares(self.residual).filter(|_| self.noise.known.is_none());

@@ -60,6 +60,18 @@ fn wild_cells_of_any_size_are_named_and_change_nothing_else() {
 }
 
 #[test]
+fn rare_events_that_balance_the_other_cells_are_not_wild() {
+    let n = 60;
+    for seed in 1..=20 {
+        let jitter = Key::new(seed).unit_vectors(Purpose::Noise, n, 0..n as u64);
+        // One cell in a hundred is an event, and the mean of all is zero.
+        let cells = jitter.as_flat().iter().map(|z| 0.05 * z + f64::from((1e6 * z).rem_euclid(1.0) < 0.01) - 0.01).collect_vec();
+        let fit = fit_cells(&cells, n, 2, Options::default());
+        assert!(fit.components.is_empty() && fit.outliers.is_empty(), "seed {seed}");
+    }
+}
+
+#[test]
 fn every_limit_above_the_floor_is_listed_or_explained_by_the_components() {
     let laws = [Law::Hub, Law::HeavyTailed, Law::Unequal(2)];
     for (law, (n, order), seed) in iproduct!(laws, [(40, 2), (14, 3)], 1..=12) {
