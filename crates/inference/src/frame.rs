@@ -84,8 +84,10 @@ impl Frame {
     /// `sum` before any scaling. They are then the rare events of a skewed noise with mean zero, and cutting them would
     /// leave an offset that is not there.
     pub(crate) fn balances(&self, sum: f64, is_symmetric: bool) -> bool {
-        let wild: f64 = self.set_aside.iter().map(|cell| cell.cells() * (cell.value - cell.filled)).sum();
-        let count = self.set_aside.iter().filter(|cell| !is_symmetric || cell.index.is_sorted()).count();
+        let wild: f64 =
+            self.set_aside.iter().map(|cell| cell.cells() * (cell.value - cell.filled)).sum();
+        let count =
+            self.set_aside.iter().filter(|cell| !is_symmetric || cell.index.is_sorted()).count();
         // Their number is a Poisson count, which lies within this factor of its mean unless it is tiny.
         count as f64 > margin() && (margin().recip()..margin()).contains(&(1.0 - sum / wild))
     }

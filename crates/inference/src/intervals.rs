@@ -17,7 +17,10 @@ pub use self::{
     calibration::{Calibration, IntervalKind, NoiseMoments, Projection},
     component::{Component, Quantity},
 };
-pub(crate) use self::{estimated::Estimated, limits::{Limits, Outcome}};
+pub(crate) use self::{
+    estimated::Estimated,
+    limits::{Limits, Outcome},
+};
 
 /// A confidence level outside (0, 1).
 #[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]

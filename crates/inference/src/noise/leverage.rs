@@ -40,6 +40,11 @@ impl<'a> Leverage<'a> {
         other.into_iter().map(|other| 1.0 - left(own) * left(other).powf(others)).collect()
     }
 
+    /// For each row, the mean leverage of the cells under the spike `u`.
+    pub(crate) fn under(&self, u: &[f64]) -> Vec<f64> {
+        self.by_row(&u.iter().map(|u| u * u).collect::<Vec<_>>(), 1)
+    }
+
     /// Restores to sums of squares over each row what the fit took from them, where column m had the
     /// weight w_m(`weights`). A row that the fit has emptied says nothing, and gets the `usual` sum.
     pub(crate) fn restore(&self, sums: &mut [f64], weights: &[f64], usual: f64) {

@@ -14,37 +14,62 @@ use crate::{
 
 impl Search<'_> {
     /// The confirmed terms, by falling |λ|.
-    pub(super) fn components(&self, on: &mut Observed, caveat: Option<Caveat>) -> Result<Vec<Component>, Error> {
+    pub(super) fn components(
+        &self,
+        on: &mut Observed,
+        caveat: Option<Caveat>,
+    ) -> Result<Vec<Component>, Error> {
         let (all, terms) = (&self.state.terms, self.confirmed_terms());
         if terms.is_empty() {
             return Ok(Vec::new());
         }
         // Terms that have not passed may have absorbed noise, so for the intervals they count as noise.
-        let left = if terms.len() == all.len() { self.residual.clone() } else { self.measure(on, &terms)? };
+        let left = if terms.len() == all.len() {
+            self.residual.clone()
+        } else {
+            self.measure(on, &terms)?
+        };
         let mut spikes = self.spikes(&terms);
         let is_checked = caveat.is_none() && self.options.checks_the_model();
-        if is_checked && self.model.is_symmetric_matrix() && wild::has_heavy_tail(&self.noise, &left) {
-            spikes.strengths = skew::unskewed(on.data, Rest { noise: &self.noise, spikes: &spikes })?;
+        if is_checked
+            && self.model.is_symmetric_matrix()
+            && wild::has_heavy_tail(&self.noise, &left)
+        {
+            spikes.strengths =
+                skew::unskewed(on.data, Rest { noise: &self.noise, spikes: &spikes })?;
         }
 
         let (judgement, confirmed) = (self.judgement(), self.judge(&terms, &left));
         let numbers = all.iter().positions(Term::is_confirmed).collect_vec();
         let steady = (0..terms.len()).map(|place| confirmed.steady_variances(place)).collect_vec();
-        let variances = |(place, &term)| self.variances_for_intervals(term, Vec::clone(&steady[place]));
+        let variances =
+            |(place, &term)| self.variances_for_intervals(term, Vec::clone(&steady[place]));
         let limits = Limits {
             spikes: &spikes,
             order: self.order(),
             kind: self.options.intervals,
             variances: numbers.iter().enumerate().map(variances).collect(),
-            loudness: steady.iter().enumerate().map(|(place, steady)| confirmed.loudness_under(place, steady)).collect(),
+            loudness: steady
+                .iter()
+                .enumerate()
+                .map(|(place, steady)| confirmed.loudness_under(place, steady))
+                .collect(),
             between: self.noise_between(on, &terms, caveat)?,
             grains: terms.iter().map(|term| confirmed.grain(&term.vector)).collect(),
-            symmetry: if terms.iter().any(|term| term.symmetrised) { 1.0 } else { judgement.noise.symmetry },
-            numerical: terms.iter().map(|term| term.error + self.rounding(all) / term.strength.abs()).collect(),
+            symmetry: if terms.iter().any(|term| term.symmetrised) {
+                1.0
+            } else {
+                judgement.noise.symmetry
+            },
+            numerical: terms
+                .iter()
+                .map(|term| term.error + self.rounding(all) / term.strength.abs())
+                .collect(),
             scales: self.state.frame.scales.as_deref(),
             energies: &confirmed.energies(),
         };
-        let each = itertools::izip!(numbers, self.unscaled(&terms), limits.estimate(), &limits.variances);
+        let each =
+            itertools::izip!(numbers, self.unscaled(&terms), limits.estimate(), &limits.variances);
         let components = each.map(|(term, unscaled, outcome, variances)| {
             let along = NoiseMoments::of(variances, &all[term].vector, 0.0).along;
             let deviation = ((1.0 + limits.symmetry * (self.order() - 1) as f64) * along).sqrt();
@@ -55,7 +80,13 @@ impl Search<'_> {
     }
 
     /// The component of the term with this number, whose strength has the standard `deviation`.
-    fn component(&self, judgement: &Judgement, (term, unscaled): (usize, Term), mut estimated: Outcome, deviation: f64) -> Component {
+    fn component(
+        &self,
+        judgement: &Judgement,
+        (term, unscaled): (usize, Term),
+        mut estimated: Outcome,
+        deviation: f64,
+    ) -> Component {
         let Term { strength, mut vector, iterations, standing, .. } = unscaled;
         let mut eigenvalue = self.unit() * strength;
         choose_sign(self.order(), &mut eigenvalue, &mut vector);
@@ -73,10 +104,19 @@ impl Search<'_> {
             strength = Quantity::new(spike.strength.value, Some(spike.strength.se));
             if self.options.intervals == IntervalKind::Calibrated {
                 let terms = &self.state.terms;
-                strength.headroom = self.evidence(terms, term) / self.observed(&terms[term].vector) * (1.0 - taken_out) / deviation;
+                strength.headroom = self.evidence(terms, term) / self.observed(&terms[term].vector)
+                    * (1.0 - taken_out)
+                    / deviation;
             }
         }
-        Component { eigenvalue, vector, iterations, floor: floor * eigenvalue.abs(), strength, estimated }
+        Component {
+            eigenvalue,
+            vector,
+            iterations,
+            floor: floor * eigenvalue.abs(),
+            strength,
+            estimated,
+        }
     }
 
     /// `terms` as they are without the scales, which the spikes of a matrix are not orthogonal under.
@@ -98,17 +138,30 @@ impl Search<'_> {
     /// terms might then fit it as well.
     fn is_crowded(&self) -> bool {
         let entries = self.model.missing.observed_sets(self.noise.side, self.order());
-        self.order() > 2 && self.state.terms.len() > 1 && (2 * self.state.terms.len() * self.noise.side) as f64 > entries
+        self.order() > 2
+            && self.state.terms.len() > 1
+            && (2 * self.state.terms.len() * self.noise.side) as f64 > entries
     }
 
     /// How much louder the noise is that turns two spikes of a matrix into each other, than that under
     /// either. It is the noise under their sum and their difference, as two equal communities show.
-    fn noise_between(&self, on: &mut Observed, terms: &[Term], caveat: Option<Caveat>) -> Result<f64, Error> {
-        if self.order() > 2 || terms.len() < 2 || self.noise.known.is_some() || caveat == Some(Caveat::NotNoise) {
+    fn noise_between(
+        &self,
+        on: &mut Observed,
+        terms: &[Term],
+        caveat: Option<Caveat>,
+    ) -> Result<f64, Error> {
+        if self.order() > 2
+            || terms.len() < 2
+            || self.noise.known.is_some()
+            || caveat == Some(Caveat::NotNoise)
+        {
             return Ok(1.0);
         }
-        let in_order = (0..terms.len()).sorted_by(|&a, &b| terms[a].strength.total_cmp(&terms[b].strength));
-        let (pairs, mut probes) = (in_order.tuple_windows::<(_, _)>().collect_vec(), terms.to_vec());
+        let in_order =
+            (0..terms.len()).sorted_by(|&a, &b| terms[a].strength.total_cmp(&terms[b].strength));
+        let (pairs, mut probes) =
+            (in_order.tuple_windows::<(_, _)>().collect_vec(), terms.to_vec());
         for (&(a, b), sign) in pairs.iter().cartesian_product([1.0, -1.0]) {
             let mut vector = terms[a].vector.clone();
             add_scaled(&mut vector, sign, &terms[b].vector);
@@ -116,9 +169,14 @@ impl Search<'_> {
             probes.push(Term { vector, ..Term::default() });
         }
         let variances = self.measure(on, &probes)?.variances;
-        let along = |probe: usize| NoiseMoments::of(&variances[probe], &probes[probe].vector, 0.0).along;
-        let turned = (terms.len()..probes.len()).step_by(2).map(|first| along(first) + along(first + 1));
-        Ok(turned.zip(pairs).map(|(turned, (a, b))| turned / (along(a) + along(b))).fold(1.0, f64::max))
+        let along =
+            |probe: usize| NoiseMoments::of(&variances[probe], &probes[probe].vector, 0.0).along;
+        let turned =
+            (terms.len()..probes.len()).step_by(2).map(|first| along(first) + along(first + 1));
+        Ok(turned
+            .zip(pairs)
+            .map(|(turned, (a, b))| turned / (along(a) + along(b)))
+            .fold(1.0, f64::max))
     }
 
     /// What the search knows against the intervals of a term.

@@ -8,7 +8,11 @@ use crate::{
     Frame, IntervalKind, Phase, Term,
     chance::NEGLIGIBLE,
     frame::SetAside,
-    noise::{Leverage, Rest, equalise::{are_alike, equalise}, wild},
+    noise::{
+        Leverage, Rest,
+        equalise::{are_alike, equalise},
+        wild,
+    },
     options::PATIENCE,
 };
 
@@ -89,13 +93,8 @@ impl Search<'_> {
     }
 
     /// What the confirmed terms leave in `frame`.
-    fn measure_confirmed(
-        &self,
-        on: &mut Observed,
-        frame: &Frame,
-    ) -> Result<Residual, Error> {
-        let terms =
-            self.terms_in(frame, &self.confirmed_terms());
+    fn measure_confirmed(&self, on: &mut Observed, frame: &Frame) -> Result<Residual, Error> {
+        let terms = self.terms_in(frame, &self.confirmed_terms());
         if *frame == self.state.frame && terms.len() == self.state.terms.len() {
             return Ok(self.residual.clone());
         }
@@ -120,10 +119,12 @@ impl Search<'_> {
         if cells.is_empty() {
             return Ok(Some(frame));
         }
-        let ones = Vectors::from_flat(self.n(), (0..self.n()).map(|i| frame.scale(i).recip()).collect());
+        let ones =
+            Vectors::from_flat(self.n(), (0..self.n()).map(|i| frame.scale(i).recip()).collect());
         let mut sums = Vectors::default();
         let (spikes, missing) = (&self.spikes(&confirmed), self.model.missing);
-        Deflated { operator: &mut self.stepping(on.data, false), spikes, missing }.apply(&ones, &mut sums)?;
+        Deflated { operator: &mut self.stepping(on.data, false), spikes, missing }
+            .apply(&ones, &mut sums)?;
         on.data.amend(Amendment::default());
         let values = on.data.cells(&cells.concat())?;
         let fitted = self.terms_in(&Frame::default(), &confirmed);

@@ -7,7 +7,10 @@ use super::{Observed, Search};
 use crate::{
     Course, Digging, Pending, Phase, Standing, Start, Term,
     chance::margin,
-    noise::{Rest, flips::{Curvature, Examination, examine}},
+    noise::{
+        Rest,
+        flips::{Curvature, Examination, examine},
+    },
 };
 
 impl Search<'_> {
@@ -57,8 +60,7 @@ impl Search<'_> {
         let floor = self.judgement().pooled_floor();
         let excused = self.spectrum.map_or(0.0, |spectrum| spectrum.strongest.min(floor).powi(2));
         let rest = Rest { noise: &self.noise, spikes: &self.spikes(&self.state.terms) };
-        let pause =
-            |data: &mut dyn Data| self.pause(on.observer, data, Phase::Measuring);
+        let pause = |data: &mut dyn Data| self.pause(on.observer, data, Phase::Measuring);
         let examination = examine(on.data, rest, (&self.residual, excused), pause)?;
         Ok(self.examination.insert(examination).clone())
     }

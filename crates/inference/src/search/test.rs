@@ -9,7 +9,10 @@ use super::Search;
 use crate::{
     NoiseMoments, Standing, Term,
     chance::{NEGLIGIBLE, median},
-    noise::{Leverage, NoiseModel, effective_columns, equalise::cost_of_fitted_scales, steady, wild::has_heavy_tail},
+    noise::{
+        Leverage, NoiseModel, effective_columns, equalise::cost_of_fitted_scales, steady,
+        wild::has_heavy_tail,
+    },
     options::FEW,
 };
 
@@ -243,6 +246,13 @@ impl Judgement<'_> {
         if self.search.state.frame.scales.is_some() {
             steady(&self.noise, u, &self.energies(), &mut variances);
             scale(&mut variances, cost_of_fitted_scales(&self.noise, self.residual));
+            // A row that seems quiet gains weight and absorbs more, which makes it seem quieter still.
+            let leverages = Leverage::new(&self.noise, &self.spikes).under(u);
+            let least = leverages.iter().copied().fold(1.0, f64::min);
+            variances
+                .iter_mut()
+                .zip(leverages)
+                .for_each(|(variance, h)| *variance *= 1.0 + h - least);
         } else if self.noise.known.is_none() {
             let evenly: Vec<f64> = self.noise.occupied.iter().map(|&is| f64::from(is)).collect();
             steady(&self.noise, u, &evenly, &mut variances);
@@ -253,7 +263,8 @@ impl Judgement<'_> {
     /// How much louder the cells under a term are than those `steady` variances say, if they are. Its
     /// strength depends on these cells alone, and they are too few to be overruled by the others.
     pub(super) fn loudness_under(&self, term: usize, steady: &[f64]) -> f64 {
-        let along = |variances: &[f64]| NoiseMoments::of(variances, &self.terms[term].vector, 0.0).along;
+        let along =
+            |variances: &[f64]| NoiseMoments::of(variances, &self.terms[term].vector, 0.0).along;
         (along(&self.variances(term)) / along(steady)).max(1.0)
     }
 

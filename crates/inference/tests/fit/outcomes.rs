@@ -65,7 +65,11 @@ fn rare_events_that_balance_the_other_cells_are_not_wild() {
     for seed in 1..=20 {
         let jitter = Key::new(seed).unit_vectors(Purpose::Noise, n, 0..n as u64);
         // One cell in a hundred is an event, and the mean of all is zero.
-        let cells = jitter.as_flat().iter().map(|z| 0.05 * z + f64::from((1e6 * z).rem_euclid(1.0) < 0.01) - 0.01).collect_vec();
+        let cells = jitter
+            .as_flat()
+            .iter()
+            .map(|z| 0.05 * z + f64::from((1e6 * z).rem_euclid(1.0) < 0.01) - 0.01)
+            .collect_vec();
         let fit = fit_cells(&cells, n, 2, Options::default());
         assert!(fit.components.is_empty() && fit.outliers.is_empty(), "seed {seed}");
     }
