@@ -20,8 +20,10 @@ impl Search<'_> {
     /// Sets aside the wild cells of what the confirmed terms leave, and equalises the others. Says
     /// whether that is another frame than the present one.
     pub(super) fn reframe(&mut self, on: &mut Observed) -> Result<bool, Error> {
-        // Frames and terms are fitted to each other in turn, which need not come to rest.
-        if self.state.course.framings >= PATIENCE {
+        // Frames and terms are fitted to each other in turn, which need not come to rest. A term that has
+        // not passed counts as noise, and further turns would scale it away.
+        let turns = if self.confirmed() < self.state.terms.len() { 1 } else { PATIENCE };
+        if self.state.course.framings >= turns {
             return Ok(false);
         }
         // Weights would mute the rare events of a skewed noise, just as setting them aside would.

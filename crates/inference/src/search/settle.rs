@@ -139,9 +139,9 @@ impl Search<'_> {
 
     /// Drops the terms that cannot be kept beside `residual`, and says whether there were any.
     fn prune(&self, terms: &mut Vec<Term>, residual: &Residual) -> bool {
-        let judgement = self.judge(terms, residual);
+        let (judgement, numerical) = (self.judge(terms, residual), self.numerical_floor(terms));
         let floor = |term: usize| match terms[term].standing {
-            _ if self.is_digging() => self.numerical_floor(terms) / self.evidence(terms, term),
+            _ if self.is_digging() => numerical / self.evidence(terms, term),
             Standing::New => judgement.floors(term)[1],
             _ => judgement.floors(term)[0],
         };

@@ -26,6 +26,8 @@ pub(super) struct Judgement<'a> {
     residual: &'a Residual,
     pub(super) noise: NoiseModel,
     spikes: Spikes,
+    /// See [`Search::numerical_error`].
+    error: f64,
 }
 
 impl Search<'_> {
@@ -36,6 +38,7 @@ impl Search<'_> {
             residual,
             noise: self.noise_beside(terms),
             spikes: self.spikes(terms),
+            error: self.numerical_error(terms),
         }
     }
 
@@ -110,7 +113,11 @@ impl Search<'_> {
 
     /// The |λ| that the numerical error of `terms` could leave, once in each mode.
     pub(super) fn numerical_floor(&self, terms: &[Term]) -> f64 {
-        FEW * self.order() as f64 * self.numerical_error(terms)
+        self.in_each_mode(self.numerical_error(terms))
+    }
+
+    fn in_each_mode(&self, error: f64) -> f64 {
+        FEW * self.order() as f64 * error
     }
 
     /// Whether the end of `run` would pass beside the `spikes`, of which it is one, if they left noise of
@@ -200,13 +207,12 @@ impl Judgement<'_> {
 
     /// Whether the terms leave nothing but their numerical error, and are too few to fit just anything.
     pub(super) fn is_exact(&self) -> bool {
-        self.pooled_variance().sqrt() < self.search.numerical_error(self.terms)
-            && self.noise.freedom(self.terms.len()) > 0.0
+        self.pooled_variance().sqrt() < self.error && self.noise.freedom(self.terms.len()) > 0.0
     }
 
     /// The |λ| that a further term would have to exceed.
     pub(super) fn pooled_floor(&self) -> f64 {
-        self.noise_floor().max(self.search.numerical_floor(self.terms))
+        self.noise_floor().max(self.search.in_each_mode(self.error))
     }
 
     /// The same, but for numerical error.

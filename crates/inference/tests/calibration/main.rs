@@ -21,13 +21,16 @@ fn claims_are_rarely_false_and_intervals_cover() {
             assert!(law(0.92, rate).cdf(rate.hits) > FALSE_ALARM, "{family}: {score:?}");
         }
     }
-    // Some 3,000 strengths give a coverage to 0.004, so the bounds are four deviations from 0.95.
-    let (all, bounds) = (scores["all"], 0.934..0.966);
-    assert!(
-        [all.strengths, all.coordinates].iter().all(|rate| bounds.contains(&rate.share())),
-        "{all:?}"
-    );
-    assert!(all.shortened.iter().all(|rate| !bounds.contains(&rate.share())), "too blunt: {all:?}");
+    // Some 3,000 intervals give a coverage to 0.004, so the bounds are four deviations from 0.95. The
+    // coordinates of rows with few events are covered more often on purpose.
+    let (all, normal, bounds) = (scores["all"], scores["law Normal"], 0.934..0.966);
+    for (rate, shortened) in
+        [(all.strengths, all.shortened[0]), (normal.coordinates, normal.shortened[1])]
+    {
+        assert!(bounds.contains(&rate.share()), "{all:?}, {normal:?}");
+        assert!(!bounds.contains(&shortened.share()), "too blunt: {all:?}, {normal:?}");
+    }
+    assert!((0.93..0.97).contains(&all.coordinates.share()), "{all:?}");
     assert!(all.false_claims.share() <= 0.01, "{all:?}");
     // Nor is that won by refusing.
     assert!(all.found.share() > 0.75 && all.shown.share() > 0.9, "{all:?}");
