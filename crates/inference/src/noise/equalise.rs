@@ -9,15 +9,15 @@ use super::{Leverage, NoiseModel};
 use crate::chance::{MeanSquare, NEGLIGIBLE, margin, margin_among, median};
 
 /// The scales that even out what a fit with this `leverage` leaves, or `None` if that is even as it
-/// stands, or could be by chance unless the caller `insists`. `measure` gives the residual under some
+/// stands, or could be by chance. `measure` gives the residual under some
 /// scales, and is called at most once more than `passes`.
 pub(crate) fn equalise(
     (noise, leverage): (&NoiseModel, &Leverage),
-    (passes, insists): (usize, bool),
+    passes: usize,
     mut measure: impl FnMut(Option<&[f64]>) -> Result<Residual, Error>,
 ) -> Result<Option<Vec<f64>>, Error> {
     let mut rows = Rows::new(noise, leverage, measure(None)?);
-    if !insists && rows.agree_within_chance() {
+    if rows.agree_within_chance() {
         return Ok(None);
     }
     let mut scales = vec![1.0; noise.occupied.len()];

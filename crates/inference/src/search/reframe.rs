@@ -21,9 +21,8 @@ impl Search<'_> {
     /// whether that is another frame than the present one.
     pub(super) fn reframe(&mut self, on: &mut Observed) -> Result<bool, Error> {
         // Frames and terms are fitted to each other in turn, which need not come to rest. A term that has
-        // not passed counts as noise, and further turns would scale it away.
-        let turns = if self.confirmed() < self.state.terms.len() { 1 } else { PATIENCE };
-        if self.state.course.framings >= turns {
+        // not passed counts as noise, and new scales would mute it.
+        if self.state.course.framings >= PATIENCE || self.confirmed() < self.state.terms.len() {
             return Ok(false);
         }
         // Weights would mute the rare events of a skewed noise, just as setting them aside would.
@@ -35,12 +34,10 @@ impl Search<'_> {
             && self.options.intervals == IntervalKind::Calibrated
             && !self.state.course.as_it_stands;
         if may_equalise {
-            // A term that has only just failed may pass once it is spread evenly.
-            let insists = !self.is_digging() && self.confirmed() < self.state.terms.len();
             // The noise was absorbed in the present frame, whichever it is then measured in.
-            let fitted = self.spikes(&self.confirmed_terms());
+            let fitted = self.spikes(&self.state.terms);
             let leverage = Leverage::new(&self.noise, &fitted);
-            let scales = equalise((&self.noise, &leverage), (PATIENCE, insists), |scales| {
+            let scales = equalise((&self.noise, &leverage), PATIENCE, |scales| {
                 self.measure_confirmed(on, &frame.with_scales(scales))
             })?;
             frame = frame.with_scales(scales.as_deref());
@@ -96,8 +93,8 @@ impl Search<'_> {
 
     /// What the confirmed terms leave in `frame`.
     fn measure_confirmed(&self, on: &mut Observed, frame: &Frame) -> Result<Residual, Error> {
-        let terms = self.terms_in(frame, &self.confirmed_terms());
-        if *frame == self.state.frame && terms.len() == self.state.terms.len() {
+        let terms = self.terms_in(frame, &self.state.terms);
+        if *frame == self.state.frame {
             return Ok(self.residual.clone());
         }
         on.data.amend(frame.amendment(self.n()));
@@ -113,23 +110,23 @@ impl Search<'_> {
         {
             return Ok(Some(frame));
         }
-        let confirmed = self.confirmed_terms();
+        let confirmed = &self.state.terms;
         on.data.amend(frame.amendment(self.n()));
         self.pause(on.observer, on.data, Phase::Measuring)?;
         let (cells, usual) =
-            wild::find(on.data, Rest { noise: &self.noise, spikes: &self.spikes(&confirmed) })?;
+            wild::find(on.data, Rest { noise: &self.noise, spikes: &self.spikes(confirmed) })?;
         if cells.is_empty() {
             return Ok(Some(frame));
         }
         let ones =
             Vectors::from_flat(self.n(), (0..self.n()).map(|i| frame.scale(i).recip()).collect());
         let mut sums = Vectors::default();
-        let (spikes, missing) = (&self.spikes(&confirmed), self.model.missing);
+        let (spikes, missing) = (&self.spikes(confirmed), self.model.missing);
         Deflated { operator: &mut self.stepping(on.data, false), spikes, missing }
             .apply(&ones, &mut sums)?;
         on.data.amend(Amendment::default());
         let values = on.data.cells(&cells.concat())?;
-        let fitted = self.terms_in(&Frame::default(), &confirmed);
+        let fitted = self.terms_in(&Frame::default(), confirmed);
         for (index, value) in cells.into_iter().zip(values) {
             let mut cell = SetAside { index, value, filled: 0.0 };
             cell.filled =
@@ -140,7 +137,7 @@ impl Search<'_> {
             return Ok(None);
         }
         // Cells on which a confirmed spike rests are its own, however they stand out.
-        for Term { vector, .. } in &confirmed {
+        for Term { vector, .. } in confirmed {
             if frame.share_set_aside(vector) > NEGLIGIBLE {
                 let mean = (self.noise.side as f64).powi(-(self.order() as i32));
                 frame.set_aside.retain(|cell| cell.product(vector).powi(2) < mean);
