@@ -133,10 +133,15 @@ impl<'a> Search<'a> {
             self.noise = NoiseModel::new(self.model, &whole, self.options.noise_sd.is_some());
         }
         self.noise.set_sd(self.options.noise_sd.map(|sd| sd / self.unit()));
+        (self.spectrum, self.examination) = (None, None);
+        self.sample_mirrors(data)
+    }
+
+    /// Reads the mirror images as `data` shows them now, where their correlation must be measured.
+    fn sample_mirrors(&mut self, data: &mut dyn Data) -> Result<(), Error> {
         if !self.options.independent && !self.model.structure.symmetric {
             self.mirrors = Mirrors::sample(data)?;
         }
-        (self.spectrum, self.examination) = (None, None);
         Ok(())
     }
 

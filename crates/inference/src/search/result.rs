@@ -73,7 +73,7 @@ pub struct Fit {
 
 impl Search<'_> {
     /// The fit of a search that has ended.
-    pub(super) fn result(&self, on: &mut Observed) -> Result<Fit, Error> {
+    pub(super) fn result(mut self, on: &mut Observed) -> Result<Fit, Error> {
         let (judgement, unit) = (self.judgement(), self.unit());
         let stopped = self.stopped(&judgement);
         let is_noise = self.examination.as_ref().is_none_or(|rest| rest.is_noise());
@@ -86,12 +86,16 @@ impl Search<'_> {
         let mut components = self.components(on, caveat)?;
         let beyond_rank =
             components.split_off(components.len().min(self.options.rank.unwrap_or(usize::MAX)));
+        let could_miss = self.could_miss(&judgement);
 
         // From here on, the coordinates are as they were given.
         let plain = self.state.frame.with_scales(None);
         let terms = self.unscaled(&self.state.terms);
         on.data.amend(plain.amendment(self.n()));
         let equalised = self.state.frame.scales.is_some();
+        if equalised {
+            self.sample_mirrors(on.data)?;
+        }
         let residual = if equalised { self.measure(on, &terms)? } else { self.residual.clone() };
         let as_given = self.judge(&terms, &residual);
         let floor = as_given.pooled_floor();
@@ -110,7 +114,7 @@ impl Search<'_> {
             equalised,
             model: self.model,
             floor: unit * floor,
-            could_miss: self.could_miss(&judgement).map(|strength| unit * strength.max(floor)),
+            could_miss: could_miss.map(|strength| unit * strength.max(floor)),
             stopped,
             caveat,
             intervals_valid: caveat.is_none() && !(is_papers && self.info.structure.symmetric),
