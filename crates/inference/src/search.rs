@@ -23,7 +23,7 @@ pub use self::{
     result::{Caveat, Fit, Stopped},
 };
 use crate::{
-    Digging, Frame, Model, Observer, Options, Phase, Polish, Snapshot, Start, Term,
+    Digging, Frame, Model, Observer, Options, Phase, Polish, Snapshot, Standing, Start, Term,
     noise::{Mirrors, NoiseModel, flips::Examination},
     observer::pause,
     options::check_starts,
@@ -108,6 +108,12 @@ impl<'a> Search<'a> {
         }
         search.noise = search.noise_beside(&terms);
         search.judge(&terms.clone(), &search.residual).confirm(&mut terms);
+        // A term that was never tested here, and fails, is settled like any other new one.
+        let has_failed = terms.iter().any(|term| term.standing == Standing::New);
+        if has_failed && search.state.pending.is_none() && !search.is_digging() {
+            search.state.live.clear();
+            search.settle_again(terms.clone());
+        }
         search.state.terms = terms;
         Ok(search)
     }

@@ -92,7 +92,7 @@ pub fn groups(
     run_alone(edges.into(), settings)
 }
 
-/// Finds the independent components of a table: a file, or a [`Table`](method_of_moments::Table).
+/// Finds the independent components of a table: a file, or a [`Table`](method_of_moments::cumulants::Table).
 pub fn moments<'a>(
     table: impl Into<TableSource<'a>>,
     settings: &Settings<Moments>,

@@ -55,8 +55,8 @@ mod tests {
     #[test]
     fn settings_are_named_by_their_flags_and_code_is_left_alone() {
         assert_eq!(
-            with_flags("`max_iter`: use `Engine::Dense`, not `np.save(x)`, for a_b.npy"),
-            "--max-iter: use --engine dense, not `np.save(x)`, for a_b.npy"
+            with_flags("`max_iter`: use `Symmetrize::Always`, not `np.save(x)`, for a_b.npy"),
+            "--max-iter: use --symmetrize, not `np.save(x)`, for a_b.npy"
         );
     }
 }

@@ -4,7 +4,7 @@
 //! frozen copies of its own: never change their order. Parts that a snapshot has no use for are
 //! tuples, and are read only to get past them.
 
-use inference::{Digging, Pending, Snapshot, Term};
+use inference::{Digging, Pending, Snapshot, Standing, Term};
 use power_iter::{Heading, Run, Stop};
 use serde::{Deserialize, Serialize};
 use tensor_core::{Spikes, Vectors};
@@ -218,6 +218,7 @@ impl From<Terms> for Vec<Term> {
             vector: u.to_vec(),
             iterations,
             error,
+            standing: Standing::New,
             ..Term::default()
         };
         upgrade_spikes(spikes).iter().zip(iterations).zip(errors).map(term).collect()
