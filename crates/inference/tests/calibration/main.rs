@@ -21,9 +21,10 @@ fn claims_are_rarely_false_and_intervals_cover() {
             assert!(law(0.92, rate).cdf(rate.hits) > FALSE_ALARM, "{family}: {score:?}");
         }
     }
-    // Some 3,000 intervals give a coverage to 0.004, so the bounds are four deviations from 0.95. The
+    // Some 3,000 intervals give a coverage to 0.004, so intervals that cover at 0.95 would leave these
+    // bounds for 2% of fresh seeds. Wider bounds could not tell intervals that are a tenth too short. The
     // coordinates of rows with few events are covered more often on purpose.
-    let (all, normal, bounds) = (scores["all"], scores["law Normal"], 0.934..0.966);
+    let (all, normal, bounds) = (scores["all"], scores["law Normal"], 0.942..0.966);
     for (rate, shortened) in
         [(all.strengths, all.shortened[0]), (normal.coordinates, normal.shortened[1])]
     {

@@ -251,7 +251,13 @@ fn a_spectrum_with_no_gap_keeps_every_direction_that_clears_the_floor() {
     let fit = Scenario::new(64, 2, &falling).trial(1, Options::default()).fit;
     assert_relative_eq!(fit.components[0].eigenvalue, 1e8, max_relative = 1e-6);
     // The first round confirms eight. The next is provisional, and only a part of it stands.
-    assert!(fit.components.len() > 8 && falling[fit.components.len()] < fit.floor);
+    let (claimed, shown) = (fit.components.len(), fit.components.len() + fit.candidates.len());
+    assert!(claimed > 8 && shown <= claimed + 1 && falling[shown] < fit.floor);
+    // The last may clear the common floor and not its own.
+    for (candidate, strength) in fit.candidates.iter().zip(&falling[claimed..]) {
+        assert_relative_eq!(candidate.eigenvalue, *strength, max_relative = 1e-6);
+        assert!(candidate.eigenvalue < candidate.floor);
+    }
     assert!(fit.caveat.is_some());
 }
 
