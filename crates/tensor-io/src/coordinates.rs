@@ -2,7 +2,9 @@
 
 mod ambiguity;
 mod buckets;
+mod list;
 mod listing;
 mod sparse;
 
+pub use self::list::{CellList, ListProblem};
 pub(crate) use self::{listing::Listing, sparse::Sparse};

@@ -136,6 +136,22 @@ impl EdgeList {
         rows.into_edges(None, &[])
     }
 
+    /// Edges whose `members` are places among some `nodes`, and end at `ends`. The names are kept as
+    /// they stand, in the order that a file would give them.
+    ///
+    /// # Panics
+    /// If a member is no place among the nodes.
+    pub fn from_places(nodes: &[impl AsRef<str>], members: &[u32], ends: Vec<usize>) -> Self {
+        let mut order: Vec<usize> = (0..nodes.len()).collect();
+        let number = |&node: &usize| rows::whole_number(nodes[node].as_ref().as_bytes());
+        order.sort_by_cached_key(|node| number(node).unwrap_or(u32::MAX));
+        let mut places = vec![0; nodes.len()];
+        order.iter().zip(0..).for_each(|(&node, place)| places[node] = place);
+        let members = members.iter().map(|&node| places[node as usize]).collect();
+        let nodes = order.iter().map(|&node| nodes[node].as_ref()).collect();
+        Self { nodes, members, ends, ..Self::default() }
+    }
+
     /// Reads a file, which may be gzipped. What is not given is told from the file, or asked for.
     pub fn read(
         path: impl AsRef<Path>,

@@ -156,6 +156,8 @@ pub enum Cause {
     )]
     NoValues { order: usize, n: u64 },
     #[error(transparent)]
+    Listed(#[from] crate::ListProblem),
+    #[error(transparent)]
     Edges(#[from] crate::EdgeProblem),
     #[error(transparent)]
     Samples(#[from] crate::TableProblem),

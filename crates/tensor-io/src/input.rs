@@ -1,5 +1,7 @@
 //! A tensor from a file or from memory, as a source of folded rows.
 
+mod memory;
+
 use std::{
     ops::Range,
     path::{Path, PathBuf},
@@ -14,7 +16,7 @@ use tensor_core::{Alone, Communicator, Element, Precision, RowSource, Shape, Str
 
 use crate::{
     coordinates::{Listing, Sparse},
-    dense::{self, Array, Bytes, Dtype, Held, Strided, cube},
+    dense::{self, Array, Bytes, Held, cube},
     error::{Cause, Error},
     format::{self, Opened},
     symmetry::{self, Finding, Symmetrize, Symmetry},
@@ -126,38 +128,6 @@ impl<'a> Input<'a> {
     ) -> Result<Self, Error> {
         let options = Options { symmetrize, ..Options::default() };
         Self::from_strided(cells, &vec![shape.n(); shape.order()], None, &options)
-    }
-
-    /// Borrows a tensor with these `sides`, in C order or else with these `strides`, which count
-    /// cells and may be negative. The `cells` begin with the entry that lies lowest in memory.
-    pub fn from_strided<T: Element>(
-        cells: &'a [T],
-        sides: &[usize],
-        strides: Option<&[isize]>,
-        options: &Options,
-    ) -> Result<Self, Error> {
-        let sides: Vec<u64> = sides.iter().map(|&side| side as u64).collect();
-        let input = cube(&sides).and_then(|shape| {
-            let (expected, found) = (shape.cells(), cells.len() as u64);
-            let powers = (0..sides.len() as u32).map(|mode| (shape.n() as isize).pow(mode));
-            let fortran = strides.is_some_and(|strides| strides.iter().copied().eq(powers.clone()));
-            let bytes = match strides {
-                Some(strides) if strides.len() != sides.len() => return Err(Cause::Strides),
-                None if found != expected => {
-                    return Err(tensor_core::Error::Length { expected, found }.into());
-                }
-                Some(strides)
-                    if found < expected
-                        || !fortran && !strides.iter().copied().eq(powers.rev()) =>
-                {
-                    Bytes::Strided(Strided::new(cells, shape.n(), strides)?)
-                }
-                _ => Bytes::Memory(bytemuck::cast_slice(cells).into()),
-            };
-            let array = Array { bytes, start: 0, dtype: Dtype::of::<T>(), sides, fortran };
-            Self::new(Cells::Dense(array), options)
-        });
-        input.map_err(|cause| Error::Array(cause.in_tensor()))
     }
 
     fn new(mut cells: Cells<'a>, options: &Options) -> Result<Self, Cause> {

@@ -33,6 +33,7 @@ mod tables;
 mod text;
 mod vectors;
 
+pub use coordinates::{CellList, ListProblem};
 pub use edges::{EdgeFormat, EdgeList, EdgeProblem, Names};
 pub use error::{Cause, Error, LineProblem};
 pub use input::{Input, Options};

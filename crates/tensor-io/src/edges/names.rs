@@ -35,7 +35,8 @@ impl Names {
         })
     }
 
-    pub(super) fn push(&mut self, name: impl std::fmt::Display) {
+    /// Adds a name.
+    pub fn push(&mut self, name: impl std::fmt::Display) {
         use std::fmt::Write;
         write!(self.text, "{name}").expect("a string takes any text");
         self.ends.push(self.text.len());
@@ -45,6 +46,14 @@ impl Names {
     fn bytes(&self, number: usize) -> &[u8] {
         let start = number.checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.text.as_bytes()[start..self.ends[number]]
+    }
+}
+
+impl<T: std::fmt::Display> FromIterator<T> for Names {
+    fn from_iter<I: IntoIterator<Item = T>>(all: I) -> Self {
+        let mut names = Self::default();
+        all.into_iter().for_each(|name| names.push(name));
+        names
     }
 }
 

@@ -178,7 +178,7 @@ impl Rows {
 /// The number that a field spells, also as a float, as in 7.0 or 7.000e+00. With a leading zero it
 /// is a name.
 #[inline]
-fn whole_number(text: &[u8]) -> Option<u32> {
+pub(super) fn whole_number(text: &[u8]) -> Option<u32> {
     let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
     if !(1..=9).contains(&digits) || digits > 1 && text[0] == b'0' {
         return None;

@@ -27,7 +27,7 @@ const TYPES: [(char, usize, &str); 18] = [
 ];
 
 /// The type of a description such as `<f8`, `<d` or `float64`.
-pub(super) fn parse(descr: &str) -> Result<Dtype, Cause> {
+pub(crate) fn parse(descr: &str) -> Result<Dtype, Cause> {
     let code = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr);
     let named = TYPES.iter().find(|(.., names)| names.split(' ').any(|name| name == code));
     let sized = || Some((code.chars().next()?, code.get(1..)?.parse().ok()?));
