@@ -1,5 +1,6 @@
 //! What `fit`, `simulate` and `eig` share: from options and a source of rows to a result.
 
+pub(crate) mod estimator;
 pub(crate) mod options;
 mod outliers;
 pub(crate) mod passes;

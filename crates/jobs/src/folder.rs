@@ -3,6 +3,7 @@
 //! A run replaces only the files that an earlier result lists as its own, and never one that it
 //! reads. Its new files get their names together, once all are written.
 
+mod files;
 mod lock;
 mod staged;
 
@@ -14,6 +15,7 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+pub use self::files::Folder;
 pub(crate) use self::{
     lock::Lock,
     staged::{Staged, same_place},
@@ -55,7 +57,7 @@ struct Listing {
 
 /// A folder that this run alone writes to.
 #[derive(Debug)]
-pub struct Folder {
+pub(crate) struct LockedFolder {
     path: PathBuf,
     /// The files that the run reads.
     inputs: Vec<PathBuf>,
@@ -67,7 +69,7 @@ pub struct Folder {
     lock: Lock,
 }
 
-impl Folder {
+impl LockedFolder {
     /// Makes the folder, locks it and tries a file in it, so that no work is done in vain.
     pub(crate) fn open(path: &Path, inputs: Vec<PathBuf>) -> Result<Self> {
         let (failed, result) = (|error| unwritable(path, &error), path.join(RESULT));
@@ -143,29 +145,25 @@ impl Folder {
         })
     }
 
-    /// Writes a file, which appears together with the result.
-    pub fn write(
-        &mut self,
-        name: &str,
-        contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) -> Result<()> {
-        let path = self.path.join(name);
-        let file = Staged::write(&path, contents).map_err(|error| unwritable(&path, &error))?;
-        self.staged.push((name.to_owned(), file));
-        Ok(())
+    /// Takes the files that `write` makes. They appear together with the result.
+    pub(crate) fn stage(&mut self, write: impl FnOnce(&mut Folder) -> Result<()>) -> Result<()> {
+        write(&mut Folder(&mut |name, contents| {
+            let path = self.path.join(name);
+            let file = Staged::write(&path, contents).map_err(|error| unwritable(&path, &error))?;
+            self.staged.push((name.to_owned(), file));
+            Ok(())
+        }))
     }
 
-    /// [Writes](Self::write) a table. Rows that are structs get their field names as its header.
-    pub(crate) fn csv(
-        &mut self,
-        name: &str,
-        rows: impl IntoIterator<Item: Serialize>,
-    ) -> Result<()> {
-        self.write(name, |file| {
-            let mut table = csv::Writer::from_writer(file);
-            rows.into_iter().try_for_each(|row| table.serialize(row))?;
-            table.flush()
-        })
+    /// Adds the JSON `object` of the result to the staged files, and [commits](Self::commit) them.
+    pub(crate) fn conclude(&mut self, object: &impl Serialize) -> Result<()> {
+        self.stage(|folder| {
+            folder.write(RESULT, |file| {
+                serde_json::to_writer(&mut *file, object)?;
+                writeln!(file)
+            })
+        })?;
+        self.commit()
     }
 
     /// The files that have been written, in order.

@@ -51,6 +51,7 @@ pub use crate::{
     },
     error::{Error, ErrorKind, Result},
     fitting::{
+        estimator::Estimator,
         options::{FitSetup, InferenceOptions, IterationOptions, Rank},
         result::{self as fit_result, FitResult},
         source::{Array, Source, Subject},
@@ -58,6 +59,7 @@ pub use crate::{
     },
     folder::Folder,
     frame::{
+        archive::Archive,
         command::Command,
         context::Resources,
         dry_run::Plan,
@@ -66,7 +68,7 @@ pub use crate::{
         outcome::{DryRun, Outcome},
         settings::{Check, General, Settings},
     },
-    machine::{Launch, catch_stop_signals},
+    machine::{Launch, catch_stop_signals, on_threads},
     model::ModelOptions,
     samples::SampleOptions,
     starts::{Init, Rows, Shift},

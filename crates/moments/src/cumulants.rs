@@ -10,6 +10,7 @@ mod table;
 use inference::Interval;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use tensor_core::{Key, Vectors};
 
 pub use self::table::{Table, Values};
@@ -70,7 +71,7 @@ impl Cumulant {
 
 /// One source, of mean 0 and variance 1. Without replicates, or if it has not passed the test, only
 /// the estimates of its intervals are numbers.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Component {
     /// Its skewness or excess kurtosis.
     pub beta: Interval,
@@ -83,7 +84,7 @@ pub struct Component {
 }
 
 /// The independent components of a table, the strongest first.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Components {
     /// The sources.
     pub components: Vec<Component>,

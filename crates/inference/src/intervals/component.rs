@@ -1,5 +1,6 @@
 //! One spike of a fit, and the estimates that can be asked of it.
 
+use serde::{Deserialize, Serialize};
 use statrs::function::erf::erfc;
 use tensor_core::norm;
 
@@ -7,7 +8,7 @@ use super::{Estimate, Estimated, Interval, Level};
 use crate::Doubt;
 
 /// What a fit says of one number, such as a strength or a coordinate.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Quantity {
     /// The estimate.
     pub value: f64,
@@ -62,7 +63,7 @@ impl Quantity {
 
 /// A spike that has passed the test. Its estimates are corrected for bias, unless there is a
 /// [`doubt`](Self::doubt).
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Component {
     /// λ = X[u^k], with the other spikes taken out of X. Where the noise was equalised, it is the
     /// strength of the term that the weighted fit gave.

@@ -1,13 +1,14 @@
 //! An estimated spike with its errors, on the way from a limit to a component.
 
 use nalgebra::DMatrix;
+use serde::{Deserialize, Serialize};
 use tensor_core::{dot, multiply, normalize, scale};
 
 use super::{Calibration, Estimate, IntervalKind, Projection};
 use crate::Doubt;
 
 /// The estimates of β and v, and the errors of the latter.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Estimated {
     pub(crate) strength: Estimate,
     /// The unit vector u along the estimate of v.
@@ -23,12 +24,33 @@ pub(crate) struct Estimated {
     /// The relative variance of the estimate of m.
     pub(super) overlap_variance: f64,
     /// It also moves by this matrix times standard normal numbers, as the other spikes pull on it.
+    #[serde(with = "by_columns")]
     pub(super) drift: DMatrix<f64>,
     /// The covariance of that move with the relative error of β.
     pub(super) tilt: Vec<f64>,
     /// How far u may be from the exact limit, through rounding and the tolerance.
     pub(super) numerical: f64,
     pub(super) kind: IntervalKind,
+}
+
+/// A matrix as its shape and its entries.
+mod by_columns {
+    use nalgebra::DMatrix;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+
+    pub(super) fn serialize<S: Serializer>(
+        matrix: &DMatrix<f64>,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        (matrix.shape(), matrix.as_slice()).serialize(to)
+    }
+
+    pub(super) fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<DMatrix<f64>, D::Error> {
+        let ((rows, columns), entries): ((usize, usize), Vec<f64>) =
+            Deserialize::deserialize(from)?;
+        let fits = rows.checked_mul(columns) == Some(entries.len());
+        fits.then(|| DMatrix::from_vec(rows, columns, entries)).ok_or(Error::custom("no matrix"))
+    }
 }
 
 impl Estimated {

@@ -304,8 +304,8 @@ impl Command for Groups {
                 },
             )
         })?;
-        let groups = result.transform(&setup.edges);
         folder.write("edges.csv", |file| {
+            let groups = result.transform(&setup.edges);
             write_table(file, "edge,group", groups.len(), |table, edge| match &setup.edges.names {
                 Some(names) => table.serialize((text_cell(&names[edge]), groups[edge])),
                 None => table.serialize((edge + 1, groups[edge])),

@@ -111,8 +111,9 @@ pub struct MomentsResult {
     /// The sources in each row.
     #[serde(skip)]
     pub sources: Vectors,
+    /// All that [`transform`](Self::transform) needs.
     #[serde(skip)]
-    fitted: Components,
+    pub fitted: Components,
 }
 
 /// One source, of variance 1. Without replicates or a `p_value`, only the estimates of its intervals

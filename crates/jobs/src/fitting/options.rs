@@ -5,9 +5,12 @@ use serde::Serialize;
 use tensor_core::Vectors;
 use tensor_io::Symmetrize;
 
-use super::source::Subject;
+use super::{
+    estimator::{check_distinct, counted_from_zero},
+    source::Subject,
+};
 use crate::{
-    error::{Error, Result},
+    error::Result,
     frame::settings::{require, within},
     starts::{Init, Rows, Shift, check_runs},
 };
@@ -113,7 +116,7 @@ impl InferenceOptions {
         within(self.max_rank, 1..=MAX_RANK, "max_rank")?;
         let is_positive = self.noise_sd.is_none_or(|sd| sd.is_normal() && sd > 0.0);
         require(is_positive, "noise_sd", "give a positive number")?;
-        require(self.contrast.iter().all(|[i, j]| i != j), "contrast", "give two different indices")
+        self.contrast.iter().copied().try_for_each(check_distinct)
     }
 }
 
@@ -155,14 +158,7 @@ impl FitSetup {
             options.noise_sd = inference.noise_sd.or(options.noise_sd);
             options.intervals = inference.interval.unwrap_or(options.intervals);
         })?;
-        let from_zero = |&[i, j]: &[usize; 2]| {
-            let is_inside = [i, j].iter().all(|index| (base..base + n).contains(index));
-            is_inside.then(|| [i - base, j - base]).ok_or_else(|| {
-                let range =
-                    format!("the indices of this tensor run from {base} to {}", base + n - 1);
-                Error::bad_input(format_args!("`contrast` {i},{j}: {range}"))
-            })
-        };
+        let from_zero = |&pair: &[usize; 2]| counted_from_zero(pair, n, base);
         let functionals = inference.functionals.as_ref();
         let functionals = functionals.map(|rows| rows.read_nonzero("functionals", Some(n)));
         Ok(Self {

@@ -1,15 +1,13 @@
 //! The result of `fit` and `simulate`. Its fields are those of the JSON object.
 
-use inference::{
-    Caveat, Doubt, Interval, IntervalKind, Level, Model, Quantity, Stopped, mixture_weights,
-};
+use inference::{Caveat, Doubt, Interval, IntervalKind, Level, Model, Stopped, mixture_weights};
 use power_iter::Stop;
 use serde::{Serialize, Serializer};
 use spiked_model::{Nearest, are_orthogonal};
 use tensor_core::{Layout, Missing, Timings, dot};
 
 pub use super::outliers::Outlier;
-use super::{options::FitSetup, stored::Stored, trace::Trace};
+use super::{estimator::Estimator, options::FitSetup, stored::Stored, trace::Trace};
 
 /// The spikes of a tensor.
 #[derive(Debug, Clone, Serialize)]
@@ -51,6 +49,9 @@ pub struct FitResult {
     /// Where the time went.
     #[serde(skip)]
     pub timings: Timings,
+    /// Gives further contrasts and functionals.
+    #[serde(skip)]
+    pub estimator: Estimator,
 }
 
 /// The noise of a tensor.
@@ -227,10 +228,13 @@ impl FitResult {
             let spike = |(&beta, weight)| PlantedSpike { beta, weight: holds.then_some(weight) };
             model.strengths().iter().zip(weights).map(spike).collect()
         });
+        let (spikes, index_base) = (fit.components.clone(), subject.index_base);
+        let estimator = Estimator { spikes, n, index_base, level: *level };
+        let component = |found| Component::new(found, setup, &estimator);
         Self {
             n,
             k,
-            index_base: subject.index_base,
+            index_base,
             noise: NoiseLevel {
                 sd: fit.noise_sd,
                 symmetric: tensor.info().structure.symmetric,
@@ -245,7 +249,7 @@ impl FitResult {
                 valid: fit.intervals_valid,
                 caveat: fit.caveat,
             },
-            components: fit.components.iter().map(|found| Component::new(found, setup)).collect(),
+            components: fit.components.iter().map(component).collect(),
             candidates: fit.candidates.iter().map(|found| Candidate::new(found, setup)).collect(),
             outliers,
             runs: runs.collect(),
@@ -256,19 +260,15 @@ impl FitResult {
             trace,
             model: fit.model,
             timings: tensor.timings(),
+            estimator,
         }
     }
 }
 
 impl Component {
-    fn new(found: &inference::Component, setup: &FitSetup) -> Self {
-        let estimate = |x: Quantity| Estimate { value: x.value, interval: x.interval(setup.level) };
-        let contrast = |&[i, j]: &[usize; 2]| {
-            let (difference, base) = (found.contrast(i, j), setup.subject.index_base);
-            let (p_value, difference) =
-                (difference.estimate().map(|x| x.p_value()), estimate(difference));
-            Contrast { i: base + i, j: base + j, difference, p_value }
-        };
+    fn new(found: &inference::Component, setup: &FitSetup, estimator: &Estimator) -> Self {
+        let estimate = |x| estimator.estimate(x);
+        let contrast = |&pair: &[usize; 2]| estimator.contrast_of(found, pair);
         Self {
             eigenvalue: found.eigenvalue,
             beta: estimate(found.strength),
@@ -277,7 +277,7 @@ impl Component {
             iterations: found.iterations,
             vector: found.vector.clone(),
             coordinates: (0..found.vector.len()).map(|i| estimate(found.coordinate(i))).collect(),
-            functionals: setup.functionals.iter().map(|a| estimate(found.functional(a))).collect(),
+            functionals: estimator.functionals_of(found, &setup.functionals),
             contrasts: setup.contrasts.iter().map(contrast).collect(),
             truth: Truth::nearest(setup, &found.vector),
         }

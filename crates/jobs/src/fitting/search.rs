@@ -63,7 +63,7 @@ pub(crate) fn run(
     let trace = Trace::new(
         subject.planted.as_ref().map(|model| model.spikes()),
         setup.trace,
-        context.general.out.is_some(),
+        context.general.out.is_some() || context.general.keep_steps,
     );
     let defaults = (&Default::default(), &Default::default());
     let default = FitSetup::new(defaults, None, subject.clone(), context.general.seed)?;

@@ -8,7 +8,7 @@ use std::{
 use serde_json::json;
 use spiked_model::Planted;
 use tensor_core::{Precision, RowSource, Shape};
-use tensor_io::{Input, Options, Symmetrize, Symmetry};
+use tensor_io::{CellList, Input, Options, Symmetrize, Symmetry};
 
 use crate::{error::Result, frame::context::Context};
 
@@ -20,9 +20,11 @@ pub enum Source<'a> {
     File(PathBuf, Option<String>),
     /// An array in memory. Every rank needs all of it.
     Array(Array<'a>),
+    /// A list of cells in memory, likewise.
+    List(CellList<'a>),
 }
 
-/// The `f64` or `f32` cells of a tensor, borrowed or owned, in any memory order.
+/// The cells of a tensor, borrowed or owned, in any memory order.
 #[derive(Debug, Clone)]
 pub struct Array<'a> {
     cells: Cells<'a>,
@@ -30,11 +32,12 @@ pub struct Array<'a> {
     strides: Option<Vec<isize>>,
 }
 
-/// A slice or a vector of either type.
+/// A slice or a vector of either type, or bytes and the name of their type.
 #[derive(Debug, Clone)]
 pub enum Cells<'a> {
     F64(Cow<'a, [f64]>),
     F32(Cow<'a, [f32]>),
+    Bytes(&'a [u8], &'a str),
 }
 
 /// The types that an [`Array`] can hold.
@@ -60,8 +63,14 @@ impl<'a> Array<'a> {
         Self { cells: T::wrap(cells.into()), sides: sides.to_vec(), strides: None }
     }
 
-    /// The same cells in another order: a step along each mode moves by so many of them. The cells
-    /// begin with the entry that lies lowest in memory, also if some strides are negative.
+    /// The same for the `bytes` of any real `dtype` of NumPy's, such as `<f2` or `>i8`.
+    pub fn from_bytes(bytes: &'a [u8], dtype: &'a str, sides: &[usize]) -> Self {
+        Self { cells: Cells::Bytes(bytes, dtype), sides: sides.to_vec(), strides: None }
+    }
+
+    /// The same cells in another order: a step along each mode moves by so many of them, or of the
+    /// bytes if those were given. They begin with the entry that lies lowest in memory, also if
+    /// some strides are negative.
     pub fn with_strides(self, strides: &[isize]) -> Self {
         Self { strides: Some(strides.to_vec()), ..self }
     }
@@ -129,7 +138,12 @@ impl Source<'_> {
                 Cells::F32(cells) => {
                     Input::from_strided(cells, sides, strides.as_deref(), &options)
                 }
+                Cells::Bytes(bytes, dtype) => {
+                    Input::from_bytes(bytes, dtype, sides, strides.as_deref(), &options)
+                }
             })?,
+            Self::List(list) => context
+                .watch("Seconds of sorting", || context.agree(Input::from_list(list, &options)))?,
         };
         let subject = Subject {
             shape: input.shape(),

@@ -6,10 +6,7 @@ use std::{
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
-        mpsc::{self, RecvTimeoutError::Timeout},
     },
-    thread,
-    time::{Duration, Instant},
 };
 
 use bytesize::ByteSize;
@@ -20,15 +17,13 @@ use tensor_core::{Alone, Communicator, Precision, Storage, agree};
 use super::{
     observer::{Observer, Request},
     settings::General,
+    watch::Watched,
 };
 use crate::{
     error::{Error, ErrorKind, Result},
-    folder::Folder,
+    folder::LockedFolder,
     machine::system,
 };
-
-/// How often the observer is asked during work that has no passes.
-const POLL: Duration = Duration::from_millis(100);
 
 /// What a job ran on.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -53,8 +48,9 @@ pub struct Context<'a> {
     pub(crate) scratch: PathBuf,
     /// Raised during [`watch`](Self::watch), to cut short the reading of a file.
     pub(crate) stop: Arc<AtomicBool>,
+    pub(super) watched: Arc<Watched>,
     /// The folder of `out`, on rank 0.
-    pub(crate) folder: Option<Folder>,
+    pub(crate) folder: Option<LockedFolder>,
     /// The `settings` and the `timings` of the result, which a command may add to.
     pub(crate) settings: Value,
     pub(crate) timings: Value,
@@ -71,6 +67,7 @@ impl<'a> Context<'a> {
             cpus: 1,
             scratch: general.scratch.clone().unwrap_or_else(system::scratch_folder),
             stop: Arc::default(),
+            watched: Arc::default(),
             folder: None,
             settings: Value::Null,
             timings: Value::Null,
@@ -113,18 +110,8 @@ impl<'a> Context<'a> {
         stage: &str,
         work: impl FnOnce() -> Result<T, E>,
     ) -> Result<T> {
-        let (observer, is_stopping, stop) = (self.observer, self.is_stopping(), &self.stop);
-        let done = thread::scope(|scope| {
-            let ((_working, ended), started) = (mpsc::channel::<()>(), Instant::now());
-            scope.spawn(move || {
-                while ended.recv_timeout(POLL) == Err(Timeout) {
-                    observer.progress(stage, started.elapsed().as_secs(), 0);
-                    stop.store(is_stopping(), Ordering::Relaxed);
-                }
-            });
-            work()
-        });
-        let mut stops = [f64::from(stop.swap(false, Ordering::Relaxed))];
+        let done = self.watched.during(stage, &self.stop, work);
+        let mut stops = [f64::from(self.stop.swap(false, Ordering::Relaxed))];
         self.ranks.sum(&mut stops);
         if stops[0] > 0.0 { Err(self.stopped()) } else { done.map_err(Into::into) }
     }
@@ -140,7 +127,10 @@ impl<'a> Context<'a> {
     }
 
     /// Collective: does `work` in the folder of `out`, if there is one.
-    pub(crate) fn in_folder(&mut self, work: impl FnOnce(&mut Folder) -> Result<()>) -> Result<()> {
+    pub(crate) fn in_folder(
+        &mut self,
+        work: impl FnOnce(&mut LockedFolder) -> Result<()>,
+    ) -> Result<()> {
         agree(self.ranks, self.folder.as_mut().map_or(Ok(()), work))
     }
 }

@@ -1,8 +1,7 @@
 //! The frame around every command: its threads, its folder, and the heading of its result.
 
-use std::{error::Error as _, path::PathBuf, time::Instant};
+use std::{path::PathBuf, sync::Arc, time::Instant};
 
-use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
 use serde_json::json;
 use tensor_core::{Alone, Communicator};
 
@@ -12,11 +11,12 @@ use super::{
     observer::Observer,
     outcome::{DryRun, Heading, Outcome},
     settings::{Settings, within},
+    watch::Watched,
 };
 use crate::{
-    error::{Error, Result},
-    folder::{Folder, Work},
-    machine::Share,
+    error::Result,
+    folder::{LockedFolder, Work},
+    machine::{Share, threads::join_global_pool},
 };
 
 /// Raised when a field of the JSON object changes its meaning or goes away.
@@ -48,7 +48,8 @@ impl Job<'_> {
         let files = [command.tables(), self.added_files.clone()].concat();
         self.frame(settings, general.threads, command.reads(&data), |context, inputs| {
             let out = general.out.as_ref().filter(|_| context.ranks.rank() == 0);
-            context.folder = context.agree(out.map(|out| Folder::open(out, inputs)).transpose())?;
+            context.folder =
+                context.agree(out.map(|out| LockedFolder::open(out, inputs)).transpose())?;
             if context.folder.as_ref().is_some_and(|folder| !folder.is_locked()) {
                 let note = "the file system of `out` has no locks: start no second run there";
                 context.observer.note(note);
@@ -100,6 +101,7 @@ impl Job<'_> {
                  mpirun bound it there, pass --bind-to none"
             ));
         }
+        let watched = Arc::<Watched>::default();
         let framed = |ranks: &dyn Communicator| {
             let (threads, memory_limit) =
                 (rayon::current_num_threads(), general.memory_limit.or(memory));
@@ -108,6 +110,7 @@ impl Job<'_> {
                 observer,
                 resources: Resources { ranks: ranks.size(), threads, memory_limit },
                 cpus,
+                watched: watched.clone(),
                 // Only a path that is not Unicode fails, which is no reason to lose a result.
                 settings: serde_json::to_value(&settings.command).unwrap_or_default(),
                 ..Context::bare(general)
@@ -132,19 +135,10 @@ impl Job<'_> {
             Ok(Outcome { heading, result, setup, settings, inputs, folder })
         };
 
-        let pool = ThreadPoolBuilder::new().num_threads(threads);
-        let refused = |error: ThreadPoolBuildError| {
-            let way_out = "ask for fewer with `threads`";
-            Error::failure(format_args!("cannot start {threads} threads: {error}; {way_out}"))
-        };
         if self.ranks.size() == 1 {
-            return pool.build().map_err(refused)?.install(|| framed(&Alone));
+            return watched.hand_over(observer, threads, || framed(&Alone))?;
         }
-        // MPI is called from this thread alone, so it joins the pool, which it can do only once.
-        // An error with no cause says that it has.
-        let failure =
-            pool.use_current_thread().build_global().err().filter(|e| e.source().is_some());
-        tensor_core::agree(self.ranks, failure.map(refused).map_or(Ok(()), Err))?;
-        framed(self.ranks)
+        tensor_core::agree(self.ranks, join_global_pool(threads))?;
+        watched.keep(observer, || framed(self.ranks))
     }
 }

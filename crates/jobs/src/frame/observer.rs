@@ -19,6 +19,10 @@ pub trait Observer: Sync {
     /// Something that the user should know. It names settings in backticks, as errors do.
     fn note(&self, _note: &str) {}
 
+    /// Called some twenty times a second. In a job of one rank that is on the thread that began it,
+    /// which only waits, and so may serve what is bound to that thread.
+    fn waiting(&self) {}
+
     /// What the job should do. All ranks follow the most urgent request of any. An observer that
     /// has asked for a stop must go on asking.
     fn request(&self) -> Request {

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::{command::Command, context::Resources, dry_run::Plan, settings::Settings};
 use crate::{
-    error::Result,
-    folder::{Folder, RESULT},
+    error::{Error, Result},
+    folder::{Folder, LockedFolder},
 };
 
 /// The fields of the JSON object that describe the run.
@@ -47,7 +47,7 @@ pub struct Outcome<C: Command, R = <C as Command>::Output> {
     pub(crate) inputs: Vec<PathBuf>,
     /// The folder of `out`, until the result is in it.
     #[serde(skip)]
-    pub(crate) folder: Option<Folder>,
+    pub(crate) folder: Option<LockedFolder>,
 }
 
 /// The result of a dry run.
@@ -63,6 +63,11 @@ impl<C: Command, R> Outcome<C, R> {
     pub fn resources(&self) -> Resources {
         self.heading.resources
     }
+
+    /// The files that the job read.
+    pub fn inputs(&self) -> &[PathBuf] {
+        &self.inputs
+    }
 }
 
 impl<C: Command> Outcome<C> {
@@ -70,7 +75,7 @@ impl<C: Command> Outcome<C> {
     /// call it on the first.
     pub fn save(&mut self, folder: impl AsRef<Path>) -> Result<()> {
         self.commit(|_, _| Ok(()))?;
-        let mut folder = Folder::open(folder.as_ref(), self.inputs.clone())?;
+        let mut folder = LockedFolder::open(folder.as_ref(), self.inputs.clone())?;
         folder.check(&self.settings.command.tables())?;
         folder.claim(C::WORK, false, self.settings.general.overwrite)?;
         self.folder = Some(folder);
@@ -81,14 +86,31 @@ impl<C: Command> Outcome<C> {
     /// It does nothing with no `out`, on a rank above 0, or a second time.
     pub fn commit(&mut self, add: impl FnOnce(&Self, &mut Folder) -> Result<()>) -> Result<()> {
         let Some(mut folder) = self.folder.take() else { return Ok(()) };
-        C::write(&self.setup, &self.result, &mut folder)?;
-        add(self, &mut folder)?;
+        folder.stage(|files| {
+            C::write(&self.setup, &self.result, files)?;
+            add(self, files)
+        })?;
         self.heading.files = folder.written();
-        let written = folder.write(RESULT, |file| {
-            serde_json::to_writer(&mut *file, self)?;
-            writeln!(file)
+        folder.conclude(self).inspect_err(|_| self.heading.files.clear())
+    }
+
+    /// The names and the bytes of the `wanted` ones among its files, and those that `add` writes.
+    pub fn files(
+        &self,
+        add: impl FnOnce(&Self, &mut Folder) -> Result<()>,
+        mut wanted: impl FnMut(&str) -> bool,
+    ) -> Result<Vec<(String, Vec<u8>)>> {
+        let mut files = Vec::new();
+        let mut folder = Folder(&mut |name, contents| {
+            if wanted(name) {
+                let mut bytes = Vec::new();
+                contents(&mut bytes).map_err(|e| Error::failure(format_args!("{name}: {e}")))?;
+                files.push((name.to_owned(), bytes));
+            }
+            Ok(())
         });
-        written.and_then(|()| folder.commit()).inspect_err(|_| self.heading.files.clear())
+        C::write(&self.setup, &self.result, &mut folder)?;
+        add(self, &mut folder).map(|()| files)
     }
 }
 

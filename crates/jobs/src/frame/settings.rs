@@ -36,6 +36,8 @@ pub struct General {
     pub checkpoint_every: Option<Duration>,
     /// Whether a study with no `out` makes a folder for its checkpoint once it is long, or stopped.
     pub rescue: bool,
+    /// Whether a fit with no `out` keeps every step, for a picture of its convergence.
+    pub keep_steps: bool,
 }
 
 impl Default for General {
@@ -51,6 +53,7 @@ impl Default for General {
             overwrite: false,
             checkpoint_every: None,
             rescue: false,
+            keep_steps: false,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use inference::{Interval, Level};
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tensor_core::{Vectors, dot};
 
 use super::Hypergraph;
@@ -13,7 +13,7 @@ use crate::algebra::Block;
 const UNEXPLAINED: f64 = 2.0;
 
 /// The share of each node's edges that belong to each group.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Memberships {
     /// A vector for each node, which sums to 1.
     pub estimates: Vectors,
@@ -216,6 +216,26 @@ impl Memberships {
     /// The likeliest group of each edge; `None` if nothing is known of any of its nodes. The edges
     /// need not be those that were fitted, but their nodes must be numbered alike.
     pub fn assign(&self, edges: &Hypergraph) -> Vec<Option<u32>> {
+        self.judge(edges, |scores, is_known| is_known.then(|| first_largest(scores) as u32))
+    }
+
+    /// For each of such `edges`, the chance of each group, were its members drawn independently.
+    pub fn chances(&self, edges: &Hypergraph) -> Vectors {
+        let rows = self.judge(edges, |scores, _| {
+            let largest = scores[first_largest(scores)];
+            let odds = scores.iter().map(|score| f64::from(score - largest).exp());
+            let total: f64 = odds.clone().sum();
+            odds.map(|odds| odds / total).collect::<Vec<_>>()
+        });
+        Vectors::from_rows(self.shares.len(), &rows)
+    }
+
+    /// A `verdict` on each edge, from the log odds of the groups and whether any member is known.
+    fn judge<T: Send>(
+        &self,
+        edges: &Hypergraph,
+        verdict: impl Fn(&[f32], bool) -> T + Sync,
+    ) -> Vec<T> {
         let groups = self.shares.len();
         let mut means = vec![f64::MIN_POSITIVE; groups];
         for (row, &edges) in self.estimates.iter().zip(&self.evidence) {
@@ -231,17 +251,17 @@ impl Memberships {
             }
         });
         let priors: Vec<f32> = self.shares.iter().map(|&share| (share as f32).ln()).collect();
-        let likeliest = |scores: &mut Vec<f32>, edge: usize| {
+        let judge = |scores: &mut Vec<f32>, edge: usize| {
             scores.copy_from_slice(&priors);
             let members = edges.edge(edge);
             for &node in members {
                 tensor_core::add_scaled(scores, 1.0, &odds[node as usize * groups..][..groups]);
             }
             let is_known = members.iter().any(|&node| self.evidence[node as usize] > 0.0);
-            is_known.then(|| first_largest(scores) as u32)
+            verdict(scores, is_known)
         };
         let edges = (0..edges.ends.len()).into_par_iter().with_min_len(256);
-        edges.map_init(|| priors.clone(), likeliest).collect()
+        edges.map_init(|| priors.clone(), judge).collect()
     }
 }
 
