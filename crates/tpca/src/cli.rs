@@ -1,6 +1,10 @@
 //! The command line. An [`Invocation`] is all there is to the binaries: `tpca` runs it
 //! [`Alone`](jobs::tensor_core::Alone), and `tpca-dist` on every rank of an MPI job.
+//!
+//! Another front end, such as the Python package, takes the same flags through a [`Call`], and has
+//! the same reports and pictures from [`Show`].
 
+mod call;
 mod launch;
 mod tree;
 
@@ -17,8 +21,15 @@ use jobs::{
     tensor_core::{Communicator, agree},
 };
 
+pub use self::call::Call;
 use self::tree::Cli;
-pub use crate::report::error::BAD_INPUT;
+pub use crate::{
+    commands::Show,
+    report::{
+        error::{BAD_INPUT, with_flags},
+        progress::Progress,
+    },
+};
 use crate::{commands::console::Console, report::error};
 
 /// How long a rank that failed waits for the others to learn of it before it ends the job itself.

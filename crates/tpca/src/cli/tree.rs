@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use clap_complete::Shell;
-use jobs::Result;
+use jobs::{Error, Result};
 
 use crate::{
     commands::{
@@ -85,15 +85,20 @@ impl Cli {
     /// Collective: runs the command.
     pub(crate) fn run(&self, program: &'static str, console: &Console) -> Result<()> {
         match &self.command {
-            Command::Fit(args) => args.run(console),
-            Command::Groups(args) => args.run(console),
-            Command::Moments(args) => args.run(console),
-            Command::Simulate(args) => args.run(console),
-            Command::Generate(args) => args.run(console),
-            Command::Eig(args) => args.run(console),
-            Command::Study(args) => args.run(console),
-            Command::Threshold(args) => args.run(console),
-            Command::Reproduce(args) => args.run(console),
+            Command::Fit(args) => console.run::<jobs::Fit>(args),
+            Command::Groups(args) => console.run::<jobs::Groups>(args),
+            Command::Moments(args) => console.run::<jobs::Moments>(args),
+            Command::Simulate(args) => console.run::<jobs::Simulate>(args),
+            Command::Generate(args) => console.run::<jobs::Generate>(args),
+            Command::Eig(args) => console.run::<jobs::Eig>(args),
+            Command::Study(args)
+                if args.needs_folder() && self.flags.out.is_none() && !self.flags.dry_run =>
+            {
+                Err(Error::bad_input("--keep-trials and --trace write files: add --out DIR"))
+            }
+            Command::Study(args) => console.run::<jobs::Study>(args),
+            Command::Threshold(args) => console.run::<jobs::Threshold>(args),
+            Command::Reproduce(args) => console.run::<jobs::Reproduce>(args),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(*shell, &mut Self::tree(program), program, &mut script);

@@ -6,37 +6,14 @@ use std::{
     sync::{Arc, atomic::AtomicBool},
 };
 
-use jobs::{
-    Check, Command, Error, Folder, General, Job, Outcome, Result, Settings,
-    tensor_core::Communicator,
-};
+use jobs::{Check, Error, General, Job, Result, tensor_core::Communicator};
 use serde::Serialize;
 
-use crate::{
-    flags::general::Flags,
-    report::{dry_run, progress::Progress},
-};
-
-/// How the outcome of a command is shown.
-pub(crate) trait Show: Command {
-    /// The lines with which its report, or that of its dry run, begins.
-    fn heading(&self, setup: &Self::Setup) -> String;
-
-    /// The rest of its report.
-    fn report(outcome: &Outcome<Self>) -> String;
-
-    /// The files that [`draw`](Self::draw) adds to `--out`.
-    fn pictures() -> Vec<String> {
-        Vec::new()
-    }
-
-    fn draw(_: &Outcome<Self>, _: &mut Folder) -> Result<()> {
-        Ok(())
-    }
-}
+use super::Show;
+use crate::{flags::general::Flags, report::progress::Progress};
 
 pub(crate) struct Console<'a> {
-    pub flags: &'a Flags,
+    flags: &'a Flags,
     general: General,
     arguments: Vec<String>,
     ranks: &'a dyn Communicator,
@@ -59,28 +36,20 @@ impl<'a> Console<'a> {
         Ok(Self { flags, general, arguments, ranks, progress })
     }
 
-    /// Collective: runs or plans a command with the settings that `set` leaves, and shows its outcome.
-    pub(crate) fn run<C: Show>(
-        &self,
-        data: C::Data<'_>,
-        set: impl FnOnce(&mut C, &mut General),
-    ) -> Result<()> {
-        let settings = Settings::new(|command, general| {
-            general.clone_from(&self.general);
-            set(command, general);
-        })?;
+    /// Collective: runs or plans a command with these `args`, and shows its outcome.
+    pub(crate) fn run<C: Show>(&self, args: &C::Args) -> Result<()> {
+        let (data, settings) = (C::data(args), C::settings(args, &self.general, |_, _| ())?);
         let mut job = Job::default();
         (job.ranks, job.observer) = (self.ranks, &self.progress);
         (job.arguments, job.added_files) = (self.arguments.clone(), C::pictures());
-        let heading = |setup: &C::Setup| settings.command().heading(setup);
         if self.flags.dry_run {
             let planned = job.plan(data, &settings, self.flags.ranks)?;
-            return self.show(&planned, || heading(&planned.setup) + &dry_run::report(&planned));
+            return self.show(&planned, || C::whole_plan(&planned));
         }
         let mut outcome = job.run(data, &settings)?;
         // Each is tried even if the other fails, so that the work is lost only if both do.
         let kept = outcome.commit(C::draw);
-        kept.and(self.show(&outcome, || heading(&outcome.setup) + &C::report(&outcome)))
+        kept.and(self.show(&outcome, || C::whole_report(&outcome)))
     }
 
     fn show(&self, object: &impl Serialize, report: impl FnOnce() -> String) -> Result<()> {

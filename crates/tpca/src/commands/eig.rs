@@ -3,11 +3,11 @@
 use std::iter::repeat_n;
 
 use jobs::{
-    Eig, EigSetup, Outcome, Result, Unconverged,
+    Eig, EigSetup, General, Outcome, Source, Unconverged,
     power_iter::{Continuum, Heading, Limit, Shift, Stop},
 };
 
-use super::console::{Console, Show};
+use super::Show;
 use crate::{
     flags::fitting::{FileArgs, IterationArgs},
     report::{
@@ -26,20 +26,24 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(crate) struct Args {
+pub struct Args {
     #[command(flatten)]
     file: FileArgs,
     #[command(flatten)]
     iteration: IterationArgs,
 }
 
-impl Args {
-    pub(crate) fn run(&self, console: &Console) -> Result<()> {
-        console.run(self.file.source(), |eig: &mut Eig, _| self.iteration.set(&mut eig.iteration))
-    }
-}
-
 impl Show for Eig {
+    type Args = Args;
+
+    fn data(args: &Args) -> Source<'_> {
+        args.file.source()
+    }
+
+    fn set(&mut self, args: &Args, _: &mut General) {
+        args.iteration.set(&mut self.iteration);
+    }
+
     fn heading(&self, setup: &EigSetup) -> String {
         tensor::heading(&setup.subject, " in a sample of its cells, but not in all")
     }

@@ -1,8 +1,8 @@
 //! `fit`: finds the spikes in the user's tensor.
 
-use jobs::{Fit, FitSetup, Folder, Outcome, Result};
+use jobs::{Fit, FitSetup, Folder, General, Outcome, Result, Source};
 
-use super::console::{Console, Show};
+use super::Show;
 use crate::{
     figures::{self, plot::Figure},
     flags::fitting::{FileArgs, InferenceArgs, IterationArgs},
@@ -18,7 +18,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(crate) struct Args {
+pub struct Args {
     #[command(flatten)]
     file: FileArgs,
     #[command(flatten)]
@@ -27,22 +27,28 @@ pub(crate) struct Args {
     inference: InferenceArgs,
 }
 
-impl Args {
-    pub(crate) fn run(&self, console: &Console) -> Result<()> {
-        console.run(self.file.source(), |fit: &mut Fit, _| {
-            self.iteration.set(&mut fit.iteration);
-            self.inference.set(&mut fit.inference);
-        })
-    }
-}
-
 impl Show for Fit {
+    type Args = Args;
+
+    fn data(args: &Args) -> Source<'_> {
+        args.file.source()
+    }
+
+    fn set(&mut self, args: &Args, _: &mut General) {
+        args.iteration.set(&mut self.iteration);
+        args.inference.set(&mut self.inference);
+    }
+
     fn heading(&self, setup: &FitSetup) -> String {
         report::tensor::heading(&setup.subject, " but for a few cells; symmetrised")
     }
 
     fn report(outcome: &Outcome<Self>) -> String {
         report::fit::report(outcome)
+    }
+
+    fn cautions(outcome: &Outcome<Self>) -> Vec<String> {
+        report::fit::caution(&outcome.setup, outcome).into_iter().collect()
     }
 
     fn pictures() -> Vec<String> {

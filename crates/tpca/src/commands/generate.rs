@@ -1,10 +1,10 @@
 //! `generate`: writes the tensor that `simulate` fits.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use jobs::{Generate, Outcome, Result, spiked_model::Planted};
+use jobs::{General, Generate, Outcome, spiked_model::Planted};
 
-use super::console::{Console, Show};
+use super::Show;
 use crate::{
     flags::model::ModelArgs,
     report::{tensor::model_in_words, text::bytes},
@@ -18,7 +18,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(crate) struct Args {
+pub struct Args {
     /// The file to write, on a disk that all ranks share
     #[arg(value_name = "OUT.npy")]
     file: PathBuf,
@@ -31,16 +31,18 @@ pub(crate) struct Args {
     model: ModelArgs,
 }
 
-impl Args {
-    pub(crate) fn run(&self, console: &Console) -> Result<()> {
-        console.run(&*self.file, |generate: &mut Generate, _| {
-            generate.truth.clone_from(&self.truth);
-            self.model.set(&mut generate.model);
-        })
-    }
-}
-
 impl Show for Generate {
+    type Args = Args;
+
+    fn data(args: &Args) -> &Path {
+        &args.file
+    }
+
+    fn set(&mut self, args: &Args, _: &mut General) {
+        self.truth.clone_from(&args.truth);
+        args.model.set(&mut self.model);
+    }
+
     fn heading(&self, model: &Planted) -> String {
         format!("Model: {}\n", model_in_words(model, &self.model))
     }

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 use jobs::{
-    Folder, Groups, GroupsResult, GroupsSetup, NodePair, Outcome, Rank, Result,
+    EdgeSource, Folder, General, Groups, GroupsResult, GroupsSetup, NodePair, Outcome, Rank,
+    Result,
     method_of_moments::groups::{Spectrum, Verdict},
     tensor_io::{EdgeFormat, Separator},
 };
 
-use super::console::{Console, Show};
+use super::Show;
 use crate::{
     figures::{self, plot::Figure},
     flags::samples::{SampleArgs, separator},
@@ -28,7 +29,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(crate) struct Args {
+pub struct Args {
     /// The edges: text with one on each line, a table of edge and node, HIF JSON, a .tns list, or
     /// either of an nverts and a simplices file. Any may be gzipped
     #[arg(value_name = "FILE")]
@@ -70,17 +71,19 @@ fn pair(text: &str) -> Result<[String; 2], &'static str> {
         .map_err(|_| "give the names of two nodes, as in Ana,Ben")
 }
 
-impl Args {
-    pub(crate) fn run(&self, console: &Console) -> Result<()> {
-        console.run((&self.file).into(), |groups: &mut Groups, _| {
-            self.fit.set(&mut groups.fit);
-            (groups.format, groups.separator) = (self.format, self.separator);
-            groups.pair.clone_from(&self.pair);
-        })
-    }
-}
-
 impl Show for Groups {
+    type Args = Args;
+
+    fn data(args: &Args) -> EdgeSource {
+        (&args.file).into()
+    }
+
+    fn set(&mut self, args: &Args, _: &mut General) {
+        args.fit.set(&mut self.fit);
+        (self.format, self.separator) = (args.format, args.separator);
+        self.pair.clone_from(&args.pair);
+    }
+
     fn heading(&self, GroupsSetup { file, edges, .. }: &GroupsSetup) -> String {
         let sizes = [0].iter().chain(&edges.ends).zip(&edges.ends).map(|(start, end)| end - start);
         let sizes = match sizes.minmax().into_option().unwrap_or_default() {
@@ -98,8 +101,13 @@ impl Show for Groups {
 
     fn report(outcome: &Outcome<Self>) -> String {
         let is_given = outcome.settings.command().fit.rank != Rank::Auto;
-        let parts = [noise(outcome, is_given), groups(outcome), pairs(outcome), cautions(outcome)];
+        let cautions = cautions(outcome).map(|caution| format!("Caution: {caution}\n")).collect();
+        let parts = [noise(outcome, is_given), groups(outcome), pairs(outcome), cautions];
         parts.iter().filter(|part| !part.is_empty()).join("\n")
+    }
+
+    fn cautions(outcome: &Outcome<Self>) -> Vec<String> {
+        cautions(outcome).map(String::from).collect()
     }
 
     fn pictures() -> Vec<String> {
@@ -173,7 +181,7 @@ fn pairs(result: &GroupsResult) -> String {
     format!("The chance that an edge of each node lies in one group:\n{table}")
 }
 
-fn cautions(result: &GroupsResult) -> String {
+fn cautions(result: &GroupsResult) -> impl Iterator<Item = &'static str> {
     let cautions = [
         (
             result.groups.len() > result.spectrum.above_floor.max(1),
@@ -190,9 +198,5 @@ fn cautions(result: &GroupsResult) -> String {
             "the fit has not settled, as when groups are nearly alike. Try a lower --rank.",
         ),
     ];
-    cautions
-        .iter()
-        .filter(|caution| caution.0)
-        .map(|caution| format!("Caution: {}\n", caution.1))
-        .collect()
+    cautions.into_iter().filter(|caution| caution.0).map(|caution| caution.1)
 }

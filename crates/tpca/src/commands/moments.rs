@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 use jobs::{
-    Folder, Moments, MomentsResult, MomentsSetup, Outcome, Result, TableSource,
+    Folder, General, Moments, MomentsResult, MomentsSetup, Outcome, Result, TableSource,
     tensor_io::Separator,
 };
 
-use super::console::{Console, Show};
+use super::Show;
 use crate::{
     figures::{self, moments::cumulant, plot::Figure},
     flags::samples::{SampleArgs, separator},
@@ -26,7 +26,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(crate) struct Args {
+pub struct Args {
     /// The table, with a sample in each row: a .npy or .npz file, or text such as CSV, which may be
     /// gzipped
     #[arg(value_name = "FILE")]
@@ -52,27 +52,32 @@ pub(crate) struct Args {
     fit: SampleArgs,
 }
 
-impl Args {
-    pub(crate) fn run(&self, console: &Console) -> Result<()> {
-        let source = TableSource::File(self.file.clone(), self.array.clone());
-        console.run(source, |moments: &mut Moments, _| {
-            self.fit.set(&mut moments.fit);
-            (moments.k, moments.block) =
-                (self.k.unwrap_or(moments.k), self.block.unwrap_or(moments.block));
-            moments.separator = self.separator;
-        })
-    }
-}
-
 impl Show for Moments {
+    type Args = Args;
+
+    fn data(args: &Args) -> TableSource<'_> {
+        TableSource::File(args.file.clone(), args.array.clone())
+    }
+
+    fn set(&mut self, args: &Args, _: &mut General) {
+        args.fit.set(&mut self.fit);
+        (self.k, self.block) = (args.k.unwrap_or(self.k), args.block.unwrap_or(self.block));
+        self.separator = args.separator;
+    }
+
     fn heading(&self, MomentsSetup { file, rows, columns, .. }: &MomentsSetup) -> String {
         let file = file.as_deref().unwrap_or("memory".as_ref()).display();
         format!("Table:  {file}: {} of {}\n", plural(*rows, "row"), plural(columns.len(), "column"))
     }
 
     fn report(outcome: &Outcome<Self>) -> String {
-        let block = outcome.settings.command().block;
-        format!("{}\n{}\n{}", columns(outcome), sources(outcome), cautions(outcome, block))
+        let remarks = remarks(outcome, outcome.settings.command().block).join("\n");
+        format!("{}\n{}\n{remarks}\n", columns(outcome), sources(outcome))
+    }
+
+    fn cautions(outcome: &Outcome<Self>) -> Vec<String> {
+        let remarks = remarks(outcome, outcome.settings.command().block);
+        remarks.iter().filter_map(|line| line.strip_prefix("Caution: ")).map(String::from).collect()
     }
 
     fn pictures() -> Vec<String> {
@@ -125,7 +130,7 @@ fn sources(result: &MomentsResult) -> String {
     format!("Found {}:\n{table}", plural(result.components.len(), "source"))
 }
 
-fn cautions(result: &MomentsResult, block: usize) -> String {
+fn remarks(result: &MomentsResult, block: usize) -> Vec<String> {
     let (shown, passed) = (result.components.len(), result.significant);
     let mut lines = vec![match (block, result.serial_correlation) {
         (1, None) => "The test and the intervals take the rows as independent; for a time series, see --block.".into(),
@@ -148,5 +153,5 @@ fn cautions(result: &MomentsResult, block: usize) -> String {
             "Caution: the fit has not settled, as when the sources are not independent.".into(),
         );
     }
-    lines.join("\n") + "\n"
+    lines
 }

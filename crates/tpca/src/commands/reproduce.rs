@@ -1,11 +1,11 @@
 //! `reproduce`: the paper's figures and table, and three figures that it could not make.
 
 use jobs::{
-    Engine, Folder, Outcome, Reproduce, Result,
+    Engine, Folder, General, Outcome, Reproduce, Result,
     studies::paper::{Comparison, Experiments, TABLE_SIDES},
 };
 
-use super::console::{Console, Show};
+use super::Show;
 use crate::{
     figures::{self, page, plot::Figure},
     flags::{general::Overwrite, grid, parse},
@@ -27,7 +27,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(crate) struct Args {
+pub struct Args {
     /// How the paper's trials are run; those at larger n are always tensor-free [default: tensor-free]
     #[arg(long, value_name = "ENGINE", value_parser = parse::engine())]
     engine: Option<Engine>,
@@ -41,16 +41,16 @@ pub(crate) struct Args {
     replacing: Overwrite,
 }
 
-impl Args {
-    pub(crate) fn run(&self, console: &Console) -> Result<()> {
-        console.run((), |reproduce: &mut Reproduce, general| {
-            reproduce.engine = self.engine.unwrap_or(reproduce.engine);
-            (reproduce.trials, general.overwrite) = (self.trials, self.replacing.overwrite);
-        })
-    }
-}
-
 impl Show for Reproduce {
+    type Args = Args;
+
+    fn data(_: &Args) {}
+
+    fn set(&mut self, args: &Args, general: &mut General) {
+        self.engine = args.engine.unwrap_or(self.engine);
+        (self.trials, general.overwrite) = (args.trials, args.replacing.overwrite);
+    }
+
     fn heading(&self, _: &Experiments) -> String {
         format!(
             "Model:  k = 3, one or two random spikes, in i.i.d. N(0, 1/n) noise\n\

@@ -1,8 +1,8 @@
 //! `simulate`: plants spikes in noise, fits them, and compares with the truth.
 
-use jobs::{FitSetup, Folder, Outcome, Result, Simulate};
+use jobs::{FitSetup, Folder, General, Outcome, Result, Simulate};
 
-use super::console::{Console, Show};
+use super::Show;
 use crate::{
     figures::{self, plot::Figure},
     flags::{
@@ -21,7 +21,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(crate) struct Args {
+pub struct Args {
     #[command(flatten)]
     model: ModelArgs,
     #[command(flatten)]
@@ -39,18 +39,18 @@ pub(crate) struct Args {
     inference: InferenceArgs,
 }
 
-impl Args {
-    pub(crate) fn run(&self, console: &Console) -> Result<()> {
-        console.run((), |simulate: &mut Simulate, _| {
-            self.model.set(&mut simulate.model);
-            self.iteration.set(&mut simulate.fit.iteration);
-            self.inference.set(&mut simulate.fit.inference);
-            (simulate.overlap, simulate.overlap_exponent) = (self.overlap, self.overlap_exponent);
-        })
-    }
-}
-
 impl Show for Simulate {
+    type Args = Args;
+
+    fn data(_: &Args) {}
+
+    fn set(&mut self, args: &Args, _: &mut General) {
+        args.model.set(&mut self.model);
+        args.iteration.set(&mut self.fit.iteration);
+        args.inference.set(&mut self.fit.inference);
+        (self.overlap, self.overlap_exponent) = (args.overlap, args.overlap_exponent);
+    }
+
     fn heading(&self, FitSetup { subject, .. }: &FitSetup) -> String {
         let model = subject.planted.as_ref().expect("a simulation has a model");
         let done = if subject.symmetrized { "; symmetrised" } else { "" };
@@ -59,6 +59,10 @@ impl Show for Simulate {
 
     fn report(outcome: &Outcome<Self>) -> String {
         report::fit::report(outcome)
+    }
+
+    fn cautions(outcome: &Outcome<Self>) -> Vec<String> {
+        report::fit::caution(&outcome.setup, outcome).into_iter().collect()
     }
 
     fn pictures() -> Vec<String> {

@@ -1,11 +1,11 @@
 //! `study`: Monte Carlo over a grid.
 
 use jobs::{
-    Error, Folder, Method, Outcome, Result, Study,
+    Folder, General, Method, Outcome, Result, Study,
     studies::{self, Design, Rate, Summary},
 };
 
-use super::console::{Console, Show};
+use super::Show;
 use crate::{
     figures::{self, plot::Figure},
     flags::{
@@ -31,7 +31,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(crate) struct Args {
+pub struct Args {
     /// The trials of each cell; a finished study can be resumed with more, and with more cells
     #[arg(long, value_name = "N", default_value_t = Study::default().trials, value_parser = grid::count)]
     #[arg(help_heading = "Trials")]
@@ -66,23 +66,25 @@ pub(crate) struct Args {
 type Column<'a> = (bool, &'a str, &'a dyn Fn(&Summary) -> String);
 
 impl Args {
-    pub(crate) fn run(&self, console: &Console) -> Result<()> {
-        if (self.keep_trials || self.trace) && console.flags.out.is_none() && !console.flags.dry_run
-        {
-            return Err(Error::bad_input("--keep-trials and --trace write files: add --out DIR"));
-        }
-        console.run((), |study: &mut Study, general| {
-            (study.trials, study.keep_trials, study.trace) =
-                (self.trials, self.keep_trials, self.trace);
-            study.sweep = self.sweep.clone().map_or(study.sweep.clone(), |sweep| sweep.0);
-            study.functional_overlap.clone_from(&self.functional_overlap);
-            self.trial.set(&mut study.trial);
-            general.overwrite = self.replacing.overwrite;
-        })
+    /// Whether it asks for a table that only a folder can take.
+    pub(crate) fn needs_folder(&self) -> bool {
+        self.keep_trials || self.trace
     }
 }
 
 impl Show for Study {
+    type Args = Args;
+
+    fn data(_: &Args) {}
+
+    fn set(&mut self, args: &Args, general: &mut General) {
+        (self.trials, self.keep_trials, self.trace) = (args.trials, args.keep_trials, args.trace);
+        self.sweep = args.sweep.clone().map_or(self.sweep.clone(), |sweep| sweep.0);
+        self.functional_overlap.clone_from(&args.functional_overlap);
+        args.trial.set(&mut self.trial);
+        general.overwrite = args.replacing.overwrite;
+    }
+
     fn heading(&self, study: &studies::Study) -> String {
         let plan = study.plan().unwrap_or_default();
         trials::heading(&self.trial, (&study.design, &study.grid), &plan, &strengths(study))

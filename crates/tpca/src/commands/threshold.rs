@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 use jobs::{
-    Folder, Outcome, Result, Threshold,
+    Folder, General, Outcome, Result, Threshold,
     studies::threshold::{ThresholdSearch, Thresholds},
 };
 
-use super::console::{Console, Show};
+use super::Show;
 use crate::{
     figures::{self, plot::Figure},
     flags::{general::Overwrite, grid, trial::TrialArgs},
@@ -29,7 +29,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(crate) struct Args {
+pub struct Args {
     /// The trials for each threshold, after a few hundred that find where it lies
     #[arg(long, value_name = "N", default_value_t = Threshold::default().trials, value_parser = grid::count)]
     #[arg(help_heading = "Trials")]
@@ -47,17 +47,17 @@ pub(crate) struct Args {
     replacing: Overwrite,
 }
 
-impl Args {
-    pub(crate) fn run(&self, console: &Console) -> Result<()> {
-        console.run((), |threshold: &mut Threshold, general| {
-            (threshold.trials, general.overwrite) = (self.trials, self.replacing.overwrite);
-            threshold.target = self.target;
-            self.trial.set(&mut threshold.trial);
-        })
-    }
-}
-
 impl Show for Threshold {
+    type Args = Args;
+
+    fn data(_: &Args) {}
+
+    fn set(&mut self, args: &Args, general: &mut General) {
+        (self.trials, general.overwrite) = (args.trials, args.replacing.overwrite);
+        self.target = args.target;
+        args.trial.set(&mut self.trial);
+    }
+
     fn heading(&self, search: &ThresholdSearch) -> String {
         let ThresholdSearch { design, grid, .. } = search;
         let strengths = match design.beta[..] {

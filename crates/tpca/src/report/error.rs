@@ -29,7 +29,7 @@ pub(crate) fn report(error: &Error) -> u8 {
 }
 
 /// Puts its flag in the place of each setting that a library's `message` names in backticks.
-pub(crate) fn with_flags(message: &str) -> String {
+pub fn with_flags(message: &str) -> String {
     let quoted = message.split('`').tuples().map(|(_, name)| name);
     quoted.fold(message.to_owned(), |message, name| {
         let other = OTHER_NAMES.iter().find(|other| other.0 == name).map(|other| other.1);

@@ -197,7 +197,7 @@ fn interval(estimate: &Estimate) -> [String; 2] {
     [precise(x.estimate), format!("{} to {}", precise(x.low), precise(x.high))]
 }
 
-fn caution(setup: &FitSetup, fit: &FitResult) -> Option<String> {
+pub(crate) fn caution(setup: &FitSetup, fit: &FitResult) -> Option<String> {
     let has_spikes = !fit.components.is_empty();
     let remedy = match fit.stopped {
         Stopped::NoiseFloor if setup.options.start != Start::Unfolding => {

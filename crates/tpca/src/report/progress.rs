@@ -26,11 +26,12 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(300);
 const ERASE: &str = "\r\x1b[K";
 
 /// Tells how far long work has come: in one line on a terminal, and in plain lines in a log.
-pub(crate) struct Progress {
+pub struct Progress {
     /// Raised by a signal.
     stop: Arc<AtomicBool>,
     shown: bool,
     terminal: bool,
+    print: Box<dyn Fn(&str) + Send + Sync>,
     started: Instant,
     state: Mutex<State>,
 }
@@ -52,15 +53,22 @@ struct Stage {
 
 impl Progress {
     pub(crate) fn new(shown: bool, stop: Arc<AtomicBool>) -> Self {
+        let mut progress = Self::through(print_to_stderr, io::stderr().is_terminal());
+        (progress.shown, progress.stop) = (shown, stop);
+        progress
+    }
+
+    /// One that gives its text to `print`, which is a `terminal` or a log, and never asks to stop.
+    pub fn through(print: impl Fn(&str) + Send + Sync + 'static, terminal: bool) -> Self {
         let state = State { stage: Stage::default(), next_line: FIRST_LINE, drawn: false };
-        let terminal = io::stderr().is_terminal();
-        Self { stop, shown, terminal, started: Instant::now(), state: Mutex::new(state) }
+        let (print, started, state) = (Box::new(print), Instant::now(), Mutex::new(state));
+        Self { stop: Arc::default(), shown: true, terminal, print, started, state }
     }
 
     /// Takes the line off the terminal.
-    pub(crate) fn clear(&self) {
+    pub fn clear(&self) {
         if std::mem::take(&mut self.state().drawn) {
-            print_to_stderr(ERASE);
+            (self.print)(ERASE);
         }
     }
 
@@ -84,10 +92,10 @@ impl Observer for Progress {
         }
         let line = state.stage.line(done, total, now);
         if self.terminal {
-            print_to_stderr(&format!("{ERASE}{line}"));
+            (self.print)(&format!("{ERASE}{line}"));
             (state.next_line, state.drawn) = (now + REDRAW, true);
         } else {
-            print_to_stderr(&format!("[{}] {line}\n", text::seconds(now.as_secs_f64())));
+            (self.print)(&format!("[{}] {line}\n", text::seconds(now.as_secs_f64())));
             state.next_line = now + (now / 2).clamp(FIRST_LINE, LONGEST_SILENCE);
         }
     }
@@ -95,7 +103,7 @@ impl Observer for Progress {
     fn note(&self, note: &str) {
         if self.shown {
             self.clear();
-            print_to_stderr(&format!("note: {}\n", with_flags(note)));
+            (self.print)(&format!("note: {}\n", with_flags(note)));
         }
     }
 

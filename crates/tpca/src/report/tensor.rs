@@ -24,7 +24,7 @@ pub(crate) fn heading(subject: &Subject, refutation: &str) -> String {
     };
     let refutation = if subject.refuted { refutation } else { "" };
     let done = if subject.symmetrized { "; symmetrised" } else { "" };
-    let (file, n, k) = (file.clone().unwrap_or_default(), shape.n(), shape.order());
+    let (file, n, k) = (file.as_deref().unwrap_or("memory".as_ref()), shape.n(), shape.order());
     format!("Tensor: {}, n = {n}, k = {k}, {found}{done}{refutation}\n", file.display())
 }
 
