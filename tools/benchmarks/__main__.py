@@ -9,7 +9,19 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import answers, families, files, machine, samples, sparse, steps, studies, unbounded
+from . import (
+    answers,
+    baseline,
+    families,
+    files,
+    fitting,
+    machine,
+    samples,
+    sparse,
+    steps,
+    studies,
+    unbounded,
+)
 from .programs import Bench
 from .report import Row, print_table
 
@@ -19,6 +31,7 @@ GROUPS: list[Callable[[Bench], Iterator[Row]]] = [
     steps.cached,
     steps.blocks,
     steps.ranks,
+    fitting.search,
     files.fit,
     files.library,
     files.given,
@@ -29,6 +42,7 @@ GROUPS: list[Callable[[Bench], Iterator[Row]]] = [
     sparse.edges,
     unbounded.streaming,
     studies.trials,
+    studies.dense,
     studies.simulators,
     studies.known,
     studies.calibration,
@@ -63,6 +77,7 @@ def main() -> int:
     option("--threads", type=int, default=len(os.sched_getaffinity(0)))
     option("--folder", type=Path, help="for the files [target/]; huge needs 30 GB")
     option("--binaries", type=Path, help="time these instead of building")
+    option("--baseline", type=Path, help="the folder of a tpca to beat [release 0.1, built once]")
     flags = parser.parse_args()
     if unknown := set(flags.groups) - set(groups):
         parser.error(f"no group is called {', '.join(unknown)}: see --help")
@@ -73,9 +88,12 @@ def main() -> int:
         subprocess.run([*build.split(), "--bins", "--example", "timed"], cwd=ROOT, check=True)
     binaries = (flags.binaries or target / "release").resolve()
 
+    def find_baseline() -> Path:
+        return Path(flags.baseline or baseline.build(ROOT, target)).resolve()
+
     rows: list[Row] = []
     with tempfile.TemporaryDirectory(dir=flags.folder or target) as folder:
-        bench = Bench(binaries, Path(folder).resolve(), flags.threads, flags.small)
+        bench = Bench(binaries, find_baseline, Path(folder).resolve(), flags.threads, flags.small)
         print(machine.describe(bench), flush=True)
         for name in flags.groups or groups:
             started = time.perf_counter()

@@ -279,6 +279,21 @@ def from_start(path: str, start: str) -> float:
     return iterate(lambda u: by_kronecker(slabs, u), u / np.linalg.norm(u), tolerance, 1000)
 
 
+def from_unfolding(path: str, rank: int) -> object:
+    """The spikes, as columns: the top eigenvectors of an unfolding, iterated as a block to 1e-8."""
+    x = np.load(path, mmap_mode="r")
+    slabs = np.asarray(x).reshape(len(x), -1)
+    u = np.linalg.eigh(slabs @ slabs.T)[1][:, -rank:]
+    for _ in range(1000):
+        y = by_kronecker(slabs, u)
+        y /= np.linalg.norm(y, axis=0)
+        residuals = np.linalg.norm(y - (y * u).sum(0) * u, axis=0)
+        u = y
+        if residuals.max() < 1e-8:
+            break
+    return u.tolist()
+
+
 def tensorly(path: str, rank: int) -> float:
     from tensorly import decomposition
 

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -45,9 +45,15 @@ class Outcome:
 @dataclass(frozen=True)
 class Bench:
     binaries: Path
+    # Called only by the rows that need it, since it may have to build.
+    find_baseline: Callable[[], Path]
     folder: Path
     threads: int
     small: bool
+
+    def baseline(self) -> "Bench":
+        """The same bench, with the `tpca` to beat."""
+        return replace(self, binaries=self.find_baseline())
 
     def side(self, n: int, k: int) -> int:
         return max(round(n / SHRINK ** (1 / k)), min(n, 4)) if self.small else n
@@ -86,10 +92,13 @@ class Bench:
 
     def peer(self, function: str, *arguments: object, ranks: int = 0) -> Any:
         """What a function of peers.py returns, in a process of its own."""
-        return self._run(self._peer(function, arguments, ranks), ranks).result
+        return self.peer_run(function, *arguments, ranks=ranks).result
+
+    def peer_run(self, function: str, *arguments: object, ranks: int = 0) -> Outcome:
+        return self._run(self._peer(function, arguments, ranks), ranks)
 
     def peer_process(self, function: str, *arguments: object) -> float:
-        """The wall time of such a process."""
+        """The best wall time of such a process."""
         return min(run.seconds for run in self._repeat(self._peer(function, arguments, 0), 0))
 
     def clear(self) -> None:

@@ -35,33 +35,12 @@ def megabytes(value: float) -> str:
     return f"{figure(value / 1e6)} MB"
 
 
-@dataclass(frozen=True)
-class Reading:
-    """The bytes that some work cannot avoid moving, and the bandwidth that was measured beside it."""
-
-    size: float
-    bandwidth: float
-
-
-def judge(ours: float, allowed: float, needed: Reading | None) -> str:
-    """The verdict on a time, of which the goal allows so much."""
-    if ours > allowed and needed and needed.size / allowed > needed.bandwidth:
-        goal, machine, reached = (
-            figure(rate / 1e9)
-            for rate in (needed.size / allowed, needed.bandwidth, needed.size / ours)
-        )
-        return f"beyond the hardware: needs {goal} GB/s of {machine}; tpca reaches {reached}"
-    return verdict(ours <= allowed)
-
-
-def faster(
-    work: str, ours: float, peer: float, goal: float | None, needed: Reading | None = None
-) -> Row:
+def faster(work: str, ours: float, peer: float, goal: float | None) -> Row:
     """Two times, of which the first should be `goal` times shorter."""
     measured = (work, seconds(ours), seconds(peer), f"{figure(peer / ours)}×")
     if goal is None:
         return Row(*measured)
-    return Row(*measured, f"≥ {goal:,g}×", judge(ours, peer / goal, needed))
+    return Row(*measured, f"≥ {goal:,g}×", verdict(peer / ours >= goal))
 
 
 def no_slower(work: str, ours: float, other: float, goal: float | None) -> Row:
@@ -72,19 +51,23 @@ def no_slower(work: str, ours: float, other: float, goal: float | None) -> Row:
     return Row(*measured, f"≤ {goal:g}×", verdict(ours / other <= goal))
 
 
-def share(
-    work: str,
-    ours: float,
-    peak: float,
-    unit: str,
-    goal: float,
-    time: float = 1,
-    needed: Reading | None = None,
-) -> Row:
-    """A rate against the machine's, in work that took `time`."""
-    outcome = judge(time, time * ours / (goal * peak), needed)
-    rates = (f"{figure(rate / 1e9)} {unit}" for rate in (ours, peak))
-    return Row(work, next(rates), next(rates), f"{ours / peak:.0%}", f"≥ {goal:.0%}", outcome)
+def share(work: str, ours: float, peak: float, unit: str, goal: float) -> Row:
+    """A rate against the machine's."""
+    reached, possible = (f"{figure(rate / 1e9)} {unit}" for rate in (ours, peak))
+    met = verdict(ours >= goal * peak)
+    return Row(work, reached, possible, f"{ours / peak:.0%}", f"≥ {goal:.0%}", met)
+
+
+def either(work: str, first: Row, second: Row) -> Row:
+    """One measurement that has two ways to meet its goal."""
+    return Row(
+        work,
+        f"{first.ours}, {second.ours}",
+        f"{first.against}, {second.against}",
+        f"{first.result}, {second.result}",
+        f"{first.goal} or {second.goal}",
+        verdict(not (first.missed and second.missed)),
+    )
 
 
 def within(work: str, peak: float, limit: float) -> Row:

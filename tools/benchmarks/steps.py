@@ -1,16 +1,17 @@
 """One step of the iteration, against NumPy and against the hardware. Sides are ragged on purpose."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
 from . import machine
 from .machine import folded_bytes
 from .programs import Bench, Outcome
-from .report import Reading, Row, faster, no_slower, share
+from .report import Row, either, faster, no_slower, share
 
-# For each order: sides that make tensors of about 1.5 GB, and how many times NumPy's speed is due.
+# For each order: sides that make tensors of about 1.5 GB.
 SIDES = {"f64": {3: 577, 4: 117, 5: 45}, "f32": {3: 727, 4: 139, 5: 52}}
-ONE_START = {3: 2.5, 4: 7, 5: 15}
+# For each order: how many times NumPy's speed is due from 32 starts.
 MANY_STARTS = {3: 3, 4: 7}
 # Enough steps are taken to read about this many bytes, but no more than MOST_STEPS.
 WORK = 1e10
@@ -31,27 +32,37 @@ def step(
     return min(map(per_step, bench.repeated(f"{model} {method}", ranks)))
 
 
-def one_start(bench: Bench, n: int, k: int, dtype: str) -> Iterator[Row]:
-    n = bench.side(n, k)
-    work, size = f"k={k}, n={n}, {dtype}", folded_bytes(n, k, dtype)
-    ours, bandwidth, peer = bench.in_turns(
-        lambda: step(bench, n, k, dtype),
-        lambda: machine.bandwidth(bench),
-        lambda: bench.peer("step", n, k, dtype, 1) if k in ONE_START else 0,
+def reading(work: str, ours: float, size: int, bandwidth: float) -> Row:
+    return share(work, size / ours, bandwidth, "GB/s", 0.9)
+
+
+def folded(work: str, k: int, size: int, ours: float, peer: float, bandwidth: float) -> Row:
+    """Folding leaves 1/(k-1)! of NumPy's bytes, and no step is faster than the reading of those."""
+    gain = faster(work, ours, peer, math.factorial(k - 1))
+    return either(work, gain, reading(work, ours, size, bandwidth))
+
+
+def one_start(bench: Bench, side: int, k: int, dtype: str) -> Row:
+    n = bench.side(side, k)
+    times = bench.in_turns(
+        partial(step, bench, n, k, dtype),
+        partial(bench.peer, "step", n, k, dtype, 1),
+        partial(machine.bandwidth, bench),
     )
-    if k in ONE_START:
-        yield faster(f"{work}: NumPy", ours, peer, ONE_START[k], Reading(size, bandwidth))
-    yield share(f"{work}: read bandwidth", size / ours, bandwidth, "GB/s", 0.9)
+    return folded(f"k={k}, n={n}, {dtype}", k, folded_bytes(n, k, dtype), *times)
 
 
 def large(bench: Bench) -> Iterator[Row]:
-    """A step on a tensor too large for the cache"""
+    """A step on a tensor too large for the cache, against NumPy and the read bandwidth"""
     for dtype, sides in SIDES.items():
         for k, n in sides.items():
-            yield from one_start(bench, n, k, dtype)
-    yield from one_start(bench, 1200, 3, "f32")
-    yield from one_start(bench, 11_003, 2, "f64")
-    yield from one_start(bench, 41, 6, "f64")
+            yield one_start(bench, n, k, dtype)
+    yield one_start(bench, 1200, 3, "f32")
+    yield one_start(bench, 11_003, 2, "f64")
+    # NumPy would need 38 GB for this one.
+    n = bench.side(41, 6)
+    ours, bandwidth = bench.in_turns(partial(step, bench, n, 6), partial(machine.bandwidth, bench))
+    yield reading(f"k=6, n={n}, f64: the bandwidth alone", ours, folded_bytes(n, 6), bandwidth)
 
 
 def cached(bench: Bench) -> Iterator[Row]:
@@ -65,7 +76,7 @@ def cached(bench: Bench) -> Iterator[Row]:
 
 
 def blocks(bench: Bench) -> Iterator[Row]:
-    """A step of many starts"""
+    """A step of many starts, against the lower of two rooflines: dgemm and the read bandwidth"""
     for k, goal in MANY_STARTS.items():
         n, counts = bench.side(SIDES["f64"][k], k), (8, 19, 32, 64)
         bandwidth, flops, peer, *times = bench.in_turns(
@@ -77,10 +88,10 @@ def blocks(bench: Bench) -> Iterator[Row]:
         for starts, ours in zip(counts, times, strict=True):
             work, size = f"k={k}, n={n}, {starts} starts", folded_bytes(n, k)
             done = 2 * starts * size / 8
-            needed = Reading(size, bandwidth)
-            yield share(f"{work}: dgemm", done / ours, flops, "Gflop/s", 0.8, ours, needed)
+            roofline, bound = min((flops, "dgemm"), (done / size * bandwidth, "the bandwidth"))
+            yield share(f"{work}: {bound}", done / ours, roofline, "Gflop/s", 0.8)
             if starts == 32:
-                yield faster(f"{work}: NumPy", ours, peer, goal, needed)
+                yield faster(f"{work}: NumPy", ours, peer, goal)
 
 
 def ranks(bench: Bench) -> Iterator[Row]:
@@ -96,6 +107,6 @@ def two_ranks(bench: Bench, n: int, k: int) -> Iterator[Row]:
         lambda: bench.peer("distributed_step", n, k, ranks=2),
         lambda: machine.bandwidth(bench),
     )
-    needed = Reading(folded_bytes(n, k), bandwidth)
-    yield faster(f"k={k}, n={n}: NumPy with mpi4py", ours, peer, ONE_START[k], needed)
+    work = f"k={k}, n={n}: NumPy with mpi4py, and the bandwidth"
+    yield folded(work, k, folded_bytes(n, k), ours, peer, bandwidth)
     yield no_slower(f"k={k}, n={n}: one process of tpca", ours, alone, 1.1)

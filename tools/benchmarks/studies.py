@@ -1,11 +1,11 @@
 """Monte Carlo studies: their speed, and the coverage of their intervals."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from . import machine
 from .programs import Bench
-from .report import Reading, Row, faster, no_slower, seconds, verdict
+from .report import Row, faster, no_slower, seconds, verdict
 
 # The weakest strength at which even a perfect start converges, for each order.
 WEAKEST = {k: ((k - 1) ** (k - 1) / (k - 2) ** (k - 2)) ** 0.5 for k in (3, 4, 5)}
@@ -25,15 +25,10 @@ def trials(bench: Bench) -> Iterator[Row]:
 
     free = per_trial(bench, f"--n {n} {TABLE}", 500_000)
     yield faster(f"A tensor-free trial, n={n}", free, peer, 500_000)
-    run = bench.best(f"study --n {n} {TABLE} --engine dense --trials {bench.count(24)}")
-    cell = run.result["cells"][0]
-    dense = run.seconds / cell["trials"]
-    # The tensor is written once, and read for the start and for each step.
-    moved = (cell["mean_iterations"] + 2) * machine.folded_bytes(n, 3)
-    yield faster(f"A dense trial, n={n}", dense, peer, 6, Reading(moved, machine.bandwidth(bench)))
-    yield faster(
-        "The same, against NumPy as usually written", dense, bench.peer("plain_trial", n), 6
-    )
+    drawn = per_trial(bench, f"--n {n} {TABLE} --engine dense", 24)
+    yield faster(f"A dense trial, n={n}", drawn, peer, 6)
+    usual = bench.peer("plain_trial", n)
+    yield faster("The same, against NumPy as usually written", drawn, usual, 6)
     whole = bench.best(
         "reproduce --out paper --overwrite" + (" --trials 200" if bench.small else "")
     )
@@ -43,6 +38,36 @@ def trials(bench: Bench) -> Iterator[Row]:
         yield Row(f"A tensor-free trial that fails in {steps:,} steps", seconds(time))
     search = bench.best("threshold --k 4 --n " + ("1e3" if bench.small else "1e3:1e9:x10"))
     yield Row("`threshold --k 4 --n 1e3:1e9:x10`", seconds(search.seconds))
+
+
+def dense(bench: Bench) -> Iterator[Row]:
+    """Dense trials at β = 1.5 n^((k-2)/4), against the baseline"""
+
+    def trial(bench: Bench, flags: str, count: int) -> float:
+        count = bench.count(count)
+        return bench.tpca(f"study {flags} --trials {count}").seconds / count
+
+    def simulation(bench: Bench, model: str) -> float:
+        return bench.best(f"simulate {model}").seconds
+
+    def model(n: int, k: int) -> str:
+        return f"--n {n} --k {k} --beta 1.5 --beta-exponent {(k - 2) / 4}"
+
+    for side, k, count in [(101, 3, 400), (307, 3, 16), (53, 4, 100)]:
+        n = bench.side(side, k)
+        flags = f"{model(n, k)} --init unfolding"
+        ours, baseline = bench.in_turns(
+            partial(trial, bench, flags, count), partial(trial, bench.baseline(), flags, count)
+        )
+        yield faster(f"From an unfolding, k={k}, n={n}", ours, baseline, 2)
+    # Release 0.1 has no `--method fit`, but its `simulate` draws a tensor and fits it too.
+    for side, k in [(307, 3), (79, 4)]:
+        n = bench.side(side, k)
+        ours, baseline = bench.in_turns(
+            partial(trial, bench, f"{model(n, k)} --method fit", 6),
+            partial(simulation, bench.baseline(), model(n, k)),
+        )
+        yield faster(f"`--method fit` against `simulate`, k={k}, n={n}", ours, baseline, 2)
 
 
 def simulators(bench: Bench) -> Iterator[Row]:

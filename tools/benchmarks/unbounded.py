@@ -41,11 +41,15 @@ def huge(bench: Bench) -> Iterator[Row]:
     """The largest sizes"""
     # The small run shrinks its tensors twice over.
     n = bench.side(bench.side(2000, 3), 3)
+    line = f"simulate --n {n}"
     for ranks in (0, 4):
-        run = bench.tpca(f"simulate --n {n} --k 3", ranks)
+        run = bench.tpca(line, ranks)
         overlap = max((abs(c["truth"]["overlap"]) for c in run.result["components"]), default=0)
-        work = f"`simulate --n {n}`" + (f" on {ranks} ranks" if ranks else "")
+        work = f"`{line}`" + (f" on {ranks} ranks" if ranks else "")
         yield recovered(work, run.seconds, overlap)
+        if not ranks:
+            baseline = bench.baseline().tpca(line).seconds
+            yield faster(f"{work}: the baseline", run.seconds, baseline, 2)
 
     n = bench.side(bench.side(1626, 3), 3)
     generate(bench, n, 3, "--precision f32")
