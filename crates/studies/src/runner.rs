@@ -3,6 +3,7 @@
 mod pace;
 mod placement;
 pub(crate) mod plan;
+mod timing;
 
 use std::{
     collections::BTreeMap,

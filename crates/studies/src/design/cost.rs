@@ -25,7 +25,7 @@ const PASS: f64 = 4e-10;
 const SHARED_PASS: f64 = 6e-11;
 /// The cost of an unfolding start, in steps.
 const UNFOLDING_PASSES: f64 = 60.0;
-/// The cost of a round of a fit, in steps of all its runs.
+/// The cost of a round of a fit, in steps of all its runs. A dry run times real fits instead.
 const ROUND_PASSES: f64 = 25.0;
 
 /// The seconds that one core spends on an entry of a folded tensor.
