@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use studies::{
     Engine, Trial,
     paper::{Experiments, Reproduction},
@@ -19,7 +19,7 @@ use crate::{
         dry_run::Plan,
         settings::{Check, General, require},
     },
-    trials::session::{Session, Spent, Ways},
+    trials::session::{Finished, Session, Spent, Ways},
 };
 
 /// Redoes the experiments behind the paper's Figures 1 to 6 and Table 1.
@@ -80,6 +80,12 @@ impl Reproduce {
         self.trials.unwrap_or(u64::MAX).min(Experiments::MOST_TRIALS)
     }
 
+    /// What tells its trials from others.
+    fn identity(&self, General { seed, precision, .. }: &General) -> Value {
+        let precision = precision.unwrap_or(Precision::F64);
+        json!({"seed": seed, "engine": self.engine, "precision": precision})
+    }
+
     fn resolve(&self, context: &Context) -> Experiments {
         Experiments::new(context.general.seed, self.engine, context.precision(), self.most_trials())
     }
@@ -113,14 +119,14 @@ impl Command for Reproduce {
     }
 
     fn run(&self, (): (), context: &mut Context) -> Result<(Experiments, ReproduceResult)> {
-        let identity = |Self { engine, .. }: &Self, General { seed, precision, .. }: &General| json!({"seed": seed, "engine": engine, "precision": precision.unwrap_or(Precision::F64)});
         let experiments = self.resolve(context);
         let settings =
-            [identity(self, context.general), identity(&Self::default(), &General::default())];
+            [self.identity(context.general), Self::default().identity(&General::default())];
         let (plan, trials) = (experiments.plan()?, self.most_trials());
         let session =
             Session { kind: "reproduction", settings, ways: Ways::default(), plan, trials };
-        let (found, log, spent) = session.run(context, |runner| experiments.run(runner))?;
+        let Finished { found, log, spent } =
+            session.run(context, |runner| experiments.run(runner))?;
 
         let mut kept = <[Vec<Trial>; 4]>::default();
         for (trials, study) in kept.iter_mut().zip(experiments.keeping()) {

@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use serde_json::{Value, json};
 use studies::{
-    Engine,
+    Design, Engine, Grid,
     threshold::{ThresholdSearch, Thresholds},
 };
 
@@ -15,7 +14,8 @@ use crate::{
     frame::{command::Command, context::Context, dry_run::Plan, settings::Check},
     trials::{
         options::TrialOptions,
-        session::{Session, Spent, Ways, identity},
+        over_grid::{self, OverGrid},
+        session::{Finished, Spent, Ways},
     },
 };
 
@@ -54,22 +54,28 @@ impl Default for Threshold {
 
 impl Check for Threshold {
     fn check(&self) -> Result<()> {
-        self.trial.check(|context| Ok(self.resolve(Ways::default(), context)?.plan().map(drop)?))
+        over_grid::check(self)
     }
 }
 
-impl Threshold {
+impl OverGrid for Threshold {
+    fn trial(&self) -> &TrialOptions {
+        &self.trial
+    }
+
     fn resolve(&self, ways: Ways, context: &Context) -> Result<ThresholdSearch> {
         let decades: Vec<_> = (3..=9).map(|power| 10u64.pow(power)).collect();
         let (design, grid) = self.trial.resolve(&decades, ways, context)?;
         Ok(ThresholdSearch { design, grid, target: self.target, trials: self.trials })
     }
-}
 
-fn search_identity(search: &ThresholdSearch) -> Result<Value> {
-    let mut identity = identity(&search.design, &search.grid)?;
-    identity["target"] = json!(search.target);
-    Ok(identity)
+    fn parts(search: &ThresholdSearch) -> (&Design, &Grid, u64) {
+        (&search.design, &search.grid, search.trials)
+    }
+
+    fn batches(search: &ThresholdSearch) -> Result<studies::Plan<'_>, studies::Error> {
+        search.plan()
+    }
 }
 
 impl Command for Threshold {
@@ -93,20 +99,12 @@ impl Command for Threshold {
         context: &mut Context,
         ranks: Option<usize>,
     ) -> Result<(Self::Setup, Plan)> {
-        let search = self.resolve(Ways::saved(Self::NAME, context), context)?;
-        self.trial.record(&search.design, &search.grid, context)?;
-        let plan = Plan::of_trials(&search.plan()?, context, ranks)?;
-        Ok((search, plan))
+        over_grid::plan(self, context, ranks)
     }
 
     fn run(&self, (): (), context: &mut Context) -> Result<(Self::Setup, ThresholdResult)> {
-        let search = self.resolve(Ways::saved(Self::NAME, context), context)?;
-        let (default, plan) = (Self::default().resolve(Ways::default(), context)?, search.plan()?);
-        self.trial.record(&search.design, &search.grid, context)?;
-        let (engine, ways) = (plan.engine(), Ways::of(&search.design));
-        let settings = [search_identity(&search)?, search_identity(&default)?];
-        let session = Session { kind: Self::NAME, settings, ways, plan, trials: self.trials };
-        let (found, _, spent) = session.run(context, |runner| search.run(runner))?;
+        let (search, engine, Finished { found, spent, .. }) =
+            over_grid::run(self, context, ThresholdSearch::run)?;
         Ok((search, ThresholdResult { engine, found, spent }))
     }
 

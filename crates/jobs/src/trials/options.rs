@@ -12,6 +12,7 @@ use super::session::Ways;
 use crate::{
     error::Result,
     frame::{context::Context, settings::require},
+    model::ModelOptions,
     starts::{Init, Rows, Shift, check_runs},
 };
 
@@ -68,14 +69,15 @@ pub struct TrialOptions {
 
 impl Default for TrialOptions {
     fn default() -> Self {
+        let ModelOptions { k, beta, beta_exponent, noise, laws, signal, .. } = Default::default();
         Self {
             n: None,
-            k: 3,
-            beta: Vec::new(),
-            beta_exponent: None,
-            noise: vec![Noise::Iid],
-            laws: Laws::default(),
-            signal: None,
+            k,
+            beta,
+            beta_exponent,
+            noise: vec![noise],
+            laws,
+            signal,
             method: vec![Method::Power],
             init: Vec::new(),
             overlap: None,
@@ -93,13 +95,11 @@ impl Default for TrialOptions {
 }
 
 impl TrialOptions {
-    /// `plan` checks the design and its grid. If they depend on files, that waits for the job.
-    pub(crate) fn check(&self, plan: impl FnOnce(&Context) -> Result<()>) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         check_runs(None, self.tol)?;
         self.starts.iter().try_for_each(|&starts| check_runs(Some(starts), None))?;
         let reason = "it leaves no independent noise to compare: give one `noise`";
-        require(!self.symmetrize || self.noise.len() == 1, "symmetrize", reason)?;
-        if self.reads().is_empty() { plan(&Context::bare(&Default::default())) } else { Ok(()) }
+        require(!self.symmetrize || self.noise.len() == 1, "symmetrize", reason)
     }
 
     pub(crate) fn reads(&self) -> Vec<PathBuf> {

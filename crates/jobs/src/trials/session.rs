@@ -10,11 +10,11 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use studies::{Design, Engine, Grid, Plan, Round, Runner, Tallies};
+use studies::{Design, Engine, Plan, Round, Runner, Tallies};
 
 use crate::{
     checkpoint::{
-        Checkpoint, GROWING, Schedule,
+        Checkpoint, Schedule,
         trial_log::{Index, TrialLog},
     },
     error::{Error, ErrorKind, Result},
@@ -37,6 +37,14 @@ pub struct Spent {
     pub seconds: f64,
     /// In a dense study, the groups of ranks that ran its largest tensors side by side.
     pub groups: usize,
+}
+
+/// What a [`Session`] ends with.
+pub(crate) struct Finished<T> {
+    pub found: T,
+    /// The trials that were kept.
+    pub log: TrialLog,
+    pub spent: Spent,
 }
 
 /// The state in a study's checkpoint.
@@ -80,11 +88,6 @@ impl Ways {
     }
 }
 
-/// What tells the trials of `design` on `grid` from others. The axes of the grid may grow.
-pub(crate) fn identity(design: &Design, grid: &Grid) -> Result<Value> {
-    Ok(json!({"design": design, GROWING: grid.filled(design)?}))
-}
-
 /// The trials of one command.
 pub(crate) struct Session<'a> {
     /// The name of the work in its checkpoint.
@@ -103,7 +106,7 @@ impl Session<'_> {
         &self,
         context: &mut Context,
         work: impl FnOnce(&mut Runner) -> Result<T, studies::Error>,
-    ) -> Result<(T, TrialLog, Spent)> {
+    ) -> Result<Finished<T>> {
         let Context { ranks, observer, general, resources, .. } = *context;
         let needs = self.plan.needs(resources.memory_limit, ranks.size(), resources.threads)?;
         if needs.ranks_to_hold_all > ranks.size() {
@@ -171,7 +174,7 @@ impl Session<'_> {
         }
         let spent = Spent { trials_run, seconds, groups: needs.groups };
         context.timings = json!(spent);
-        Ok((found, log, spent))
+        Ok(Finished { found, log, spent })
     }
 
     /// Where rank 0 saves the work if there is no `out`: here if it can, or else in `scratch`. The
