@@ -116,7 +116,18 @@ fn a_fit_from_the_trace_finds_what_an_unfolding_does_and_needs_the_diagonals() {
         );
     }
     folder.write("edges.tns", "3\n5 5 5\n1 2 3 1\n2 3 4 1\n1 3 5 1\n2 4 5 1\n");
-    folder.tpca("fit edges.tns --symmetrize --init trace").fails(2, "--init");
+    let refused = folder.tpca("fit edges.tns --symmetrize --init trace").fails(2, "--init");
+    assert!(refused.stderr.contains("repeated index") && refused.stderr.contains("unfolding"));
+}
+
+/// Fits this large are timed on a shorter side, which these vectors and coordinates do not have.
+#[test]
+fn a_dry_run_plans_large_fits_of_given_spikes_from_given_starts() {
+    let folder = Folder::new();
+    folder.write_npy("v.npy", &[1, 900], &[1.0; 900]);
+    let fits = "--method fit --signal v.npy --init v.npy --contrast 0,899 --trials 70";
+    let plan = folder.tpca(&format!("study {fits} --dry-run")).json();
+    assert_eq!(plan["plan"]["assumption"], "for 70 trials");
 }
 
 #[test]

@@ -77,7 +77,8 @@ impl Search<'_> {
         terms: &[Term],
     ) -> Result<Vec<f64>, Error> {
         let has_trace = self.model.missing == Missing::None || self.order() == 2;
-        let rule = "not be the trace, which sums cells with a repeated index: this tensor has none";
+        let rule = "not be trace for a hypergraph: the trace sums the cells with a repeated index, \
+                    and those are missing here. Leave it out, to start from an unfolding";
         require(has_trace, "start", rule)?;
         let guess = self.random_vectors(Purpose::Unfolding, 0, 1);
         trace_start(on.data, &self.spikes(terms), &guess[0], |data| {
