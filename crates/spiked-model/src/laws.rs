@@ -5,9 +5,11 @@ use std::{fmt, str::FromStr};
 use rand::{Rng, RngExt, seq::SliceRandom};
 use rand_distr::{Distribution, StandardNormal, StudentT};
 use serde::{Deserialize, Serialize};
-use tensor_core::{Vectors, add_scaled, dot, normalize};
+use tensor_core::{Vectors, dot, normalize};
 
-use crate::{Key, ModelError, Purpose, random_spikes};
+use crate::{
+    Key, ModelError, Purpose, combine, overlapping_frame, random_spikes, spikes::check_overlap,
+};
 
 /// The laws of a model's noise and of its random spikes. The default is the paper's model.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -207,35 +209,6 @@ stored_as_text!(NoiseLaw, SignalLaw);
 
 fn parameter(text: &str, prefix: &str) -> Option<f64> {
     text.strip_prefix(prefix)?.parse().ok()
-}
-
-fn check_overlap(spikes: usize, overlap: f64) -> Result<(), ModelError> {
-    let others = spikes.saturating_sub(1).max(1) as f64;
-    let is_possible = overlap < 1.0 && overlap * others > -1.0;
-    is_possible.then_some(()).ok_or(ModelError::Overlap { spikes, least: -others.recip() })
-}
-
-/// `count` unit vectors with the inner product `overlap` between any two, in an orthonormal basis of
-/// their span: the rows of the Cholesky factor of their Gram matrix.
-pub fn overlapping_frame(count: usize, overlap: f64) -> Result<Vectors, ModelError> {
-    check_overlap(count, overlap)?;
-    let mut frame = Vectors::zeros(count, count);
-    // Below the diagonal, each column has one value.
-    let (mut shared, mut squares) = (Vec::new(), 0.0);
-    for (axis, spike) in frame.iter_mut().enumerate() {
-        spike[..axis].copy_from_slice(&shared);
-        spike[axis] = f64::sqrt(1.0 - squares);
-        shared.push((overlap - squares) / spike[axis]);
-        squares += shared[axis] * shared[axis];
-    }
-    Ok(frame)
-}
-
-/// The vector with these `coordinates` in `basis`.
-pub fn combine(basis: &Vectors, coordinates: &[f64]) -> Vec<f64> {
-    let mut sum = vec![0.0; basis.dim()];
-    basis.iter().zip(coordinates).for_each(|(axis, &along)| add_scaled(&mut sum, along, axis));
-    sum
 }
 
 /// Unit spikes with `support` entries of one size. All have the same signs on a share |`overlap`| of

@@ -16,13 +16,18 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod error;
 mod laws;
 mod planted;
 mod spikes;
 mod tensor_free;
 
-pub use laws::{Laws, NoiseLaw, SignalLaw, combine, overlapping_frame};
-pub use planted::{ModelError, Noise, Planted};
-pub use spikes::{Nearest, are_orthogonal, paper_functional, random_spikes, start_with_overlap};
+pub use error::ModelError;
+pub use laws::{Laws, NoiseLaw, SignalLaw};
+pub use planted::{Noise, Planted};
+pub use spikes::{
+    Nearest, are_orthogonal, combine, overlapping_frame, paper_functional, random_spikes,
+    start_with_overlap,
+};
 pub use tensor_core::{Key, Purpose, Stream};
 pub use tensor_free::TensorFree;

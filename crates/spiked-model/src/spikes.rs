@@ -4,7 +4,7 @@ use tensor_core::{
     Vectors, add_scaled, dot, find_largest, norm, normalize, orthogonalize, scale, unit_vector,
 };
 
-use crate::{Key, Purpose, Stream};
+use crate::{Key, ModelError, Purpose, Stream};
 
 /// Spikes whose cosine is below this are orthogonal, to the rounding of a file of `f32`.
 const ORTHOGONAL: f64 = 1e-5;
@@ -42,6 +42,35 @@ pub fn random_spikes(n: usize, count: usize, key: Key) -> Vectors {
         spikes.push(&spike);
     }
     spikes
+}
+
+pub(crate) fn check_overlap(spikes: usize, overlap: f64) -> Result<(), ModelError> {
+    let others = spikes.saturating_sub(1).max(1) as f64;
+    let is_possible = overlap < 1.0 && overlap * others > -1.0;
+    is_possible.then_some(()).ok_or(ModelError::Overlap { spikes, least: -others.recip() })
+}
+
+/// `count` unit vectors with the inner product `overlap` between any two, in an orthonormal basis of
+/// their span: the rows of the Cholesky factor of their Gram matrix.
+pub fn overlapping_frame(count: usize, overlap: f64) -> Result<Vectors, ModelError> {
+    check_overlap(count, overlap)?;
+    let mut frame = Vectors::zeros(count, count);
+    // Below the diagonal, each column has one value.
+    let (mut shared, mut squares) = (Vec::new(), 0.0);
+    for (axis, spike) in frame.iter_mut().enumerate() {
+        spike[..axis].copy_from_slice(&shared);
+        spike[axis] = f64::sqrt(1.0 - squares);
+        shared.push((overlap - squares) / spike[axis]);
+        squares += shared[axis] * shared[axis];
+    }
+    Ok(frame)
+}
+
+/// The vector with these `coordinates` in `basis`.
+pub fn combine(basis: &Vectors, coordinates: &[f64]) -> Vec<f64> {
+    let mut sum = vec![0.0; basis.dim()];
+    basis.iter().zip(coordinates).for_each(|(axis, &along)| add_scaled(&mut sum, along, axis));
+    sum
 }
 
 /// Whether `spikes`, of any lengths, are orthogonal, as the paper's theory takes them to be.

@@ -21,6 +21,19 @@ pub enum Init {
     Trace = 4,
 }
 
+impl Init {
+    /// Its name, as reports have it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Random => "random",
+            Self::Warm => "warm",
+            Self::Unfolding => "unfolding",
+            Self::Given => "given",
+            Self::Trace => "trace",
+        }
+    }
+}
+
 /// What is done with the tensor of a trial.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -11,7 +11,7 @@ use kuva::{
     },
 };
 
-pub(crate) use self::axis::{Axis, power_of_ten};
+pub(crate) use self::axis::Axis;
 use crate::report::text::printable;
 
 /// Okabe and Ito's colours, which stay apart for colour-blind readers.

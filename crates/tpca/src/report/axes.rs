@@ -3,10 +3,10 @@
 use itertools::Itertools;
 use jobs::{
     Method, Noise,
-    studies::{Cell, Grid, Init},
+    studies::{Cell, Grid},
 };
 
-use super::text::plural;
+use super::text::{plural, power_of_ten};
 
 /// A setting that a grid can vary.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -77,28 +77,15 @@ impl Setting {
                 Method::Amp => "AMP".to_owned(),
                 method => method.name().to_owned(),
             },
-            Self::Init => format!("{} start", init_name(cell.variant.init)),
+            Self::Init => format!("{} start", cell.variant.init.name()),
         }
-    }
-}
-
-pub(crate) fn init_name(init: Init) -> &'static str {
-    match init {
-        Init::Random => "random",
-        Init::Warm => "warm",
-        Init::Unfolding => "unfolding",
-        Init::Given => "given",
-        Init::Trace => "trace",
     }
 }
 
 /// `n = 600`, `n = 10⁶`.
 pub(crate) fn side_label(n: u64) -> String {
     let is_round = n >= 1000 && n.is_multiple_of(10u64.pow(n.ilog10()));
-    format!(
-        "n = {}",
-        if is_round { crate::figures::plot::power_of_ten(n as f64) } else { n.to_string() }
-    )
+    format!("n = {}", if is_round { power_of_ten(n as f64) } else { n.to_string() })
 }
 
 /// What `settings` are in `cell`.

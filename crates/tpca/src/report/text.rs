@@ -18,6 +18,16 @@ pub(crate) fn number(value: f64, digits: usize) -> String {
     }
 }
 
+/// A value rounded to one digit, as `10⁶` or `2×10⁻³`.
+pub(crate) fn power_of_ten(value: f64) -> String {
+    const RAISED: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
+    let text = format!("{value:.0e}");
+    let (digit, exponent) = text.split_once('e').unwrap_or((&text, ""));
+    let raise = |c: char| c.to_digit(10).map_or('⁻', |digit| RAISED[digit as usize]);
+    let exponent: String = exponent.chars().map(raise).collect();
+    if digit == "1" { format!("10{exponent}") } else { format!("{digit}×10{exponent}") }
+}
+
 /// A share to three decimals, or a dash if there is none.
 pub(crate) fn rate(rate: Option<f64>) -> String {
     rate.map_or("-".to_owned(), |rate| format!("{rate:.3}"))
@@ -127,6 +137,7 @@ mod tests {
     #[test]
     fn quantities_get_their_units() {
         assert_eq!([0.0123, 90.0, 9000.0].map(seconds), ["12 ms", "90 s", "2.5 h"]);
+        assert_eq!([1e6, 2e-13].map(power_of_ten), ["10⁶", "2×10⁻¹³"]);
         assert_eq!(count(1_002_030), "1,002,030");
         assert_eq!(bytes(8_000_000_000), "8.0 GB");
     }

@@ -11,7 +11,6 @@ use jobs::{
 };
 
 use super::{
-    axes::init_name,
     tensor::{noise_in_words, spikes_in_words},
     text,
 };
@@ -69,7 +68,7 @@ fn method_in_words(design: &Design, Cell { variant, overlap, .. }: &Cell) -> Str
         Init::Trace if runs == 1 => "the trace start".to_owned(),
         Init::Unfolding => format!("an unfolding and {}", text::plural(runs - 1, "random start")),
         Init::Trace => format!("the trace and {}", text::plural(runs - 1, "random start")),
-        _ => text::plural(runs, &format!("{} start", init_name(init))),
+        _ => text::plural(runs, &format!("{} start", init.name())),
     };
     let method = match variant.method {
         Method::Power if design.shifts(*variant) => "shifted power iteration",

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use kuva::render::{layout::TickFormat, render_utils::compute_tick_step};
 
+use crate::report::text::power_of_ten;
+
 /// About this many ticks on an axis.
 pub(super) const TICKS: usize = 6;
 /// The share of an axis that is left free beyond the data at each end.
@@ -136,16 +138,6 @@ fn plain(tick: f64, span: f64) -> String {
     text.replace('-', "−")
 }
 
-/// A value rounded to one digit, as `10⁶` or `2×10⁻³`.
-pub(crate) fn power_of_ten(value: f64) -> String {
-    const RAISED: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
-    let text = format!("{value:.0e}");
-    let (digit, exponent) = text.split_once('e').unwrap_or((&text, ""));
-    let raise = |c: char| c.to_digit(10).map_or('⁻', |digit| RAISED[digit as usize]);
-    let exponent: String = exponent.chars().map(raise).collect();
-    if digit == "1" { format!("10{exponent}") } else { format!("{digit}×10{exponent}") }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -156,6 +148,5 @@ mod tests {
             [0.9525, -0.1 - 0.2, 2e-17].map(|tick| plain(tick, 0.01)),
             ["0.9525", "−0.3", "0"]
         );
-        assert_eq!([1e6, 2e-13].map(power_of_ten), ["10⁶", "2×10⁻¹³"]);
     }
 }
