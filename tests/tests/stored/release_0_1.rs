@@ -1,40 +1,20 @@
-//! Checkpoints and results that release 0.1 wrote, which every later release must open.
+//! What release 0.1 wrote: checkpoints of format 1, and a result.
 //!
 //! Each subfolder of `release-0.1` holds what that release's `tpca` left in `--out` when it was
 //! stopped in the stage of the folder's name. Its `answer.json` has the command, and what that
 //! release gave when it resumed. The tensors and the start lie beside the subfolders.
 
-use std::{
-    collections::HashMap,
-    fs,
-    path::{Path, PathBuf},
-    thread,
-    time::Duration,
-};
+use std::{fs, path::PathBuf, thread, time::Duration};
 
 use end_to_end::{Folder, numbers};
 use serde_json::{Value, json};
 use spiked_model::{Key, Purpose};
 use sysinfo::Signal;
 
-/// Well above the tolerance of a fit in `f32`, and far below the error that the noise causes.
-const SAME_SPIKE: f64 = 1e-4;
-/// A strength is corrected for a bias of a few parts in a thousand, by formulas that may improve.
-const SAME_STRENGTH: f64 = 1e-2;
-/// Studies repeat to the bit, but for the last digits of another system's logarithms.
-const SAME_STUDY: f64 = 1e-9;
+use crate::{SAME_SPIKE, SAME_STUDY, assert_holds, copy_files, passes, table};
 
 fn stored(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "release-0.1", name].iter().collect()
-}
-
-fn copy_files(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        if entry.path().is_file() {
-            fs::copy(entry.path(), to.join(entry.file_name())).unwrap();
-        }
-    }
 }
 
 /// Stored work, in the subfolder `out` of a folder that has its inputs.
@@ -67,51 +47,6 @@ impl Stopped {
         let fresh = self.folder.tpca(&self.command).json();
         assert!(passes(resumed) < passes(&fresh), "it started afresh");
     }
-}
-
-fn passes(result: &Value) -> u64 {
-    ["passes", "analysis_passes"].iter().map(|kind| result["timings"][kind].as_u64().unwrap()).sum()
-}
-
-/// Asserts that `found` has all that `expected` has, with numbers within `tolerance` of the larger
-/// of 1 and their size.
-#[track_caller]
-fn assert_holds(found: &Value, expected: &Value, tolerance: f64) {
-    match expected {
-        Value::Object(fields) => {
-            for (name, value) in fields {
-                let is_strength = name == "beta" && value.is_object();
-                assert_holds(
-                    &found[name],
-                    value,
-                    if is_strength { SAME_STRENGTH } else { tolerance },
-                );
-            }
-        }
-        Value::Array(items) => {
-            assert_eq!(
-                found.as_array().map(Vec::len),
-                Some(items.len()),
-                "{found}, not {expected}"
-            );
-            for (index, item) in items.iter().enumerate() {
-                assert_holds(&found[index], item, tolerance);
-            }
-        }
-        Value::Number(number) => {
-            let (found, expected) = (found.as_f64().unwrap(), number.as_f64().unwrap());
-            let allowed = tolerance * expected.abs().max(1.0);
-            assert!((found - expected).abs() <= allowed, "{found}, not {expected}");
-        }
-        _ => assert_eq!(found, expected),
-    }
-}
-
-/// The rows of a CSV file, with its numbers as numbers.
-fn table(folder: &Folder, name: &str) -> Vec<Value> {
-    let cell = |text: String| text.parse::<f64>().map_or(json!(text), |number| json!(number));
-    let row = |row: HashMap<String, String>| row.into_iter().map(|(k, v)| (k, cell(v))).collect();
-    folder.read_csv(name).into_iter().map(row).collect()
 }
 
 #[track_caller]
