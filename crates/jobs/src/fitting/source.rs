@@ -12,6 +12,8 @@ use tensor_io::{CellList, Input, Options, Symmetrize, Symmetry};
 
 use crate::{error::Result, frame::context::Context};
 
+const OPENING: &str = "Seconds of opening";
+
 /// A tensor to work on. A path or an [`Array`] converts into one.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -74,6 +76,15 @@ impl<'a> Array<'a> {
     pub fn with_strides(self, strides: &[isize]) -> Self {
         Self { strides: Some(strides.to_vec()), ..self }
     }
+
+    fn open(&self, options: &Options) -> Result<Input<'_>, tensor_io::Error> {
+        let (sides, strides) = (&self.sides, self.strides.as_deref());
+        match &self.cells {
+            Cells::F64(cells) => Input::from_strided(cells, sides, strides, options),
+            Cells::F32(cells) => Input::from_strided(cells, sides, strides, options),
+            Cells::Bytes(bytes, dtype) => Input::from_bytes(bytes, dtype, sides, strides, options),
+        }
+    }
 }
 
 impl<'a> From<Array<'a>> for Source<'a> {
@@ -128,22 +139,12 @@ impl Source<'_> {
                 context.settings["file"] = json!(path.to_string_lossy());
                 context.settings["array"] = json!(array);
                 let options = Options { array: array.clone(), ..options };
-                context
-                    .watch("Seconds of opening", || Input::open_on(context.ranks, path, &options))?
+                context.watch(OPENING, || Input::open_on(context.ranks, path, &options))?
             }
-            Self::Array(Array { cells, sides, strides }) => context.agree(match cells {
-                Cells::F64(cells) => {
-                    Input::from_strided(cells, sides, strides.as_deref(), &options)
-                }
-                Cells::F32(cells) => {
-                    Input::from_strided(cells, sides, strides.as_deref(), &options)
-                }
-                Cells::Bytes(bytes, dtype) => {
-                    Input::from_bytes(bytes, dtype, sides, strides.as_deref(), &options)
-                }
-            })?,
-            Self::List(list) => context
-                .watch("Seconds of sorting", || context.agree(Input::from_list(list, &options)))?,
+            Self::Array(array) => context.watch(OPENING, || context.agree(array.open(&options)))?,
+            Self::List(list) => {
+                context.watch(OPENING, || context.agree(Input::from_list(list, &options)))?
+            }
         };
         let subject = Subject {
             shape: input.shape(),

@@ -1,6 +1,11 @@
 //! Each rank's share of the CPUs and the memory of its node.
 
-use std::{env, fs, thread};
+use std::{
+    env, fs, process,
+    sync::Mutex,
+    thread,
+    time::{Duration, Instant},
+};
 
 use serde::{Deserialize, Serialize};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
@@ -17,6 +22,9 @@ const SLURM_MEMORY_UNIT: u64 = 1 << 20;
 const GRANTED_CPUS: [&str; 3] = ["SLURM_CPUS_ON_NODE", "NCPUS", "PBS_NUM_PPN"];
 /// The addresses that a thread takes, however little it stores: its stack, and glibc's arena.
 const THREAD_ADDRESSES: u64 = (2 + 64) << 20;
+/// A look at the node takes as long as a small fit, so a loop of those reuses it for this long: too
+/// short a time to fill much memory.
+const FRESH: Duration = Duration::from_millis(50);
 
 /// What one rank may use.
 pub(crate) struct Share {
@@ -30,6 +38,9 @@ pub(crate) struct Share {
 impl Share {
     /// Collective: asks every rank what it sees, and shares that out. `threads` is the user's wish.
     pub(crate) fn find(ranks: &dyn Communicator, threads: Option<usize>) -> Self {
+        if ranks.size() == 1 {
+            return Self::of(&[View::recent()], 0, threads);
+        }
         let view = serde_json::to_vec(&View::here(ranks.size())).expect("a view is plain data");
         let views: Vec<View> = (ranks.gather(&view).iter())
             .map(|view| serde_json::from_slice(view).expect("all ranks run the same program"))
@@ -82,6 +93,15 @@ struct View {
 }
 
 impl View {
+    /// That of a job of one rank, unless this process has just had one.
+    fn recent() -> Self {
+        static LAST: Mutex<Option<(u32, Instant, View)>> = Mutex::new(None);
+        // After a fork, a lock that another thread held is never released.
+        let Ok(mut last) = LAST.try_lock() else { return Self::here(1) };
+        last.take_if(|(owner, taken, _)| *owner != process::id() || taken.elapsed() > FRESH);
+        last.get_or_insert_with(|| (process::id(), Instant::now(), Self::here(1))).2.clone()
+    }
+
     /// A job of one rank may be among several that a launcher started. These share the node evenly.
     fn here(ranks: usize) -> Self {
         let launch = Launch::of_this_process().filter(|_| ranks == 1);
@@ -113,7 +133,7 @@ impl View {
 }
 
 fn own_pid() -> Pid {
-    Pid::from_u32(std::process::id())
+    Pid::from_u32(process::id())
 }
 
 /// The CPUs of the node, whichever of them this process is bound to.
