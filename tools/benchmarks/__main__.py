@@ -16,6 +16,7 @@ from . import (
     files,
     fitting,
     machine,
+    python,
     samples,
     sparse,
     steps,
@@ -34,6 +35,7 @@ GROUPS: list[Callable[[Bench], Iterator[Row]]] = [
     fitting.search,
     files.fit,
     files.library,
+    python.python,
     files.given,
     files.writing,
     files.loading,
@@ -76,7 +78,7 @@ def main() -> int:
     option("--small", action="store_true", help="only check that the rows run")
     option("--threads", type=int, default=len(os.sched_getaffinity(0)))
     option("--folder", type=Path, help="for the files [target/]; huge needs 30 GB")
-    option("--binaries", type=Path, help="time these instead of building")
+    option("--binaries", type=Path, help="time these, and their wheel, instead of building")
     option("--baseline", type=Path, help="the folder of a tpca to beat [release 0.1, built once]")
     flags = parser.parse_args()
     if unknown := set(flags.groups) - set(groups):
@@ -84,8 +86,10 @@ def main() -> int:
 
     target = Path(os.environ["CARGO_TARGET_DIR"]).resolve()
     if not flags.binaries:
-        build = "cargo build --locked --release -p tpca -p mpirun-driver -p tpca-inference"
-        subprocess.run([*build.split(), "--bins", "--example", "timed"], cwd=ROOT, check=True)
+        build = "build --locked --release -p tpca -p mpirun-driver -p tpca-inference -p tpca-python"
+        targets = "--lib --bins --example timed -- --auditwheel skip"
+        wheel = [str(ROOT / "tools/wheel"), str(target / "release")]
+        subprocess.run([*wheel, *build.split(), *targets.split()], stdout=sys.stderr, check=True)
     binaries = (flags.binaries or target / "release").resolve()
 
     def find_baseline() -> Path:
