@@ -31,6 +31,8 @@ unix = pytest.mark.skipif(os.name != "posix", reason="it needs fork and signals"
 
 def interrupted(arguments: list[Any]) -> tuple[int, str]:
     """Presses Ctrl-C once the program shows progress. Gives its status and all its stderr."""
+    # Under a shell's `&` the signal is ignored, and a child would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert process.stderr

@@ -10,20 +10,21 @@ from ._record import Table
 _MOST_ROWS = 12
 
 
-def page(report: str, table: Table, figures: dict[str, str]) -> str:
-    """The report and the first picture, with the table and the other pictures folded away."""
-    parts = [
-        _folded(name.replace("_", " "), _image(name, svg), place == 0)
-        for place, (name, svg) in enumerate(figures.items())
-    ]
-    if any(len(column) for column in table.values()):
-        parts.insert(0, _folded("table", _table(table), True))
-    text = f'<pre style="white-space: pre; overflow-x: auto">{escape(report)}</pre>'
-    return f"<div>{text}{''.join(parts)}</div>"
+def page(report: str, tables: dict[str, Table], figures: dict[str, str]) -> str:
+    """The report, the tables and the first picture, with the other pictures folded away."""
+    style = "font-family: monospace; line-height: 1.3; white-space: pre; overflow-x: auto"
+    parts = [f'<pre style="{style}">{escape(report)}</pre>']
+    for name, table in tables.items():
+        if any(len(column) for column in table.values()):
+            parts.append(_folded(f'tables["{name}"]', _table(table), is_open=True))
+    for place, (name, svg) in enumerate(figures.items()):
+        parts.append(_folded(f'figures["{name}"]', _image(name, svg), is_open=place == 0))
+    # MathJax would take names with dollar signs for formulas.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
 def _folded(title: str, content: str, is_open: bool) -> str:
-    summary = f'<summary style="cursor: pointer">{escape(title.capitalize())}</summary>'
+    summary = f'<summary style="cursor: pointer"><code>{escape(title)}</code></summary>'
     return f"<details{' open' * is_open}>{summary}{content}</details>"
 
 
@@ -37,12 +38,12 @@ def _table(table: Table) -> str:
     rows = zip(*(column[:_MOST_ROWS].tolist() for column in table.values()), strict=True)
     body = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in rows)
     rest = len(next(iter(table.values()))) - _MOST_ROWS
-    more = f"<p>and {rest:,} more rows, which <code>tables</code> has</p>" if rest > 0 else ""
+    more = f"<p>{rest:,} more not shown</p>" if rest > 0 else ""
     html = f"<table><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>"
-    return f'<div style="overflow-x: auto">{html}</div>{more}'
+    return f'<div style="overflow-x: auto; white-space: nowrap">{html}</div>{more}'
 
 
 def _cell(value: Any) -> str:
     if value is None or isinstance(value, float) and isnan(value):
         return "<td></td>"
-    return f"<td>{escape(f'{value:.4g}' if isinstance(value, float) else str(value))}</td>"
+    return f"<td>{escape(f'{value:.5g}' if isinstance(value, float) else str(value))}</td>"

@@ -122,7 +122,8 @@ class Result:
     def _repr_html_(self) -> str:
         from ._notebook import page
 
-        return page(repr(self), self.tables.get(self._shown, {}), self.figures)
+        shown = {name: self.tables[name] for name in self.tables if name == self._shown}
+        return page(repr(self), shown, self.figures)
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("_"):
