@@ -1,5 +1,7 @@
 //! The one rate of false alarms from which every test of a fit takes its threshold.
 
+use crate::Level;
+
 /// The most often that noise may pass any one test.
 const FALSE_ALARM: f64 = 1e-3;
 /// A part of a whole that changes no conclusion.
@@ -39,6 +41,12 @@ impl MeanSquare {
     pub(crate) fn quantile(self, score: f64) -> f64 {
         (1.0 - self.spread + score * self.spread.sqrt()).max(0.0).powi(3)
     }
+}
+
+/// The factor on a variance with so many degrees of `freedom` that gives an interval at the usual level
+/// the width of Student's (Fisher's expansion, which stays finite as they run out).
+pub(crate) fn student_factor(freedom: f64) -> f64 {
+    (1.0 + (Level::default().quantile().powi(2) + 1.0) / (4.0 * freedom.max(1.0))).powi(2)
 }
 
 /// The middle one of `values`, or 0 if there are none.

@@ -58,6 +58,7 @@ impl Frame {
         Amendment {
             replaced: self.set_aside.iter().map(|cell| (cell.index.clone(), cell.filled)).collect(),
             scales: is_scaled.then(|| (0..n).map(|i| self.scale(i)).collect()),
+            rough: false,
         }
     }
 

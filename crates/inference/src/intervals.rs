@@ -19,6 +19,7 @@ pub use self::{
 };
 pub(crate) use self::{
     estimated::Estimated,
+    in_matrix::Between,
     limits::{Limits, Outcome},
 };
 

@@ -33,9 +33,10 @@ impl Model {
         let structure = if options.independent { Structure::INDEPENDENT } else { info.structure };
         let lacks_repeats = options.checks_the_model() && lacks_repeats(data, whole)?;
         let until = options.until(info.precision);
-        let shift = |deflated| match options.shift {
-            true => Shift::suited_to(structure.symmetric, deflated, until),
-            false => Shift::None,
+        let shift = |deflated| match Shift::suited_to(structure.symmetric, deflated, until) {
+            _ if !options.shift => Shift::None,
+            Shift::Outward => Shift::Hastened,
+            shift => shift,
         };
         Ok(Self {
             shape: info.shape,

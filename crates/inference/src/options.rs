@@ -167,6 +167,11 @@ impl Options {
         matches!(self.until(Precision::F64), Until::Steps(_))
     }
 
+    /// Whether a fit may look for spikes in a [rough copy](tensor_core::Data::roughness) of the tensor.
+    pub fn may_look_roughly(&self) -> bool {
+        self.start == Start::Unfolding && self.checks_the_model()
+    }
+
     /// Whether a fit looks for missing and wild cells, uneven noise and structure in the rest. The
     /// paper's model is taken on trust, and counted steps leave no room for a refinement.
     pub(crate) fn checks_the_model(&self) -> bool {

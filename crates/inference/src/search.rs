@@ -10,6 +10,7 @@ mod components;
 mod reframe;
 mod result;
 mod review;
+mod rough;
 mod round;
 mod settle;
 mod test;

@@ -23,6 +23,8 @@ pub struct Snapshot {
     pub pending: Option<Pending>,
     /// The runs of the rounds that have ended. Not all keep a vector that is [long](is_long).
     pub runs: Vec<Run>,
+    /// How many of those the last round made; `None` for as many as the options allow.
+    pub last_round: Option<usize>,
     /// The runs of the round under way, each at the iterate that it goes on from.
     pub live: Vec<Run>,
     /// What has been tried.
@@ -97,6 +99,8 @@ pub struct Course {
     pub framings: usize,
     /// Whether the rest has proved not to be noise, so that it is not equalised.
     pub as_it_stands: bool,
+    /// Whether its largest cells have proved to be the rare events of a skewed noise.
+    pub has_rare_events: bool,
     /// How far the terms are refined.
     pub polish: Polish,
 }
@@ -166,6 +170,7 @@ impl Snapshot {
                 .then(b.eigenvalue.abs().total_cmp(&a.eigenvalue.abs()))
         });
         long.into_iter().skip(runs.len()).for_each(|run| run.vector = Vec::new());
+        self.last_round = Some(runs.len());
         self.runs.extend(runs);
     }
 

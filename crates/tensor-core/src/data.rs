@@ -44,6 +44,13 @@ pub trait Data: Operator {
         Vec::new()
     }
 
+    /// A storage may keep a rough copy of the tensor as it was given, whose errors are independent noise,
+    /// for the passes that ask for it in an [`Amendment`]. This makes the copy if it is due, and gives the
+    /// most that it adds to the variance of a slab of some `rest`, as a share. Without a copy that is infinite.
+    fn roughness(&mut self, _rest: &Residual) -> Result<f64, Error> {
+        Ok(f64::INFINITY)
+    }
+
     /// The images of `vectors`, summed in `f64`. The free mode is the `first` with that weight, and the
     /// later ones share the rest.
     fn apply_modes(&mut self, vectors: &Vectors, first: f64) -> Result<Vectors, Error> {
@@ -53,7 +60,7 @@ pub trait Data: Operator {
 
     /// The sums that show whether a `rest` is noise.
     fn examine(&mut self, rest: Rest, probes: Probes) -> Result<Examined, Error> {
-        fibres::examine(self, rest, probes)
+        fibres::examine(self.info().shape, rest, probes, |pass| self.sweep(pass))
     }
 
     /// M x and Mᵀ x, for the [`Contraction`](crate::Contraction) M of a `rest` with `u`.
@@ -61,7 +68,8 @@ pub trait Data: Operator {
         let (none, under) = (&Vectors::new(u.len()), &Vectors::from_rows(u.len(), [u]));
         let measured = &Residual::default();
         let probes = Probes { measured, symmetry: 0.0, of_gram: none, of_flips: none, under };
-        Ok(fibres::examine(self, rest, probes)?.under[0].apply(x).unwrap_or_default())
+        let examined = fibres::examine(self.info().shape, rest, probes, |pass| self.sweep(pass))?;
+        Ok(examined.under[0].apply(x).unwrap_or_default())
     }
 
     /// For each slab, the `count` largest entries of a `rest` among the cells that are not zero in X,
@@ -72,9 +80,9 @@ pub trait Data: Operator {
         self.sweep(&LargestEntries { shape, symmetric, rest, count })
     }
 
-    /// Σ R_ij³ u_i u_j for each spike u, in the `rest` of a matrix.
+    /// The sum of R³ u^⊗k over the cells of a `rest`, for each of its spikes u.
     fn cubes(&mut self, rest: Rest) -> Result<Vec<f64>, Error> {
-        self.sweep(&Cubes(rest))
+        self.sweep(&Cubes { order: self.order(), rest })
     }
 }
 
@@ -85,6 +93,15 @@ pub struct Amendment {
     pub replaced: Vec<(Vec<usize>, f64)>,
     /// After that, each cell is multiplied by these numbers d at each of its indices: X ∘ d^⊗k.
     pub scales: Option<Vec<f64>>,
+    /// Whether steps, Gram products and examinations may read a [rough copy](Data::roughness) instead.
+    pub rough: bool,
+}
+
+impl Amendment {
+    /// A rough copy has the cells as they were given.
+    pub(crate) fn allows_rough(&self) -> bool {
+        self.rough && self.replaced.is_empty()
+    }
 }
 
 /// What is known of a tensor without a pass over it.

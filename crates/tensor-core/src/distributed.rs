@@ -9,7 +9,7 @@ use serde::Serialize;
 pub use self::communicator::{Alone, Communicator, agree, share};
 use crate::{
     Amendment, Data, Error, Examined, FibrePass, Info, Missing, Operator, Probes, Residual, Rest,
-    Spikes, Vectors, rest::Sums,
+    Spikes, Vectors, largest_magnitude, rest::Sums,
 };
 
 /// Where this rank's time went, in seconds.
@@ -131,6 +131,14 @@ impl<D: Data> Data for Distributed<'_, D> {
         let bytes =
             self.ranks.gather(bytemuck::cast_slice(&self.local.listed_cells(keep))).concat();
         bytes.as_chunks().0.iter().map(|&index| usize::from_ne_bytes(index)).collect()
+    }
+
+    fn roughness(&mut self, rest: &Residual) -> Result<f64, Error> {
+        let (started, mut shares) = (Instant::now(), vec![0.0; self.ranks.size()]);
+        shares[self.ranks.rank()] = agree(self.ranks, self.local.roughness(rest))?;
+        self.ranks.sum(&mut shares);
+        self.timings.analysis += started.elapsed().as_secs_f64();
+        Ok(largest_magnitude(&shares))
     }
 
     fn apply_modes(&mut self, vectors: &Vectors, first: f64) -> Result<Vectors, Error> {

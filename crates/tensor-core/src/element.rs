@@ -6,6 +6,8 @@ use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 use pulp::Simd;
 use serde::{Deserialize, Serialize};
 
+use crate::folded::kernels::simd::widen;
+
 /// How the entries of a tensor are stored. Long sums are taken in `f64` either way.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -75,6 +77,45 @@ pub trait Element:
         b: Self::Lanes<S>,
         c: Self::Lanes<S>,
     ) -> Self::Lanes<S>;
+}
+
+/// What a kernel can read from memory: an [`Element`], or a byte of a rough copy.
+pub(crate) trait Entry: Pod + Send + Sync {
+    /// The type in which the kernel then works.
+    type Value: Element;
+
+    fn value(self) -> Self::Value;
+
+    /// The values of a register's worth of entries, at the start of `entries`.
+    fn load<S: Simd>(simd: S, entries: &[Self]) -> <Self::Value as Element>::Lanes<S>;
+}
+
+impl<T: Element> Entry for T {
+    type Value = T;
+
+    #[inline(always)]
+    fn value(self) -> T {
+        self
+    }
+
+    #[inline(always)]
+    fn load<S: Simd>(_: S, entries: &[T]) -> T::Lanes<S> {
+        load::<T, S>(entries)
+    }
+}
+
+impl Entry for i8 {
+    type Value = f32;
+
+    #[inline(always)]
+    fn value(self) -> f32 {
+        self.into()
+    }
+
+    #[inline(always)]
+    fn load<S: Simd>(simd: S, entries: &[i8]) -> S::f32s {
+        widen(simd, &entries[..lanes::<f32, S>()])
+    }
 }
 
 /// The entries in one register.

@@ -9,15 +9,15 @@ pub(crate) use self::{
     examination::examine,
     passes::{Cubes, LargestEntries, Step},
 };
-use crate::{Data, Error, Missing, Rest, add_scaled};
+use crate::{Data, Element, Error, Indices, Missing, Rest, add_scaled};
 
 /// Writes the n cells X̄[i, c, ·] of one slab i, for the k - 2 rising indices c that it is given.
-pub type Fibres<'a> = dyn Fn(&[usize], &mut [f64]) + 'a;
+pub type Fibres<'a, T = f64> = dyn Fn(&[usize], &mut [T]) + 'a;
 
 /// Sums that a storage takes over its slabs, in any order and on any threads.
 ///
 /// The results are those of one slab after another, and then the shared ones. All begin at zero.
-pub trait FibrePass: Sync {
+pub trait FibrePass<T = f64>: Sync {
     /// The number of results that each slab has to itself.
     fn own(&self) -> usize;
 
@@ -25,26 +25,43 @@ pub trait FibrePass: Sync {
     fn shared(&self) -> usize;
 
     /// Writes the `own` results of slab `slab`, and adds to the `shared` ones.
-    fn add_slab(&self, slab: usize, fibres: &Fibres<'_>, own: &mut [f64], shared: &mut [f64]);
+    fn add_slab(&self, slab: usize, fibres: &Fibres<'_, T>, own: &mut [f64], shared: &mut [f64]);
 }
 
 /// The sorted tuples c that name the fibres X̄[i, c, ·] of a slab.
-fn tuples(n: usize, order: usize) -> impl Iterator<Item = Vec<usize>> {
-    (0..n).combinations_with_replacement(order - 2)
+fn tuples(n: usize, order: usize) -> impl Iterator<Item = Indices> {
+    let next = move |tuple: &Indices| {
+        let (mut next, place) = (tuple.clone(), tuple.iter().rposition(|&j| j + 1 < n)?);
+        next[place..].fill(tuple[place] + 1);
+        Some(next)
+    };
+    std::iter::successors(Some((2..order).map(|_| 0).collect()), next)
 }
 
 impl Rest<'_> {
     /// Turns the `fibre` X̄[`slab`, `tuple`, ·] into that of R.
     #[inline(always)]
     fn subtract(&self, slab: usize, tuple: &[usize], fibre: &mut [f64]) {
-        for (beta, u) in self.spikes.iter() {
-            add_scaled(fibre, tuple.iter().fold(-beta * u[slab], |factor, &j| factor * u[j]), u);
+        for (factor, u) in self.factors(slab, tuple).zip(self.spikes.vectors.iter()) {
+            add_scaled(fibre, factor, u);
         }
+        self.clear_missing(slab, tuple, fibre);
+    }
+
+    /// The multiple of each spike's vector that takes it out of that fibre.
+    #[inline(always)]
+    fn factors(&self, slab: usize, tuple: &[usize]) -> impl Iterator<Item = f64> {
+        (self.spikes.iter())
+            .map(move |(beta, u)| tuple.iter().fold(-beta * u[slab], |factor, &j| factor * u[j]))
+    }
+
+    #[inline(always)]
+    fn clear_missing<T: Element>(&self, slab: usize, tuple: &[usize], fibre: &mut [T]) {
         if self.missing == Missing::Repeated {
             if tuple.contains(&slab) || Missing::Repeated.contains(tuple) {
-                fibre.fill(0.0);
+                fibre.fill(T::zeroed());
             }
-            tuple.iter().chain([&slab]).for_each(|&j| fibre[j] = 0.0);
+            tuple.iter().chain([&slab]).for_each(|&j| fibre[j] = T::zeroed());
         }
     }
 }

@@ -4,6 +4,7 @@ pub(crate) mod index;
 pub(crate) mod kernels;
 pub(crate) mod loading;
 mod ranges;
+mod rough;
 pub(crate) mod streaming;
 
 use std::{sync::Arc, time::Instant};
@@ -11,12 +12,13 @@ use std::{sync::Arc, time::Instant};
 use self::{
     kernels::{Gram, ResidualPass, Sweep, contract},
     loading::is_symmetric,
+    rough::RoughCopy,
     streaming::Rows,
 };
 use crate::{
-    Amendment, Columns, Communicator, Data, Distributed, Error, FibrePass, Indices, Info,
-    Instructions, Layout, Missing, Operator, Precision, Residual, RowSource, Shape, Spikes,
-    Storage, Structure, Timings, Vectors, agree, multiply, orderings, share,
+    Amendment, Columns, Communicator, Data, Distributed, Error, Examined, FibrePass, Indices, Info,
+    Instructions, Layout, Missing, Operator, Precision, Probes, Residual, Rest, RowSource, Shape,
+    Spikes, Storage, Structure, Timings, Vectors, agree, fibres, multiply, orderings, share,
 };
 
 /// Entries within this factor of 1 can be squared twice in `f64`, and contracted in `f32`, without
@@ -46,6 +48,7 @@ pub struct Folded<'a> {
     columns: Columns,
     instructions: Instructions,
     rows: TypedRows<'a>,
+    rough: Option<RoughCopy>,
     amendment: Amendment,
     /// Its scales, which each pass applies as it reads the rows.
     scales: Vec<f64>,
@@ -66,6 +69,24 @@ macro_rules! with_rows {
     };
 }
 
+/// Evaluates `$body` on each `$block` of the rows that the amendment allows, or of their rough copy.
+/// Each row stands for its entries times its one of the `$factors`.
+macro_rules! for_each_block {
+    ($folded:expr, |$block:ident, $factors:ident| $body:expr) => {
+        match $folded.rough.as_ref().filter(|_| $folded.amendment.allows_rough()) {
+            Some(rough) => {
+                let ($block, $factors) = (rough.block(), &rough.factors(&$folded.scales));
+                $body;
+                Ok(())
+            }
+            None => {
+                let $factors = &$folded.scales;
+                with_rows!(&mut $folded.rows, rows => rows.visit(|$block| $body))
+            }
+        }
+    };
+}
+
 impl Operator for Folded<'_> {
     fn order(&self) -> usize {
         self.info.shape.order()
@@ -76,11 +97,11 @@ impl Operator for Folded<'_> {
         images.reset(vectors.dim(), vectors.count());
         let mut vectors = vectors.clone();
         vectors.iter_mut().for_each(|u| multiply(u, &self.scales));
-        with_rows!(&mut self.rows, rows => {
-            rows.visit(|block| contract(self.instructions, block, (&self.columns, &vectors), images))
-        })?;
-        images.iter_mut().for_each(|image| multiply(image, &self.scales));
-        Ok(())
+        for_each_block!(self, |block, factors| {
+            contract(self.instructions, block, (&self.columns, &vectors), images);
+            let rows = block.rows();
+            images.iter_mut().for_each(|y| multiply(&mut y[rows.clone()], &factors[rows.clone()]));
+        })
     }
 }
 
@@ -90,7 +111,7 @@ impl Data for Folded<'_> {
     }
 
     fn amend(&mut self, amendment: Amendment) -> Amendment {
-        let Amendment { replaced, scales } = &amendment;
+        let Amendment { replaced, scales, .. } = &amendment;
         self.scales = scales.clone().unwrap_or_else(|| vec![1.0; self.info.shape.n()]);
         let entries = replaced.iter().map(|(cell, mean)| {
             (cell[0], self.columns.position(&cell[1..]), mean * orderings(&cell[1..]) as f64)
@@ -113,7 +134,7 @@ impl Data for Folded<'_> {
     fn apply_gram(&mut self, x: &[f64]) -> Result<Vec<f64>, Error> {
         let gram = Gram::new(&self.scales, self.order() - 1, self.instructions);
         let mut image = vec![0.0; x.len()];
-        with_rows!(&mut self.rows, rows => gram.add_rows(rows, x, &mut image))?;
+        for_each_block!(self, |block, factors| gram.add_block(block, factors, x, &mut image))?;
         Ok(image)
     }
 
@@ -139,9 +160,38 @@ impl Data for Folded<'_> {
     fn sweep(&mut self, pass: &dyn FibrePass) -> Result<Vec<f64>, Error> {
         let Self { columns, scales, instructions, .. } = self;
         let sweep = Sweep { columns, scales, instructions: *instructions, pass };
-        let mut results = vec![0.0; scales.len() * pass.own() + pass.shared()];
-        with_rows!(&mut self.rows, rows => rows.visit(|block| sweep.add_block(block, &mut results)))?;
+        let mut results = sweep.zeros();
+        with_rows!(&mut self.rows, rows => {
+            rows.visit(|block| sweep.add_block(block, scales, &mut results))
+        })?;
         Ok(results)
+    }
+
+    fn examine(&mut self, rest: Rest, probes: Probes) -> Result<Examined, Error> {
+        let Some(rough) = self.rough.as_ref().filter(|_| self.amendment.allows_rough()) else {
+            return fibres::examine(self.info.shape, rest, probes, |pass| self.sweep(pass));
+        };
+        let Self { columns, scales, instructions, .. } = &*self;
+        fibres::examine::<f32>(self.info.shape, rest, probes, |pass| {
+            let sweep = Sweep { columns, scales, instructions: *instructions, pass };
+            let mut results = sweep.zeros();
+            sweep.add_block(rough.block(), &rough.factors(scales), &mut results);
+            Ok(results)
+        })
+    }
+
+    fn roughness(&mut self, rest: &Residual) -> Result<f64, Error> {
+        if !self.layout.rough_copy || self.amendment != Amendment::default() {
+            return Ok(f64::INFINITY);
+        }
+        let shape = self.info.shape;
+        let rough = match self.rough.take() {
+            Some(rough) => rough,
+            None => {
+                with_rows!(&mut self.rows, rows => RoughCopy::new(rows, shape, self.instructions))?
+            }
+        };
+        Ok(self.rough.insert(rough).share_of(rest))
     }
 }
 
@@ -171,6 +221,7 @@ impl<'a> Tensor<'a> {
             columns: Columns::new(shape),
             instructions: Instructions::best(),
             rows,
+            rough: None,
             amendment: Amendment::default(),
             scales: vec![1.0; shape.n()],
         };
@@ -185,7 +236,7 @@ impl<'a> Tensor<'a> {
     /// If the shapes differ.
     pub fn reload(&mut self, source: impl RowSource + 'a) -> Result<(), Error> {
         assert_eq!(source.shape(), self.shape(), "a source of another shape");
-        self.local.info.structure = source.structure();
+        (self.local.info.structure, self.local.rough) = (source.structure(), None);
         let (started, before, source) = (Instant::now(), self.timings, Arc::new(source));
         self.fill(&source)?;
         self.local.mended = source.presumes_symmetry() && !is_symmetric(self)?;

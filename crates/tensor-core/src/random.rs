@@ -25,6 +25,8 @@ pub enum Purpose {
     Unfolding = 5,
     /// A whole tensor-free trial.
     TensorFree = 6,
+    /// Which way the entries of a rough copy are rounded.
+    Rounding = 15,
     /// The signs that reweight samples.
     Reweighting = 16,
 }

@@ -11,11 +11,11 @@ pub fn tuple_sums(
     degree: usize,
     power: i32,
     missing: Missing,
-) -> [f64; MAX_ORDER] {
-    let weights: [f64; MAX_ORDER] =
+) -> [f64; MAX_ORDER + 1] {
+    let weights: [f64; MAX_ORDER + 1] =
         std::array::from_fn(|times| (factorial(times) as f64).powi(power));
     let most = if missing == Missing::Repeated { 1 } else { degree };
-    let mut sums = [0.0; MAX_ORDER];
+    let mut sums = [0.0; MAX_ORDER + 1];
     sums[0] = 1.0;
     for value in values {
         for length in (1..=degree).rev() {

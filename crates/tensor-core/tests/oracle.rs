@@ -241,7 +241,7 @@ proptest! {
         };
         let before = passes(&mut tensor);
         let replaced = vec![([&index[..1], &sorted(&index[1..])].concat(), 0.7)];
-        tensor.amend(Amendment { replaced, scales: Some(scales) });
+        tensor.amend(Amendment { replaced, scales: Some(scales), rough: false });
         for (found, expected) in passes(&mut tensor).iter().zip(passes(&mut changed.load(Precision::F64))) {
             assert_close(found, &expected, Precision::F64);
         }

@@ -108,9 +108,7 @@ fn passes(data: &mut dyn Data, rest: Rest) -> Vec<(&'static str, Vec<f64>)> {
             ("columns of V", sums.later_variances),
         ]);
     }
-    if order == 2 {
-        results.push(("cubes", data.cubes(rest).unwrap()));
-    }
+    results.push(("cubes", data.cubes(rest).unwrap()));
     results
 }
 
@@ -125,6 +123,7 @@ fn every_pass_agrees_with_the_folded_storage() {
         let (mut folded, mut sparse) = list.both();
         let amended = Amendment {
             replaced: vec![(list.1[0].0.clone(), 5.0), ((0..order).collect(), -2.0)],
+            rough: false,
             scales: Some((0..n).map(|j| 0.5 + (j % 4) as f64 / 3.0).collect()),
         };
         let amendments = [Amendment::default(), amended, Amendment::default()];

@@ -67,9 +67,22 @@ pub(super) fn own_variance(outcome: &Outcome) -> f64 {
     outcome.as_ref().map_or(0.0, |spike| (spike.strength.se / spike.strength.value).powi(2))
 }
 
+/// The variance of the noise that turns two spikes into each other, over that of the noise under either.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Between {
+    /// For the spikes as they were found.
+    pub(crate) here: f64,
+    /// For any pair in their plane, at the most.
+    pub(crate) most: f64,
+}
+
+impl Between {
+    pub(crate) const EVEN: Self = Self { here: 1.0, most: 1.0 };
+}
+
 /// Noise z between two spikes turns them into each other by the angle θ with sin 2θ = 2z / gap, for
 /// the gap between their eigenvalues, and pushes those apart by z² / gap.
-pub(super) fn couple(outcomes: &mut [Outcome], own_variances: &[f64], between: f64) {
+pub(super) fn couple(outcomes: &mut [Outcome], own_variances: &[f64], between: Between) {
     let all = outcomes.iter().cloned().zip(own_variances).enumerate();
     let all = all.filter_map(|(term, (spike, own))| Some((term, spike.ok()?, own))).collect_vec();
     // The angle is not normal. Its standard error is the one that makes the usual interval exact.
@@ -84,21 +97,27 @@ pub(super) fn couple(outcomes: &mut [Outcome], own_variances: &[f64], between: f
                 + gamma * gamma * other.variance_along(&spike.vector);
             // The noise within their span is in both, but turns them only once.
             let within = (beta * gamma).abs() * (own_variances[term] * **own).sqrt() / 2.0;
-            let (noise, rounding) = (
-                between * (both - within).max(both / 2.0),
-                (beta * spike.numerical).abs() + (gamma * other.numerical).abs(),
-            );
-            let (gap, reach) = (beta - gamma, 2.0 * quantile * noise.sqrt().hypot(rounding));
+            let (here, most) =
+                (between.here * (both - within).max(both / 2.0), between.most * within);
+            // The nearer they are to a tie, the further the true pair may lie from this one.
+            let gap = beta - gamma;
+            let noise = here
+                + (most - here).max(0.0) * (4.0 * quantile.powi(2) * most / gap.powi(2)).min(1.0);
+            let rounding = (beta * spike.numerical).abs() + (gamma * other.numerical).abs();
+            let reach = 2.0 * quantile * noise.sqrt().hypot(rounding);
             // A uniform angle has a sine of this root mean square.
-            let angle = if reach < gap.abs() {
-                (reach / gap.abs()).asin() / (2.0 * quantile)
-            } else {
-                FRAC_1_SQRT_2
-            };
+            let (mut angle, mut bend) = (FRAC_1_SQRT_2, FRAC_1_SQRT_2.powi(2) / 2.0);
+            if reach < gap.abs() {
+                // The turn θ and its bend θ²/2 come together, so their errors add up before they are squared.
+                // For any ε, here half the widest angle, that is at most (1 + ε) θ² + (1 + 1/ε) θ⁴/4.
+                let half = (reach / gap.abs()).asin() / 4.0;
+                angle = 2.0 * half / quantile * (1.0 + half).sqrt();
+                bend = angle * half.sqrt() / quantile;
+            }
             is_exact_tie |= gap.abs() <= 2.0 * quantile * rounding;
             push += noise * gap / (gap * gap + noise).max(f64::MIN_POSITIVE);
             others.push((gamma, noise.sqrt().hypot(rounding)));
-            shortening += angle * angle / 2.0;
+            shortening += bend;
             let mut turn = other.vector.clone();
             scale(&mut turn, angle);
             drift.push(&turn);

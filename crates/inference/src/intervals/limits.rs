@@ -3,7 +3,7 @@
 use power_iter::columns;
 use tensor_core::Spikes;
 
-use super::{Calibration, Estimated, IntervalKind, NoiseMoments, in_matrix, in_tensor};
+use super::{Between, Calibration, Estimated, IntervalKind, NoiseMoments, in_matrix, in_tensor};
 use crate::Doubt;
 
 /// Some limits of a joint refinement, and the noise that each of them saw.
@@ -15,8 +15,7 @@ pub(crate) struct Limits<'a> {
     pub(crate) variances: Vec<Vec<f64>>,
     /// For each, a factor on the variance of its strength.
     pub(crate) loudness: Vec<f64>,
-    /// A factor on the variance of the noise that turns the spikes of a matrix into each other.
-    pub(crate) between: f64,
+    pub(crate) between: Between,
     /// For each, what one loud cell adds to a D_i.
     pub(crate) grains: Vec<f64>,
     /// See [`NoiseMoments::symmetry`].

@@ -78,7 +78,7 @@ pub(crate) fn examine(
 ) -> Result<Examination, Error> {
     let (n, order) = (rest.n(), rest.noise.order());
     let spikes: Vec<&[f64]> = rest.spikes.vectors.iter().filter(|_| order > 2).collect();
-    let mut batches = spikes.chunks((PASS_RESULTS / n.saturating_mul(n)).max(1));
+    let mut batches = spikes.chunks((2 * PASS_RESULTS / n.saturating_mul(n)).max(1));
     let (mut batch, mut probes) = (batches.next().unwrap_or_default(), Some(Probes::new(rest)));
     let (mut examination, none) = (Examination::default(), &Vectors::new(n));
     if order == 2 {
@@ -148,7 +148,9 @@ impl Probes {
         let count = PROBES.max((PASS_RESULTS as f64 / entries) as usize);
         let axes = || (0..n * n).map(|j| f64::from(j % (n + 1) == 0) * (n as f64).sqrt()).collect();
         let of_gram = Vectors::from_flat(n, if count < n { signs(count) } else { axes() });
-        let mut of_variances = Vectors::from_flat(n, signs(PROBES));
+        // So few probes of G leave an error that drowns any which one probe of V could make.
+        let mut of_variances =
+            Vectors::from_flat(n, signs(if count > PROBES { PROBES } else { 2 }));
         of_variances[0].fill(1.0);
         Self { of_gram, of_variances }
     }
@@ -171,7 +173,7 @@ impl Probes {
         for (x, image) in self.of_variances.iter().zip(images.iter()).skip(1) {
             let mut remainder = image.to_vec();
             add_scaled(&mut remainder, -dot(rows, x) / mean, rows);
-            spread += dot(&remainder, &remainder) / (PROBES - 1) as f64;
+            spread += dot(&remainder, &remainder) / (images.count() - 1) as f64;
         }
         let of_flips = if rest.noise.order() == 2 { 8.0 } else { 4.0 } * spread;
         let of_probes = if count < n { 4.0 * dot(rows, rows) / count as f64 } else { 0.0 };

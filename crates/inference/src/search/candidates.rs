@@ -171,24 +171,29 @@ impl Search<'_> {
             missing: self.model.missing,
         }
         .apply(&vectors, &mut images)?;
+        let wild = |u: &[f64]| {
+            let cells = self.state.frame.set_aside.iter();
+            cells
+                .map(|cell| cell.cells() * (cell.value - cell.filled) * cell.product(u))
+                .sum::<f64>()
+        };
+        let heights = runs
+            .iter()
+            .zip(images.iter())
+            .map(|(&run, image)| (run, dot(&run.vector, image), wild(&run.vector) / level));
+        let high = heights.filter(|(_, left, wild)| (left + wild).abs() > floor).collect_vec();
+        if high.is_empty() {
+            return Ok(());
+        }
         // With no strength, they are measured but left in.
         let probes = terms[..count]
             .iter()
             .cloned()
-            .chain(runs.iter().map(|run| Term { strength: 0.0, ..Term::of(run) }));
+            .chain(high.iter().map(|(run, ..)| Term { strength: 0.0, ..Term::of(run) }));
         let residual = self.measure(on, &probes.collect_vec())?;
 
-        for (place, (run, image)) in runs.iter().zip(images.iter()).enumerate() {
+        for (place, (run, left, wild)) in high.into_iter().enumerate() {
             let (u, eigenvalue) = (&run.vector, self.info.unit * run.eigenvalue);
-            let left = dot(u, image);
-            let cells = self.state.frame.set_aside.iter();
-            let wild: f64 = cells
-                .map(|cell| cell.cells() * (cell.value - cell.filled) * cell.product(u))
-                .sum::<f64>()
-                / level;
-            if (left + wild).abs() <= floor {
-                continue;
-            }
             let mut variances =
                 residual.variances.iter().nth(count + place).unwrap_or_default().to_vec();
             self.noise.separate_echo(&mut variances, u);

@@ -1,15 +1,17 @@
 //! From the confirmed terms of a search to components with intervals.
 
+use std::f64::consts::FRAC_PI_8;
+
 use itertools::Itertools;
 use power_iter::{choose_sign, diagonalize};
-use tensor_core::{Error, add_scaled, dot, normalize};
+use tensor_core::{Error, add_scaled, dot, scale};
 
 use super::{Caveat, Observed, Search, round::related, test::Judgement};
 use crate::{
     Component, Doubt, IntervalKind, NoiseMoments, Quantity, Standing, Term,
     chance::margin,
-    intervals::{Limits, Outcome},
-    noise::{Rest, skew, wild},
+    intervals::{Between, Limits, Outcome},
+    noise::{Rest, skew},
 };
 
 impl Search<'_> {
@@ -30,13 +32,10 @@ impl Search<'_> {
             self.measure(on, &terms)?
         };
         let mut spikes = self.spikes(&terms);
-        let is_checked = caveat.is_none() && self.options.checks_the_model();
-        if is_checked
-            && self.model.is_symmetric_matrix()
-            && wild::has_heavy_tail(&self.noise, &left)
-        {
+        if caveat.is_none() && self.options.checks_the_model() {
+            let rest = Rest { noise: &self.noise, spikes: &spikes };
             spikes.strengths =
-                skew::unskewed(on.data, Rest { noise: &self.noise, spikes: &spikes })?;
+                skew::unskewed(on.data, rest, &left, self.state.frame.scales.is_some())?;
         }
 
         let (judgement, confirmed) = (self.judgement(), self.judge(&terms, &left));
@@ -143,40 +142,45 @@ impl Search<'_> {
             && (2 * self.state.terms.len() * self.noise.side) as f64 > entries
     }
 
-    /// How much louder the noise is that turns two spikes of a matrix into each other, than that under
-    /// either. It is the noise under their sum and their difference, as two equal communities show.
+    /// The noise that turns two spikes of a matrix into each other is that under their sum and their
+    /// difference, as two equal communities show.
     fn noise_between(
         &self,
         on: &mut Observed,
         terms: &[Term],
         caveat: Option<Caveat>,
-    ) -> Result<f64, Error> {
+    ) -> Result<Between, Error> {
         if self.order() > 2
             || terms.len() < 2
             || self.noise.known.is_some()
             || caveat == Some(Caveat::NotNoise)
         {
-            return Ok(1.0);
+            return Ok(Between::EVEN);
         }
         let in_order =
             (0..terms.len()).sorted_by(|&a, &b| terms[a].strength.total_cmp(&terms[b].strength));
         let (pairs, mut probes) =
             (in_order.tuple_windows::<(_, _)>().collect_vec(), terms.to_vec());
-        for (&(a, b), sign) in pairs.iter().cartesian_product([1.0, -1.0]) {
-            let mut vector = terms[a].vector.clone();
-            add_scaled(&mut vector, sign, &terms[b].vector);
-            normalize(&mut vector);
+        for (&(a, b), eighths) in pairs.iter().cartesian_product([2.0, 6.0, 1.0, 5.0]) {
+            let (mut vector, (sin, cos)) =
+                (terms[a].vector.clone(), (eighths * FRAC_PI_8).sin_cos());
+            scale(&mut vector, cos);
+            add_scaled(&mut vector, sin, &terms[b].vector);
             probes.push(Term { vector, ..Term::default() });
         }
         let variances = self.measure(on, &probes)?.variances;
         let along =
             |probe: usize| NoiseMoments::of(&variances[probe], &probes[probe].vector, 0.0).along;
-        let turned =
-            (terms.len()..probes.len()).step_by(2).map(|first| along(first) + along(first + 1));
-        Ok(turned
-            .zip(pairs)
-            .map(|(turned, (a, b))| turned / (along(a) + along(b)))
-            .fold(1.0, f64::max))
+        let mut between = Between::EVEN;
+        for (first, (a, b)) in (terms.len()..).step_by(4).zip(pairs) {
+            let [diagonal, halfway] = [first, first + 2]
+                .map(|probe| (along(probe) + along(probe + 1)) / (along(a) + along(b)));
+            // The noise under a pair that is turned by θ is a sinusoid in 4θ.
+            let mean = (1.0 + diagonal) / 2.0;
+            between.here = between.here.max(diagonal);
+            between.most = between.most.max(mean + (diagonal - mean).hypot(halfway - mean));
+        }
+        Ok(between)
     }
 
     /// What the search knows against the intervals of a term.

@@ -28,6 +28,7 @@ impl Search<'_> {
         // Weights would mute the rare events of a skewed noise, just as setting them aside would.
         let without_wild = self.without_wild_cells(on)?;
         let is_skewed = without_wild.is_none();
+        self.state.course.has_rare_events = is_skewed;
         let mut frame = without_wild.unwrap_or_default();
         let may_equalise = !is_skewed
             && self.noise.known.is_none()

@@ -8,7 +8,7 @@ use super::{Candidate, Observed, Outlier, Search, round::related, test::Judgemen
 use crate::{Component, Digging, Frame, IntervalKind, Model, Start, Term};
 
 /// An unfolding or a trace finds nearly every spike that is this many times its threshold.
-const UNFOLDING_MARGIN: f64 = 1.5;
+pub(super) const UNFOLDING_MARGIN: f64 = 1.5;
 
 /// Why the search for further spikes ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -146,7 +146,7 @@ impl Search<'_> {
 
     fn could_miss(&self, judgement: &Judgement) -> Option<f64> {
         let (n, k) = (self.noise.side as f64, self.order() as f64);
-        let noise = (n * judgement.pooled_variance()).sqrt();
+        let noise = judgement.image_noise();
         let to_find = match self.options.start {
             Start::Unfolding => {
                 UNFOLDING_MARGIN * self.spectrum.map_or(0.0, |spectrum| spectrum.threshold)

@@ -60,8 +60,10 @@ impl Search<'_> {
         let floor = self.judgement().pooled_floor();
         let excused = self.spectrum.map_or(0.0, |spectrum| spectrum.strongest.min(floor).powi(2));
         let rest = Rest { noise: &self.noise, spikes: &self.spikes(&self.state.terms) };
-        let pause = |data: &mut dyn Data| self.pause(on.observer, data, Phase::Measuring);
-        let examination = examine(on.data, rest, (&self.residual, excused), pause)?;
+        let examination = self.roughly(on, |on, _| {
+            let pause = |data: &mut dyn Data| self.pause(on.observer, data, Phase::Measuring);
+            examine(on.data, rest, (&self.residual, excused), pause)
+        })?;
         Ok(self.examination.insert(examination).clone())
     }
 
@@ -69,7 +71,8 @@ impl Search<'_> {
     fn may_hide_spikes(&self, examination: &Examination) -> bool {
         // The Gram matrix's sum of squares has a relative deviation of √8/n, which can hide anything.
         let is_too_small = (self.noise.side as f64) < 8_f64.sqrt() * margin();
-        // Limits that the check cannot see, as on single cells, may still add up to the whole rest.
+        // Limits that the check cannot see, as on single cells, may still add up to the whole rest. But
+        // to fit rare events would be to fit the noise.
         let (floor, energy) = (self.judgement().pooled_floor(), self.residual.energy());
         let is_large = |run: &Run| {
             let strength = self.framed(run).strength;
@@ -79,11 +82,12 @@ impl Search<'_> {
         !examination.is_noise()
             || examination.whole_gram.abs() > margin()
             || is_too_small
-            || self.last_round().iter().any(is_large)
+            || !self.state.course.has_rare_events && self.last_round().iter().any(is_large)
     }
 
     pub(super) fn last_round(&self) -> &[Run] {
-        &self.state.runs[self.state.runs.len().saturating_sub(self.options.starts)..]
+        let count = self.state.last_round.unwrap_or(self.options.starts);
+        &self.state.runs[self.state.runs.len().saturating_sub(count)..]
     }
 
     /// Offers two terms for each that curves as a merged pair does, and says whether one does.

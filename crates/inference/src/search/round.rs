@@ -1,14 +1,15 @@
 //! A round: starts, runs on what the terms leave, and the limits that are worth settling.
 
 use power_iter::{
-    Deflated, Iteration, Remainder, Run, Settings, Stop, Unfolding, Until, trace_start, unfold,
+    Deflated, Iteration, Remainder, Run, Settings, Spectrum, Stop, Unfolding, Until, trace_start,
+    unfold,
 };
 use tensor_core::{Error, Key, Missing, Purpose, Vectors, dot, multiply};
 
-use super::{Observed, Search, test::RELATED};
+use super::{Observed, Search, result::UNFOLDING_MARGIN, test::RELATED};
 use crate::{
-    Digging, Frame, Pending, Phase, Snapshot, Start, Term, default_tolerance, observer::pause,
-    options::require,
+    Digging, Frame, Pending, Phase, Snapshot, Start, Term, chance::margin, default_tolerance,
+    noise::wild::has_heavy_tail, observer::pause, options::require,
 };
 
 impl Search<'_> {
@@ -21,8 +22,8 @@ impl Search<'_> {
         if self.state.live.is_empty() {
             self.state.live = self.starts(on)?.iter().map(Run::new).collect();
         }
-        self.run(on)?;
-        let live = std::mem::take(&mut self.state.live);
+        let live = self.roughly(on, |on, error| self.run(on, error))?;
+        self.state.live.clear();
         let terms = self.offer(&live);
         let runs: Vec<Run> = live.iter().map(|run| self.unframed(run)).collect();
         self.state.add_round(runs);
@@ -51,11 +52,29 @@ impl Search<'_> {
                 }
                 return Ok(starts);
             }
-            Start::Unfolding => self.unfold(on)?.starts(self.options.starts),
+            Start::Unfolding => {
+                let unfolding = self.unfold(on)?;
+                let starts = unfolding.starts(self.options.starts);
+                if !starts.is_empty() && self.is_hopeless_by_chance(unfolding.spectrum()) {
+                    return Ok(Vectors::from_rows(self.n(), starts));
+                }
+                starts
+            }
             Start::Trace => vec![self.trace_beside(on, &self.state.terms)?],
             Start::Random => Vec::new(),
         };
         Ok(self.with_random_starts(&from_data, 0))
+    }
+
+    /// Whether a random start would have to be too lucky, to reach any spike that this `spectrum` allows.
+    fn is_hopeless_by_chance(&self, spectrum: Spectrum) -> bool {
+        let strongest = spectrum.strongest.max(UNFOLDING_MARGIN * spectrum.threshold);
+        // A run needs this overlap to rise. Under a heavy tail, it may rise on a few cells instead.
+        let overlap =
+            (self.judgement().image_noise() / strongest).powf(1.0 / (self.order() - 2) as f64);
+        self.order() > 2
+            && overlap * (self.noise.side as f64).sqrt() > margin()
+            && !has_heavy_tail(&self.noise, &self.residual)
     }
 
     /// Fills a block of starts with vectors that no round has used, and that differ with `skipped`.
@@ -88,7 +107,8 @@ impl Search<'_> {
 
     /// Unfolds what the terms leave, and notes its spectrum.
     pub(super) fn unfold(&mut self, on: &mut Observed) -> Result<Unfolding, Error> {
-        let unfolding = self.unfold_beside(on, &self.state.terms, &self.residual)?;
+        let unfolding =
+            self.roughly(on, |on, _| self.unfold_beside(on, &self.state.terms, &self.residual))?;
         self.spectrum = Some(unfolding.spectrum());
         Ok(unfolding)
     }
@@ -120,12 +140,14 @@ impl Search<'_> {
         Settings { until: self.until, resolution: self.rounding(terms), shift }
     }
 
-    /// Takes the live runs to their ends.
-    fn run(&mut self, on: &mut Observed) -> Result<(), Error> {
+    /// Takes the live runs to their ends, as far as images with this `error` can.
+    fn run(&self, on: &mut Observed, error: f64) -> Result<Vec<Run>, Error> {
         let terms = &self.state.terms;
         let (spikes, missing) = (&self.spikes(terms), self.model.missing);
         let bar = self.bar(terms, self.residual.energy()).max(self.numerical_floor(terms));
-        let mut iteration = Iteration::resume(self.settings(terms), self.state.live.clone());
+        let mut settings = self.settings(terms);
+        settings.resolution += error;
+        let mut iteration = Iteration::resume(settings, self.state.live.clone());
         let is_high = |run: &Run| run.eigenvalue.abs() > bar && self.is_promising(run, &[run]);
         while !iteration.is_finished() {
             let snapshot = || Snapshot { live: iteration.runs().to_vec(), ..self.state.clone() };
@@ -144,8 +166,7 @@ impl Search<'_> {
                 },
             )?;
         }
-        self.state.live = iteration.runs().to_vec();
-        Ok(())
+        Ok(iteration.runs().to_vec())
     }
 
     /// Whether to spend another step on `run`, once the `leaders` have reached limits worth having.

@@ -179,7 +179,7 @@ impl Search<'_> {
         let proposed = &pending.terms;
         let (moving, held): (Vec<&Term>, Vec<&Term>) = proposed.iter().partition(|term| !term.held);
         // A first limit is settled as it is, unless cells are missing.
-        let is_limit = matches!(&proposed[..], [term] if self.last_round().iter().any(|run| run.vector == term.vector))
+        let is_limit = matches!(&proposed[..], [term] if term.error < self.until.tolerance() && self.last_round().iter().any(|run| run.vector == term.vector))
             && pending.is_offer
             && self.state.terms.is_empty()
             && self.state.course.polish == Polish::None

@@ -8,7 +8,7 @@ use tensor_core::{Precision, Residual, Spikes, add_scaled, dot, normalize, scale
 use super::Search;
 use crate::{
     NoiseMoments, Standing, Term,
-    chance::{NEGLIGIBLE, median},
+    chance::{NEGLIGIBLE, median, student_factor},
     noise::{
         Leverage, NoiseModel, effective_columns, equalise::cost_of_fitted_scales, steady,
         wild::has_heavy_tail,
@@ -32,19 +32,12 @@ pub(super) struct Judgement<'a> {
 
 impl Search<'_> {
     pub(super) fn judge<'a>(&'a self, terms: &'a [Term], residual: &'a Residual) -> Judgement<'a> {
-        Judgement {
-            search: self,
-            terms,
-            residual,
-            noise: self.noise_beside(terms),
-            spikes: self.spikes(terms),
-            error: self.numerical_error(terms),
-        }
+        Judgement::new(self, terms, residual, self.noise_beside(terms))
     }
 
     /// The present terms.
     pub(super) fn judgement(&self) -> Judgement<'_> {
-        self.judge(&self.state.terms, &self.residual)
+        Judgement::new(self, &self.state.terms, &self.residual, self.noise.clone())
     }
 
     /// The share of u^⊗k that the data show.
@@ -199,10 +192,25 @@ impl LeftIn<'_> {
     }
 }
 
-impl Judgement<'_> {
+impl<'a> Judgement<'a> {
+    fn new(
+        search: &'a Search,
+        terms: &'a [Term],
+        residual: &'a Residual,
+        noise: NoiseModel,
+    ) -> Self {
+        let (spikes, error) = (search.spikes(terms), search.numerical_error(terms));
+        Self { search, terms, residual, noise, spikes, error }
+    }
+
     /// The mean D_i.
     pub(super) fn pooled_variance(&self) -> f64 {
         self.noise.pooled(self.residual.energy(), self.terms.len())
+    }
+
+    /// The length of the noise in an image.
+    pub(super) fn image_noise(&self) -> f64 {
+        (self.noise.side as f64 * self.pooled_variance()).sqrt()
     }
 
     /// Whether the terms leave nothing but their numerical error, and are too few to fit just anything.
@@ -266,12 +274,17 @@ impl Judgement<'_> {
         variances
     }
 
-    /// How much louder the cells under a term are than those `steady` variances say, if they are. Its
-    /// strength depends on these cells alone, and they are too few to be overruled by the others.
+    /// How much louder the cells under a term may be than those `steady` variances say. Its strength
+    /// depends on these cells alone, and they are too few to be overruled by the others.
     pub(super) fn loudness_under(&self, term: usize, steady: &[f64]) -> f64 {
-        let along =
-            |variances: &[f64]| NoiseMoments::of(variances, &self.terms[term].vector, 0.0).along;
-        (along(&self.variances(term)) / along(steady)).max(1.0)
+        let u = &self.terms[term].vector;
+        let along = |variances: &[f64]| NoiseMoments::of(variances, u, 0.0).along;
+        let loudest = along(&self.variances(term)).max(along(steady));
+        // What they have beyond the other cells is known from them alone, as in Student's interval.
+        let rows = u.iter().map(|u| u.powi(4)).sum::<f64>().recip();
+        let freedom = rows * (effective_columns(&self.noise, u) / self.noise.coherence() - 1.0);
+        let excess = (loudest - self.pooled_variance()).max(0.0);
+        ((loudest + excess * (student_factor(freedom) - 1.0)) / along(steady)).max(1.0)
     }
 
     /// What one of the cells that carry the noise adds to a D_i of the spike `u`: in counts, one event.

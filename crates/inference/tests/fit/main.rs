@@ -3,6 +3,7 @@
 mod outcomes;
 mod own_storage;
 mod resuming;
+mod rough;
 mod scenario;
 mod sparse;
 
@@ -207,25 +208,34 @@ fn a_rank_is_a_cap_and_not_a_promise() {
 fn moments_of_smooth_signals_get_directions_but_no_intervals() {
     // Random walks with skewed steps, as the rows of an image are.
     let (n, samples) = (16, 400);
-    let mut walks = Key::new(2).unit_vectors(Purpose::Noise, n, 0..samples);
-    for walk in walks.iter_mut() {
-        (0..n).fold(0.0, |sum, i| {
-            walk[i] = sum + walk[i].powi(2) - 1.0 / n as f64;
-            walk[i]
-        });
-    }
-    for order in [2, 3] {
+    let fit_moment = |order: u32, seed| {
+        let mut walks = Key::new(seed).unit_vectors(Purpose::Noise, n, 0..samples);
+        for walk in walks.iter_mut() {
+            (0..n).fold(0.0, |sum, i| {
+                walk[i] = sum + walk[i].powi(2) - 1.0 / n as f64;
+                walk[i]
+            });
+        }
         let moment = |cell: usize| {
             let product =
                 |walk: &[f64]| (0..order).map(|mode| walk[cell / n.pow(mode) % n]).product::<f64>();
             walks.iter().map(product).sum()
         };
         let cells: Vec<f64> = (0..n.pow(order)).map(moment).collect();
-        let fit = fit_cells(&cells, n, order as usize, Options::default());
-        assert_eq!(fit.caveat, Some(Caveat::NotNoise), "order {order}");
-        assert!(
-            fit.components[0].strength.se.is_none() && fit.components[0].coordinate(0).se.is_none()
-        );
+        fit_cells(&cells, n, order as usize, Options::default())
+    };
+    // The third moment is that of the 16 steps. One search in twenty fits so many of those that the rest
+    // passes as noise, and four of eight would be a chance of 4e-4.
+    for (order, least) in [(2, 8), (3, 5)] {
+        let fits = (1..=8).map(|seed| fit_moment(order, seed)).collect_vec();
+        assert!(fits.iter().filter(|fit| fit.caveat == Some(Caveat::NotNoise)).count() >= least);
+        assert!(fits.iter().all(|fit| !fit.components.is_empty()));
+        for found in fits.iter().flat_map(|fit| &fit.components) {
+            assert!(
+                found.strength.se.is_none() && found.coordinate(0).se.is_none(),
+                "order {order}"
+            );
+        }
     }
 }
 

@@ -3,6 +3,9 @@
 use approx::assert_relative_eq;
 use inference::{Caveat, Doubt, Fit, Level, Options, fit};
 use itertools::{Itertools, iproduct};
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use rayon::prelude::*;
 use tensor_core::{Alone, Key, Precision, Purpose, Shape, Storage, Tensor, add_scaled, dot};
 use tensor_io::{Input, Symmetrize};
 
@@ -73,6 +76,66 @@ fn rare_events_that_balance_the_other_cells_are_not_wild() {
         let fit = fit_cells(&cells, n, 2, Options::default());
         assert!(fit.components.is_empty() && fit.outliers.is_empty(), "seed {seed}");
     }
+}
+
+/// A symmetric matrix, from a `cell` for each pair of rising indices.
+fn symmetric_matrix(n: usize, mut cell: impl FnMut(usize, usize) -> f64) -> Vec<f64> {
+    let mut cells = vec![0.0; n * n];
+    for (i, j) in iproduct!(0..n, 0..n).filter(|(i, j)| i <= j) {
+        cells[i * n + j] = cell(i, j);
+        cells[j * n + i] = cells[i * n + j];
+    }
+    cells
+}
+
+#[test]
+fn a_few_rare_events_are_not_fitted_one_by_one() {
+    for seed in 1..=40 {
+        let mut random = Key::new(seed).stream(Purpose::Noise, 0);
+        let cells = symmetric_matrix(60, |_, _| {
+            f64::from(random.random_bool(0.01)) - 0.01
+                + 0.005 * random.sample::<f64, _>(StandardNormal)
+        });
+        assert!(fit_cells(&cells, 60, 2, Options::default()).components.is_empty(), "seed {seed}");
+    }
+}
+
+#[test]
+fn weights_that_are_fitted_to_skewed_noise_leave_no_bias() {
+    let (n, trials) = (60, 150);
+    let z_score = |seed| {
+        let mut random = Key::new(seed).stream(Purpose::Noise, 0);
+        let mut lognormal =
+            |sd: f64| (sd * random.sample::<f64, _>(StandardNormal) - sd * sd / 2.0).exp();
+        let v = (0..n).map(|_| lognormal(0.8)).collect_vec();
+        let cells = symmetric_matrix(n, |i, j| v[i] * v[j] * lognormal(1.0));
+        let fit = fit_cells(&cells, n, 2, Options::default());
+        fit.components[0].strength.estimate().unwrap().z_score(dot(&v, &v))
+    };
+    let mean = (1..=trials).into_par_iter().map(z_score).sum::<f64>() / trials as f64;
+    // Uncorrected it is -0.7, and a skewed t-statistic keeps -0.15. The bound is 3.7 standard errors
+    // beyond that: a false alarm of 1e-4.
+    assert!(mean.abs() < 0.45, "{mean}");
+}
+
+#[test]
+fn two_equal_communities_that_hardly_touch_cover_their_coordinates() {
+    let (n, trials) = (80, 200);
+    let covered = |seed| {
+        let mut random = Key::new(seed).stream(Purpose::Noise, 0);
+        let chance = |i: usize, j: usize| if i / 40 == j / 40 { 0.5 } else { 0.02 };
+        let cells =
+            symmetric_matrix(n, |i, j| f64::from(i != j && random.random_bool(chance(i, j))));
+        let found = &fit_cells(&cells, n, 2, Options::default()).components[0];
+        let truth = found.vector.iter().sum::<f64>().signum() / (n as f64).sqrt();
+        (0..n)
+            .filter(|&i| found.coordinate(i).interval(Level::default()).unwrap().covers(truth))
+            .count()
+    };
+    let rate = (1..=trials).into_par_iter().map(covered).sum::<usize>() as f64
+        / (trials as usize * n) as f64;
+    // The rate of one trial has a deviation of about 0.12, so this is a false alarm of 1e-4.
+    assert!(rate > 0.92, "{rate}");
 }
 
 #[test]

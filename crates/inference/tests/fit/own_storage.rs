@@ -15,7 +15,7 @@ struct Cube(Info, Vec<f64>, Amendment);
 impl Cube {
     /// The cell (i, j, l), averaged with (i, l, j).
     fn mean(&self, i: usize, j: usize, l: usize) -> f64 {
-        let (n, Amendment { replaced, scales }) = (self.0.shape.n(), &self.2);
+        let (n, Amendment { replaced, scales, .. }) = (self.0.shape.n(), &self.2);
         let given = (self.1[(i * n + j) * n + l] + self.1[(i * n + l) * n + j]) / 2.0;
         let value = replaced
             .iter()

@@ -40,6 +40,7 @@ pub(crate) fn plan(
         (until, None) => until.max_iterations().min(2 * STAGE_PASSES),
     };
     passes::record(context, subject, method(&setup));
+    context.rough_copy = options.may_look_roughly();
     let plan =
         passes::plan(context, &source, subject, ranks, [passes, options.starts, held(&setup)])?;
     Ok((setup, plan))
@@ -52,6 +53,7 @@ pub(crate) fn run(
     input: Option<&Input>,
     context: &mut Context,
 ) -> Result<(FitSetup, FitResult)> {
+    context.rough_copy = setup.options.may_look_roughly();
     let mut tensor = passes::load(source, &setup.subject, context, held(&setup))?;
     setup.subject.refuted = tensor.mended();
     let FitSetup { options, subject, .. } = &setup;

@@ -46,6 +46,8 @@ pub struct Context<'a> {
     /// The CPUs that its threads may run on.
     pub(crate) cpus: usize,
     pub(crate) scratch: PathBuf,
+    /// Whether its work has a use for a rough copy of the tensor.
+    pub(crate) rough_copy: bool,
     /// Raised during [`watch`](Self::watch), to cut short the reading of a file.
     pub(crate) stop: Arc<AtomicBool>,
     pub(super) watched: Arc<Watched>,
@@ -66,6 +68,7 @@ impl<'a> Context<'a> {
             resources: Resources { ranks: 1, threads: 1, memory_limit: None },
             cpus: 1,
             scratch: general.scratch.clone().unwrap_or_else(system::scratch_folder),
+            rough_copy: false,
             stop: Arc::default(),
             watched: Arc::default(),
             folder: None,
@@ -77,7 +80,12 @@ impl<'a> Context<'a> {
     /// How a tensor is stored in `precision`.
     pub(crate) fn storage(&self, precision: Precision) -> Storage {
         let Self { resources, scratch, .. } = self;
-        Storage { precision, memory_limit: resources.memory_limit, scratch: scratch.clone() }
+        Storage {
+            precision,
+            memory_limit: resources.memory_limit,
+            scratch: scratch.clone(),
+            rough_copy: self.rough_copy,
+        }
     }
 
     /// The precision of a tensor that is drawn.

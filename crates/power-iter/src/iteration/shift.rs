@@ -23,6 +23,8 @@ pub enum Shift {
     /// On a symmetric tensor: take short steps uphill from even-numbered starts and downhill from odd-numbered ones, so as
     /// to reach the shallow maxima and minima as well.
     BothWays,
+    /// As [`Outward`](Self::Outward), but a run that lasts long also takes longer steps than the plain one.
+    Hastened,
 }
 
 impl Shift {
@@ -44,7 +46,7 @@ impl Shift {
 
     /// Whether the tensor is taken to be symmetric, so that every step should improve on the last.
     pub(crate) fn is_monotone(self) -> bool {
-        matches!(self, Self::Outward | Self::BothWays)
+        matches!(self, Self::Outward | Self::BothWays | Self::Hastened)
     }
 }
 
@@ -52,6 +54,8 @@ impl Shift {
 const BACKTRACK: f64 = 3.0;
 /// The tangent of the widest turn under [`Shift::BothWays`]: too short to leap over a basin.
 const SHORT_STEP: f64 = 0.25;
+/// After so many steps, a run has chosen its basin.
+const UNHURRIED_STEPS: usize = 12;
 
 /// The memory of a shifted run.
 #[derive(Debug, Clone)]
@@ -59,6 +63,8 @@ pub(super) struct Climb {
     /// 1 for uphill and -1 for downhill; `None` to follow the sign of λ.
     direction: Option<f64>,
     monotone: bool,
+    /// The steps after which it is hastened, if it ever is.
+    unhurried: Option<usize>,
     /// The last accepted iterate, with its λ and its gradient, signed to point the way of the climb.
     base: Vec<f64>,
     height: f64,
@@ -73,6 +79,7 @@ impl Climb {
         (shift != Shift::None).then(|| Self {
             direction: shift.heading(start).map(Heading::sign),
             monotone: shift.is_monotone(),
+            unhurried: (shift == Shift::Hastened).then_some(UNHURRIED_STEPS),
             base: Vec::new(),
             height,
             gradient: Vec::new(),
@@ -89,8 +96,11 @@ impl Climb {
         } else {
             let gradient: Vec<f64> =
                 image.iter().zip(&*u).map(|(y, u)| sign * (y - eigenvalue * u)).collect();
-            self.stiffness = height.max(self.curvature(u, &gradient));
-            if self.direction.is_some() {
+            let curvature = self.curvature(u, &gradient);
+            let is_hastened = self.unhurried == Some(0) && curvature > 0.0;
+            self.unhurried = self.unhurried.map(|steps| steps.saturating_sub(1));
+            self.stiffness = if is_hastened { curvature } else { height.max(curvature) };
+            if is_hastened || self.direction.is_some() {
                 self.stiffness = self.stiffness.max(norm(&gradient) / SHORT_STEP);
             }
             (self.base, self.height, self.gradient) = (u.to_vec(), height, gradient);

@@ -3,7 +3,7 @@
 use tensor_core::{Layout, Storage};
 
 use crate::{
-    Error,
+    Error, Method,
     design::batch::Batch,
     error::{refuse, require},
 };
@@ -52,6 +52,8 @@ impl Placement {
         let layout = plan(ranks / groups)?;
         let whole = layout.row_bytes.saturating_mul(shape.n() as u64);
         let is_small = layout.ranks_to_hold_all == 1 && whole <= SMALL_TENSOR;
+        let is_copied = layout.rough_copy && batch.cell.variant.method == Method::Fit;
+        let whole = whole + if is_copied { whole / storage.precision.bytes() as u64 } else { 0 };
         Ok(Self {
             groups,
             most_threads: is_small.then(|| fitting(whole).max(1)),

@@ -81,8 +81,11 @@ impl FibrePass for LargestEntries<'_> {
     }
 }
 
-/// Σ R_ij³ u_i u_j, for each spike u of a matrix.
-pub(crate) struct Cubes<'a>(pub(crate) Rest<'a>);
+/// Σ R³ u^⊗k, for each spike u.
+pub(crate) struct Cubes<'a> {
+    pub(crate) order: usize,
+    pub(crate) rest: Rest<'a>,
+}
 
 impl FibrePass for Cubes<'_> {
     fn own(&self) -> usize {
@@ -90,15 +93,20 @@ impl FibrePass for Cubes<'_> {
     }
 
     fn shared(&self) -> usize {
-        self.0.spikes.count()
+        self.rest.spikes.count()
     }
 
     fn add_slab(&self, slab: usize, fibres: &Fibres<'_>, _: &mut [f64], shared: &mut [f64]) {
-        let vectors = &self.0.spikes.vectors;
-        let mut row = vec![0.0; vectors.dim()];
-        fibres(&[], &mut row);
-        self.0.subtract(slab, &[], &mut row);
-        row.iter_mut().for_each(|r| *r = r.powi(3));
-        shared.iter_mut().zip(vectors.iter()).for_each(|(sum, u)| *sum += u[slab] * dot(&row, u));
+        let vectors = &self.rest.spikes.vectors;
+        let mut fibre = vec![0.0; vectors.dim()];
+        for tuple in tuples(vectors.dim(), self.order) {
+            fibres(&tuple, &mut fibre);
+            self.rest.subtract(slab, &tuple, &mut fibre);
+            fibre.iter_mut().for_each(|r| *r = r.powi(3));
+            let cells = orderings(&tuple) as f64;
+            for (sum, u) in shared.iter_mut().zip(vectors.iter()) {
+                *sum += tuple.iter().fold(cells * u[slab], |w, &j| w * u[j]) * dot(&fibre, u);
+            }
+        }
     }
 }

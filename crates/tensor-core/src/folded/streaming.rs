@@ -4,8 +4,11 @@ mod layout;
 mod memory;
 mod rows;
 
-pub(crate) use self::rows::{Block, Rows};
 pub use self::{
     layout::{Layout, Storage},
     memory::claim_space,
+};
+pub(crate) use self::{
+    memory::Pages,
+    rows::{Block, Rows},
 };

@@ -85,6 +85,7 @@ impl Layout {
             bytes_per_rank: share + fixed,
             ranks_to_hold_all: entries.div_ceil((limit - fixed).max(1)).max(1) as usize,
             sparse: true,
+            rough_copy: false,
         })
     }
 }

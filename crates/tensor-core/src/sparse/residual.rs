@@ -1,4 +1,4 @@
-//! The sums of powers of R: those of a [`Residual`], and the cubes of a matrix.
+//! The sums of powers of R: those of a [`Residual`], and its cubes.
 
 use rayon::prelude::*;
 
@@ -7,7 +7,7 @@ use super::{
     low_rank::{Layers, Term, in_cell, unlisted},
 };
 use crate::{
-    Missing, Residual, add_scaled, dot, factorial, multiply, tuple_sums,
+    Missing, Residual, add_scaled, factorial, multiply, tuple_sums,
     tuples::{Distinct, across_distinct},
 };
 
@@ -85,7 +85,8 @@ impl Sparse {
         }
         let variances = sums.variances.as_flat_mut().par_chunks_mut(n);
         variances.enumerate().for_each(|(spike, variances)| {
-            let closed = self.by_row(layers, &squares, 2, Some(&layers.vectors[spike]));
+            let weights: Vec<f64> = layers.vectors[spike].iter().map(|u| u * u).collect();
+            let closed = self.by_row(layers, &squares, 2, Some(&weights));
             for slab in self.rows.clone() {
                 let [rest, spikes] = row(slab)[3 + spike];
                 variances[slab] = rest + closed.beside(slab, spikes);
@@ -94,14 +95,14 @@ impl Sparse {
         sums
     }
 
-    /// For each row, the sum of `terms` over its observed columns m, with the weights c_m^`power` w_m(u)².
+    /// For each row, the sum of `terms` over its observed columns m, with the weights c_m^`power` w_m(`u`).
     fn by_row(&self, layers: &Layers, terms: &[Term], power: i32, u: Option<&[f64]>) -> Closed {
         let (degree, mut closed) = (self.degree(), Closed::zeros(self.n()));
         let cells = factorial(degree) as f64;
         for term in terms {
             let z = layers.vector(term);
             let mut values = z.clone();
-            u.iter().chain(&u).for_each(|u| multiply(&mut values, u));
+            u.iter().for_each(|u| multiply(&mut values, u));
             if layers.missing == Missing::Repeated {
                 let (all, weight) =
                     (Distinct::of(&values, degree), term.weight * cells.powi(power));
@@ -141,25 +142,29 @@ impl Sparse {
     pub(super) fn sum_cubes(&self, layers: &Layers) -> Vec<f64> {
         let squares = layers.heaviest(layers.times(&layers.terms, &layers.terms));
         let cubes = layers.heaviest(layers.times(&squares, &layers.terms));
-        let [_, mut sums] = self.by_slab([0, layers.vectors.count()], |slab, _, sums| {
-            let mut products = layers.products();
+        let count = layers.vectors.count();
+        // Each sum comes as a pair again, and lacks the spike's factor for the slab.
+        let [by_row, _] = self.by_slab([2 * count, 0], |slab, own, _| {
+            let (mut later, mut products) = (layers.products(), layers.products());
             for entry in self.entries(slab, layers.missing) {
-                let excess =
-                    layers.rest(&entry, &mut products).powi(3) - in_cell(&cubes, &products);
-                add_scaled(sums, excess, &products);
-            }
-        });
-        for term in cubes.iter().filter(|_| self.leads) {
-            let z = layers.vector(term);
-            for (sum, u) in sums.iter_mut().zip(layers.vectors.iter()) {
-                *sum += term.weight * dot(&z, u).powi(2);
-                if layers.missing == Missing::Repeated {
-                    *sum -=
-                        term.weight * z.iter().zip(u).map(|(z, u)| (z * u).powi(2)).sum::<f64>();
+                let pair = [layers.rest(&entry, &mut products).powi(3), in_cell(&cubes, &products)];
+                layers.multiply_over(entry.indices().skip(1), &mut later);
+                for (sums, w) in own.chunks_mut(2).zip(&later) {
+                    add_scaled(sums, entry.cells * w, &pair);
                 }
             }
-        }
-        sums
+        });
+        let sum = |(spike, u): (usize, &[f64])| {
+            let closed = self.by_row(layers, &cubes, 1, Some(u));
+            let in_slab = |slab: usize| {
+                let [rest, spikes] = by_row.as_chunks().0[slab * count + spike];
+                // Unlike squares, the cubes of the unlisted cells may have either sign.
+                let (all, size) = (closed.sums[slab], closed.sizes[slab]);
+                u[slab] * (rest + unlisted(all, spikes, size) - unlisted(spikes, all, size))
+            };
+            self.rows.clone().map(in_slab).sum()
+        };
+        layers.vectors.iter().enumerate().map(sum).collect()
     }
 }
 

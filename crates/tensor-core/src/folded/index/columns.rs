@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 
 use super::ROW_ALIGNMENT;
-use crate::{Element, MAX_ORDER, Shape};
+use crate::{MAX_ORDER, Shape};
 
 /// The indices of one cell, or of some of its modes.
 pub type Indices = ArrayVec<usize, MAX_ORDER>;
@@ -101,7 +101,7 @@ impl Columns {
 
     /// For each index j, writes the entry of `row` in the column of j and the `sorted` others.
     #[inline(always)]
-    pub(crate) fn gather<T: Element>(&self, row: &[T], sorted: &[usize], out: &mut [f64]) {
+    pub(crate) fn gather<E: Copy>(&self, row: &[E], sorted: &[usize], out: &mut [E]) {
         let later = |place: usize| &self.later[place * self.n..][..self.n];
         let mut first = 0;
         for (place, &end) in sorted.iter().chain([&self.n]).enumerate() {
@@ -109,11 +109,10 @@ impl Columns {
             let behind: usize = others.map(|(p, &j)| later(p + usize::from(p >= place))[j]).sum();
             let (last, out) = (self.count - 1 - behind, &mut out[first..end]);
             if place == sorted.len() {
-                let entries = &row[last + 1 - out.len()..=last];
-                out.iter_mut().zip(entries).for_each(|(out, &entry)| *out = entry.into());
+                out.copy_from_slice(&row[last + 1 - out.len()..=last]);
             } else {
                 let entries = later(place)[first..end].iter().map(|later| row[last - later]);
-                out.iter_mut().zip(entries).for_each(|(out, entry)| *out = entry.into());
+                out.iter_mut().zip(entries).for_each(|(out, entry)| *out = entry);
             }
             first = end;
         }

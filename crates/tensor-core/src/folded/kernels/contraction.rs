@@ -10,7 +10,8 @@ use rayon::prelude::*;
 use self::kernel::{CHUNK_BYTES, Product, TILE_ROWS, TILE_VECTORS};
 use super::monomials::Monomials;
 use crate::{
-    Columns, Element, Instructions, Vectors,
+    Columns, Instructions, Vectors,
+    element::Entry,
     folded::{ranges::cut, streaming::Block},
 };
 
@@ -33,9 +34,9 @@ pub(crate) const PARALLEL_WORK: usize = 1 << 20;
 const LOAD_COST: usize = 3;
 
 /// Adds `Σ_m block[i][m] · w_m(u_b)` to `images[b][i]`, for each row i of the block.
-pub(crate) fn contract<T: Element>(
+pub(crate) fn contract<E: Entry>(
     instructions: Instructions,
-    block: Block<'_, T>,
+    block: Block<'_, E>,
     (columns, all): (&Columns, &Vectors),
     images: &mut Vectors,
 ) {
@@ -70,11 +71,11 @@ pub(crate) fn contract<T: Element>(
 /// Some rows, columns and vectors.
 type Task = (Range<usize>, Range<usize>, Range<usize>);
 
-fn tasks<T: Element>(block: Block<'_, T>, vectors: Range<usize>, threads: usize) -> Vec<Task> {
+fn tasks<E: Entry>(block: Block<'_, E>, vectors: Range<usize>, threads: usize) -> Vec<Task> {
     // Segments depend on the length of a row alone, which fixes the order of its sum.
     // A power of two of them divides evenly among most numbers of threads.
     let count = 1 << (block.stride() / SEGMENT).clamp(1, MAX_SEGMENTS).ilog2();
-    let segments = cut(0..block.stride(), count, CHUNK_BYTES / size_of::<T>());
+    let segments = cut(0..block.stride(), count, CHUNK_BYTES / size_of::<E::Value>());
     let groups = cut(vectors.clone(), vectors.len().div_ceil(TASK_VECTORS), TILE_VECTORS);
     // Rows are cut only as far as they must be: each cut forms the monomials once more.
     let mut bands = (block.rows().len() * vectors.len()).div_ceil(groups.len() * TASK_SUMS);

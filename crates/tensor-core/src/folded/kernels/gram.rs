@@ -15,9 +15,9 @@ use rayon::prelude::*;
 use self::kernel::SymmetricProduct;
 use super::{contraction::PARALLEL_WORK, monomials::tabulate, simd::Aligned};
 use crate::{
-    Columns, Element, Error, Instructions, add_scaled,
-    folded::{index::Tuples, ranges::pieces, streaming::Rows},
-    multiply,
+    Columns, Element, Instructions, add_scaled,
+    element::Entry,
+    folded::{index::Tuples, ranges::pieces, streaming::Block},
 };
 
 /// Rows whose terms are held at once, to be added in order.
@@ -59,57 +59,54 @@ impl<'s> Gram<'s> {
         Self { n, scales, degree, instructions, tuples, weights }
     }
 
-    pub(crate) fn add_rows<T: Element>(
+    /// Adds to `image` the terms of G `x` from a `block` whose rows have these `factors`.
+    pub(crate) fn add_block<E: Entry>(
         &self,
-        rows: &mut Rows<'_, T>,
+        block: Block<'_, E>,
+        factors: &[f64],
         x: &[f64],
         image: &mut [f64],
-    ) -> Result<(), Error> {
-        let x: Vec<T> = x.iter().zip(self.scales).map(|(x, d)| T::from_f64(x * d)).collect();
-        rows.visit(|block| {
-            let rows_per_task = PARALLEL_WORK.div_ceil(4 * block.stride());
-            for batch in pieces(block.rows(), BATCH) {
-                let terms = batch
-                    .clone()
-                    .into_par_iter()
-                    .with_min_len(rows_per_task)
-                    .with_max_len(rows_per_task);
-                let terms: Vec<_> = terms
-                    .map_init(Aligned::default, |scratch, row| {
-                        self.term(block.row(row), &x, scratch)
-                    })
-                    .collect();
-                for (term, scale) in terms.iter().zip(&self.scales[batch]) {
-                    add_scaled(image, scale * scale, term);
-                }
+    ) {
+        let x: Vec<_> = x.iter().zip(self.scales).map(|(x, d)| E::Value::from_f64(x * d)).collect();
+        let rows_per_task = PARALLEL_WORK.div_ceil(4 * block.stride());
+        for batch in pieces(block.rows(), BATCH) {
+            let rows = batch.clone().into_par_iter();
+            let terms: Vec<_> = (rows.with_min_len(rows_per_task).with_max_len(rows_per_task))
+                .map_init(Aligned::default, |scratch, row| self.term(block.row(row), &x, scratch))
+                .collect();
+            for (term, factor) in terms.iter().zip(&factors[batch]) {
+                add_scaled(image, factor * factor, term);
             }
-        })?;
-        multiply(image, self.scales);
-        Ok(())
+        }
     }
 
     /// S_i S_iᵀ x for one row.
-    fn term<T: Element>(&self, row: &[T], x: &[T], scratch: &mut Aligned) -> Vec<f64> {
+    fn term<T: Element, E: Entry<Value = T>>(
+        &self,
+        row: &[E],
+        x: &[T],
+        scratch: &mut Aligned,
+    ) -> Vec<f64> {
         let terms = Polynomial { degree: self.degree, first: 0, coefficients: row };
         let mut derivative = vec![T::zeroed(); self.weights.len()];
         self.derive(terms, x, &mut derivative, scratch);
         derivative.iter_mut().zip(&self.weights).for_each(|(t, &w)| *t = *t * T::from_f64(w));
         let mut image = vec![T::zeroed(); self.n];
         self.adjoint(terms, &derivative, &mut image, scratch);
-        image.into_iter().map(T::into).collect()
+        image.into_iter().zip(self.scales).map(|(y, d)| y.into() * d).collect()
     }
 
     /// Adds to `derivative` that of `terms` along `x`.
-    fn derive<T: Element>(
+    fn derive<T: Element, E: Entry<Value = T>>(
         &self,
-        terms: Polynomial<'_, T>,
+        terms: Polynomial<'_, E>,
         x: &[T],
         derivative: &mut [T],
         scratch: &mut Aligned,
     ) {
         let (simd, upper) = (self.instructions, terms.coefficients);
         match terms.degree {
-            1 => derivative[0] += simd.dot(x, upper),
+            1 => derivative[0] += simd.dot(&upper[..x.len()], x),
             2 => simd.dispatch(SymmetricProduct {
                 upper,
                 x: &x[terms.first..],
@@ -118,7 +115,7 @@ impl<'s> Gram<'s> {
             }),
             _ => {
                 for (rest, with_j) in self.blocks(terms) {
-                    simd.add_scaled(
+                    simd.add_multiple(
                         &mut derivative[with_j.start..],
                         x[rest.first],
                         rest.coefficients,
@@ -130,16 +127,16 @@ impl<'s> Gram<'s> {
     }
 
     /// Adds to `image` the gradient in x of <[`derive`](Self::derive)(x), `weighted`>.
-    fn adjoint<T: Element>(
+    fn adjoint<T: Element, E: Entry<Value = T>>(
         &self,
-        terms: Polynomial<'_, T>,
+        terms: Polynomial<'_, E>,
         weighted: &[T],
         image: &mut [T],
         scratch: &mut Aligned,
     ) {
         let (simd, upper) = (self.instructions, terms.coefficients);
         match terms.degree {
-            1 => simd.add_scaled(image, weighted[0], upper),
+            1 => simd.add_multiple(image, weighted[0], upper),
             2 => simd.dispatch(SymmetricProduct {
                 upper,
                 x: weighted,

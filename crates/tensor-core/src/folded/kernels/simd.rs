@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, Zeroable, cast_slice_mut};
 use pulp::{Arch, Simd, WithSimd};
 
-use crate::{Element, add_scaled, dot, element::lanes};
+use crate::{
+    Element,
+    element::{Entry, lanes, load},
+};
 
 /// The bytes of a cache line.
 pub(crate) const CACHE_LINE: usize = 64;
@@ -42,15 +45,19 @@ impl Instructions {
         self.0.dispatch(work)
     }
 
-    pub(crate) fn dot<T: Element>(self, a: &[T], b: &[T]) -> T {
+    pub(crate) fn dot<E: Entry>(self, a: &[E], b: &[E::Value]) -> E::Value {
         self.0.dispatch(Dot(a, b))
     }
 
-    /// [`add_scaled`], compiled for this set.
+    /// [`add_scaled`](crate::add_scaled), compiled for this set.
     pub fn add_scaled<T: Element>(self, y: &mut [T], factor: T, x: &[T]) {
+        self.add_multiple(y, factor, x);
+    }
+
+    pub(crate) fn add_multiple<E: Entry>(self, y: &mut [E::Value], factor: E::Value, x: &[E]) {
         self.run(
             #[inline(always)]
-            || add_scaled(y, factor, x),
+            || add_multiple(y, factor, x),
         );
     }
 
@@ -68,27 +75,68 @@ impl Instructions {
     }
 }
 
-/// The inner product of two long vectors, over the length of the first.
-struct Dot<'a, T>(&'a [T], &'a [T]);
+struct Dot<'a, E: Entry>(&'a [E], &'a [E::Value]);
 
-impl<T: Element> WithSimd for Dot<'_, T> {
-    type Output = T;
+impl<E: Entry> WithSimd for Dot<'_, E> {
+    type Output = E::Value;
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> T {
-        let whole = self.0.len() - self.0.len() % (4 * lanes::<T, S>());
-        let ((a, a_rest), (b, b_rest)) = (self.0.split_at(whole), self.1.split_at(whole));
-        // Four sums, so that none waits for its last addition.
-        let mut sums = [T::Lanes::<S>::zeroed(); 4];
-        for (a, b) in cast_slice(a).chunks_exact(4).zip(cast_slice(b).chunks_exact(4)) {
-            for (i, sum) in sums.iter_mut().enumerate() {
-                *sum = T::mul_add(simd, a[i], b[i], *sum);
-            }
-        }
-        let ([a, b, c, d], one) = (sums, T::splat(simd, T::from_f64(1.0)));
-        let total = T::mul_add(simd, T::mul_add(simd, a, one, b), one, T::mul_add(simd, c, one, d));
-        T::sum(simd, total) + dot(a_rest, b_rest)
+    fn with_simd<S: Simd>(self, simd: S) -> E::Value {
+        inner_product(simd, self.0, self.1)
     }
+}
+
+/// The inner product of two long vectors, over the length of the first.
+#[inline(always)]
+pub(crate) fn inner_product<S: Simd, T: Element, E: Entry<Value = T>>(
+    simd: S,
+    a: &[E],
+    b: &[T],
+) -> T {
+    let lanes = lanes::<T, S>();
+    let whole = a.len() - a.len() % (4 * lanes);
+    let ((a, a_rest), (b, b_rest)) = (a.split_at(whole), b.split_at(whole));
+    // Four sums, so that none waits for its last addition.
+    let mut sums = [T::Lanes::<S>::zeroed(); 4];
+    for (a, b) in a.chunks_exact(4 * lanes).zip(b.chunks_exact(4 * lanes)) {
+        for (i, sum) in sums.iter_mut().enumerate() {
+            let (a, b) = (E::load(simd, &a[i * lanes..]), load::<T, S>(&b[i * lanes..]));
+            *sum = T::mul_add(simd, a, b, *sum);
+        }
+    }
+    let ([a, b, c, d], one) = (sums, T::splat(simd, T::from_f64(1.0)));
+    let total = T::mul_add(simd, T::mul_add(simd, a, one, b), one, T::mul_add(simd, c, one, d));
+    a_rest.iter().zip(b_rest).fold(T::sum(simd, total), |sum, (a, &b)| sum + a.value() * b)
+}
+
+/// y += factor x, over the entries that both have.
+#[inline(always)]
+pub(crate) fn add_multiple<E: Entry>(y: &mut [E::Value], factor: E::Value, x: &[E]) {
+    y.iter_mut().zip(x).for_each(|(y, x)| *y += factor * x.value());
+}
+
+/// A register's worth of `bytes`, as numbers.
+#[inline(always)]
+#[cfg_attr(target_arch = "x86_64", expect(unsafe_code, reason = "pulp has no such conversion"))]
+pub(crate) fn widen<S: Simd>(_: S, bytes: &[i8]) -> S::f32s {
+    let mut padded = [0_i8; 16];
+    padded[..lanes::<f32, S>()].copy_from_slice(bytes);
+    #[cfg(target_arch = "x86_64")]
+    {
+        use bytemuck::cast;
+        use std::arch::x86_64::{
+            _mm256_cvtepi8_epi32, _mm256_cvtepi32_ps, _mm512_cvtepi8_epi32, _mm512_cvtepi32_ps,
+        };
+        let bytes = cast(padded);
+        match lanes::<f32, S>() {
+            // SAFETY: a set with registers of this width exists only where the CPU has AVX2.
+            8 => return cast(unsafe { _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(bytes)) }),
+            // SAFETY: the same, with AVX-512.
+            16 => return cast(unsafe { _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(bytes)) }),
+            _ => {}
+        }
+    }
+    load::<f32, S>(&padded.map(f32::from))
 }
 
 /// Asks for `values` to be brought into the cache, where the hardware could not foresee their use.

@@ -1,12 +1,16 @@
 //! Unfolds the rows into fibres, for a [`FibrePass`].
 
+use std::cell::RefCell;
+
+use itertools::izip;
 use rayon::prelude::*;
 
 use super::contraction::PARALLEL_WORK;
 use crate::{
     Columns, Element, FibrePass, Instructions, add_scaled,
+    element::Entry,
     folded::{ranges::pieces, streaming::Block},
-    multiply, orderings, scale,
+    orderings,
 };
 
 /// Enough tasks for any node's threads, and few enough that their shared results take little memory.
@@ -14,16 +18,27 @@ const TASKS: usize = 128;
 /// A pass takes about as long over an entry as over this many multiplications.
 const ENTRY_COST: usize = 64;
 
-pub(crate) struct Sweep<'a> {
+pub(crate) struct Sweep<'a, T> {
     pub(crate) columns: &'a Columns,
     pub(crate) scales: &'a [f64],
     pub(crate) instructions: Instructions,
-    pub(crate) pass: &'a dyn FibrePass,
+    pub(crate) pass: &'a dyn FibrePass<T>,
 }
 
-impl Sweep<'_> {
-    /// Adds the rows of `block` to the `results`.
-    pub(crate) fn add_block<T: Element>(&self, block: Block<'_, T>, results: &mut [f64]) {
+impl<T: Element> Sweep<'_, T> {
+    /// The results before any row is added.
+    pub(crate) fn zeros(&self) -> Vec<f64> {
+        vec![0.0; self.scales.len() * self.pass.own() + self.pass.shared()]
+    }
+
+    /// Adds the rows of `block`, which have these `factors`, to the `results`.
+    pub(crate) fn add_block<E: Entry>(
+        &self,
+        block: Block<'_, E>,
+        factors: &[f64],
+        results: &mut [f64],
+    ) {
+        let scales: Vec<T> = self.scales.iter().map(|&d| T::from_f64(d)).collect();
         let (width, rows) = (self.pass.own(), block.rows());
         let (own, shared) = results.split_at_mut(self.scales.len() * width);
         let height =
@@ -35,11 +50,14 @@ impl Sweep<'_> {
         let parts: Vec<_> = (tasks.into_par_iter().with_max_len(1))
             .map(|(own, band)| {
                 let mut shared = vec![0.0; self.pass.shared()];
+                let entries = RefCell::new(vec![E::zeroed(); scales.len()]);
                 for (place, row) in band.enumerate() {
-                    let fibres = |tuple: &[usize], out: &mut [f64]| {
+                    let fibres = |tuple: &[usize], out: &mut [T]| {
+                        let entries = &mut entries.borrow_mut();
+                        self.columns.gather(block.row(row), tuple, entries);
                         self.instructions.run(
                             #[inline(always)]
-                            || self.unfold(block.row(row), self.scales[row], tuple, out),
+                            || self.unfold(entries, (factors[row], &scales), tuple, out),
                         );
                     };
                     self.pass.add_slab(
@@ -55,16 +73,23 @@ impl Sweep<'_> {
         parts.iter().for_each(|part| add_scaled(shared, 1.0, part));
     }
 
-    /// Writes the fibre of `row` at `tuple`, where the row's own scale is `factor`.
+    /// Writes the fibre at `tuple` from its folded `entries`, in a row that has this `factor`.
     #[inline(always)]
-    fn unfold<T: Element>(&self, row: &[T], factor: f64, tuple: &[usize], out: &mut [f64]) {
-        self.columns.gather(row, tuple, out);
+    fn unfold<E: Entry>(
+        &self,
+        entries: &[E],
+        (factor, scales): (f64, &[T]),
+        tuple: &[usize],
+        out: &mut [T],
+    ) {
         let factor = tuple.iter().fold(factor, |factor, &j| factor * self.scales[j]);
-        scale(out, factor / (orderings(tuple) * self.columns.degree()) as f64);
-        multiply(out, self.scales);
+        let factor = T::from_f64(factor / (orderings(tuple) * self.columns.degree()) as f64);
+        for (out, entry, &scale) in izip!(&mut *out, entries, scales) {
+            *out = T::from_f64(entry.value().into()) * factor * scale;
+        }
         // An index that stands twice has fewer orderings.
         for alike in tuple.chunk_by(|a, b| a == b) {
-            out[alike[0]] *= (alike.len() + 1) as f64;
+            out[alike[0]] = out[alike[0]] * T::from_f64((alike.len() + 1) as f64);
         }
     }
 }

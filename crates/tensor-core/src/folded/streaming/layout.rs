@@ -15,6 +15,8 @@ const PROPORTIONAL_RESERVE: u64 = 20;
 const BLOCK_BYTES: u64 = 64 << 20;
 /// One block is contracted while the next is fetched.
 const BLOCKS_IN_FLIGHT: u64 = 2;
+/// A tensor with fewer folded entries is in the cache as it is.
+const LEAST_FOR_COPY: u64 = 1 << 18;
 
 /// How a tensor may be stored.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -25,11 +27,14 @@ pub struct Storage {
     pub memory_limit: Option<u64>,
     /// The folder for the scratch file of a streamed tensor.
     pub scratch: PathBuf,
+    /// Whether to leave room for the [rough copy](crate::Data::roughness) that speeds up a search.
+    pub rough_copy: bool,
 }
 
 impl Default for Storage {
     fn default() -> Self {
-        Self { precision: Precision::F64, memory_limit: None, scratch: std::env::temp_dir() }
+        let scratch = std::env::temp_dir();
+        Self { precision: Precision::F64, memory_limit: None, scratch, rough_copy: true }
     }
 }
 
@@ -44,6 +49,8 @@ pub struct Layout {
     pub streamed_rows: usize,
     /// How many of those come back at a time.
     pub block_rows: usize,
+    /// Whether there is room for a rough copy of all the rows.
+    pub rough_copy: bool,
     /// The most memory that the rank needs.
     pub bytes_per_rank: u64,
     /// The fewest ranks that would hold every row under the same limit.
@@ -68,18 +75,30 @@ impl Layout {
             let needed = least_rows * row_cost;
             return Err(Error::MemoryLimit { limit, needed: needed + needed.min(wanted) });
         }
-        let (resident_rows, block_rows) = if rows <= capacity {
+        // The copy may take most of the room of rows that are streamed anyway, but starts no streaming.
+        let stride = shape.stride() as u64;
+        let copy_rows = (rows * stride).div_ceil(row_cost);
+        let others = if rows <= capacity { rows } else { (capacity / 4).max(BLOCKS_IN_FLIGHT) };
+        let rough_copy = storage.rough_copy
+            && shape.order() > 2
+            && shape.n() as u64 * stride >= LEAST_FOR_COPY
+            && copy_rows + others <= capacity;
+        let copy_rows = if rough_copy { copy_rows } else { 0 };
+
+        let room = capacity - copy_rows;
+        let (resident_rows, block_rows) = if rows <= room {
             (rows, 0)
         } else {
-            let block_rows = (BLOCK_BYTES / row_bytes).clamp(1, capacity / BLOCKS_IN_FLIGHT);
-            (capacity - BLOCKS_IN_FLIGHT * block_rows, block_rows)
+            let block_rows = (BLOCK_BYTES / row_bytes).clamp(1, room / BLOCKS_IN_FLIGHT);
+            (room - BLOCKS_IN_FLIGHT * block_rows, block_rows)
         };
         Ok(Self {
             row_bytes,
             resident_rows: resident_rows as usize,
             streamed_rows: (rows - resident_rows) as usize,
             block_rows: block_rows as usize,
-            bytes_per_rank: rows.min(capacity) * row_cost + reserve,
+            rough_copy,
+            bytes_per_rank: (rows.min(room) + copy_rows) * row_cost + reserve,
             ranks_to_hold_all: (shape.n() as u64).div_ceil(capacity) as usize,
             sparse: false,
         })

@@ -7,16 +7,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use memmap2::{Mmap, MmapMut, MmapOptions};
 
-use crate::{Element, Error};
+use crate::Error;
 
 /// Zeroed entries in pages that no thread has touched yet.
 #[derive(Debug)]
 pub(crate) struct Pages<T>(MmapMut, PhantomData<T>);
 
-impl<T: Element> Pages<T> {
+impl<T: Pod> Pages<T> {
     pub(crate) fn new(entries: usize) -> Result<Self, Error> {
         let bytes = entries * size_of::<T>();
         let map = MmapMut::map_anon(bytes)
@@ -25,6 +25,10 @@ impl<T: Element> Pages<T> {
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::HugePage);
         Ok(Self(map, PhantomData))
+    }
+
+    pub(crate) fn entries(&self) -> &[T] {
+        cast_slice(&self.0)
     }
 
     pub(crate) fn entries_mut(&mut self) -> &mut [T] {

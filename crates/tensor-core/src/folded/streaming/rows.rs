@@ -19,6 +19,10 @@ pub(crate) struct Block<'a, T> {
 }
 
 impl<'a, T> Block<'a, T> {
+    pub(crate) fn new(first: usize, stride: usize, entries: &'a [T]) -> Self {
+        Self { first, stride, entries }
+    }
+
     /// The rows of the whole tensor that these are.
     #[inline(always)]
     pub(crate) fn rows(&self) -> Range<usize> {
@@ -115,6 +119,10 @@ impl<'a, T: Element> Rows<'a, T> {
             overflow: Overflow::None,
             replaced: Replaced(Vec::new()),
         })
+    }
+
+    pub(crate) fn owned(&self) -> Range<usize> {
+        self.resident.start..self.streamed.end
     }
 
     /// Takes `scale` times the rows of `source`, and returns the size of the largest entry met.

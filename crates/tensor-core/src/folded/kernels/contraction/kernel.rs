@@ -11,7 +11,7 @@ use pulp::{Simd, WithSimd};
 
 use crate::{
     Element,
-    element::lanes,
+    element::{Entry, lanes},
     folded::{
         kernels::{
             monomials::Monomials,
@@ -37,14 +37,14 @@ thread_local! {
 }
 
 /// One call of the kernel. Its output has the sums of one row after another.
-pub(crate) struct Product<'a, T> {
-    pub(crate) block: Block<'a, T>,
+pub(crate) struct Product<'a, E: Entry> {
+    pub(crate) block: Block<'a, E>,
     pub(crate) columns: Range<usize>,
-    pub(crate) monomials: &'a Monomials<'a, T>,
+    pub(crate) monomials: &'a Monomials<'a, E::Value>,
     pub(crate) vectors: Range<usize>,
 }
 
-impl<T: Element> WithSimd for Product<'_, T> {
+impl<E: Entry> WithSimd for Product<'_, E> {
     type Output = Vec<f64>;
 
     #[inline(always)]
@@ -61,7 +61,7 @@ impl<T: Element> WithSimd for Product<'_, T> {
     }
 }
 
-impl<T: Element> Product<'_, T> {
+impl<T: Element, E: Entry<Value = T>> Product<'_, E> {
     /// Each chunk of a tile of `ROWS` rows is swept once for every `tile_vectors` vectors.
     #[inline(always)]
     fn run<S: Simd, const ROWS: usize>(
@@ -78,8 +78,7 @@ impl<T: Element> Product<'_, T> {
         let chunk = CHUNK_BYTES / size_of::<T>();
         let panel_width = (PANEL_BYTES / (count * size_of::<T>())).next_multiple_of(chunk);
         let sweeps = count.div_ceil(tile_vectors);
-        let pace =
-            if sweeps == 1 { Pace::NONE } else { Pace::new(sweeps, size_of::<T::Lanes<S>>()) };
+        let pace = if sweeps == 1 { Pace::NONE } else { Pace::new(sweeps, lanes * size_of::<E>()) };
 
         for first in columns.clone().step_by(panel_width) {
             let width = panel_width.min(columns.end - first);
@@ -92,7 +91,7 @@ impl<T: Element> Product<'_, T> {
             }
             for (tile, sums) in lane_sums.chunks_exact_mut(tile_sums).enumerate() {
                 // A short tile repeats the last row; those sums are never read.
-                let mut rows: [&[T]; ROWS] = [&[]; ROWS];
+                let mut rows: [&[E]; ROWS] = [&[]; ROWS];
                 for (row, place) in rows.iter_mut().zip(tile * ROWS..) {
                     *row = &block.row(block.rows().start + place.min(height - 1))[first..][..width];
                 }
@@ -156,19 +155,19 @@ impl Pace {
 }
 
 /// One chunk of a few rows.
-struct Tile<'a, T, const ROWS: usize> {
-    rows: [&'a [T]; ROWS],
+struct Tile<'a, E, const ROWS: usize> {
+    rows: [&'a [E]; ROWS],
     /// The bytes from each of them to its next prefetch.
     ahead: usize,
     pace: Pace,
 }
 
-impl<'a, T: Element, const ROWS: usize> Tile<'a, T, ROWS> {
+impl<'a, T: Element, E: Entry<Value = T>, const ROWS: usize> Tile<'a, E, ROWS> {
     /// These `columns` of `rows`, whose `next` chunk is so many entries on.
     #[inline(always)]
-    fn new(mut rows: [&'a [T]; ROWS], columns: Range<usize>, next: usize, pace: Pace) -> Self {
+    fn new(mut rows: [&'a [E]; ROWS], columns: Range<usize>, next: usize, pace: Pace) -> Self {
         rows.iter_mut().for_each(|row| *row = &row[columns.clone()]);
-        Self { rows, ahead: next * size_of::<T>(), pace }
+        Self { rows, ahead: next * size_of::<E>(), pace }
     }
 
     /// Adds its products with `monomials` to `lane_sums`, which is laid out as `[vector][row][lane]`.
@@ -192,11 +191,10 @@ impl<'a, T: Element, const ROWS: usize> Tile<'a, T, ROWS> {
             }
             self.ahead += self.pace.bytes;
             for r in 0..ROWS {
-                // SAFETY: the load ends at most `length` past the start of the row, which is that
-                // long. Any bits are valid lanes.
-                let entries = unsafe {
-                    self.rows[r].as_ptr().add(step * lanes).cast::<T::Lanes<S>>().read_unaligned()
-                };
+                // SAFETY: the range ends at most at `length`, and the row is that long.
+                let entries =
+                    unsafe { self.rows[r].get_unchecked(step * lanes..(step + 1) * lanes) };
+                let entries = E::load(simd, entries);
                 for b in 0..VECTORS {
                     sums[b][r] = T::mul_add(simd, entries, w[b], sums[b][r]);
                 }

@@ -6,9 +6,9 @@ use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 use pulp::{Simd, WithSimd};
 
 use crate::{
-    Element, add_scaled, dot,
-    element::{lanes, load, mask_before},
-    folded::kernels::simd::{Aligned, prefetch_line},
+    Element, add_scaled,
+    element::{Entry, lanes, mask_before},
+    folded::kernels::simd::{Aligned, CACHE_LINE, add_multiple, inner_product, prefetch_line},
 };
 
 /// The rows that share one pass over x and the sums.
@@ -17,14 +17,14 @@ const GROUP: usize = 4;
 const AHEAD: usize = 2048;
 
 /// y += (U + Uᵀ) x, where `upper` holds the rows of the upper triangle U one after another.
-pub(crate) struct SymmetricProduct<'a, T> {
-    pub(crate) upper: &'a [T],
-    pub(crate) x: &'a [T],
-    pub(crate) y: &'a mut [T],
+pub(crate) struct SymmetricProduct<'a, E: Entry> {
+    pub(crate) upper: &'a [E],
+    pub(crate) x: &'a [E::Value],
+    pub(crate) y: &'a mut [E::Value],
     pub(crate) scratch: &'a mut Aligned,
 }
 
-impl<T: Element> WithSimd for SymmetricProduct<'_, T> {
+impl<T: Element, E: Entry<Value = T>> WithSimd for SymmetricProduct<'_, E> {
     type Output = ();
 
     /// Rows are short, and all end at the last column. So registers are lined up with that end:
@@ -36,7 +36,7 @@ impl<T: Element> WithSimd for SymmetricProduct<'_, T> {
         // The first row has no other before it that its ragged register could reach back into.
         let mut rows = Rows { upper, x, y, next: 0, start: 0 };
         while rows.next < size && rows.start + (size - rows.next - 1) % lanes + 1 < lanes {
-            rows.add_plainly();
+            rows.add_plainly(simd);
         }
         if rows.next == size {
             return;
@@ -62,20 +62,21 @@ impl<T: Element> WithSimd for SymmetricProduct<'_, T> {
 }
 
 /// The rows from the `next` on, which begins at `start`.
-struct Rows<'a, T> {
-    upper: &'a [T],
-    x: &'a [T],
-    y: &'a mut [T],
+struct Rows<'a, E: Entry> {
+    upper: &'a [E],
+    x: &'a [E::Value],
+    y: &'a mut [E::Value],
     next: usize,
     start: usize,
 }
 
-impl<T: Element> Rows<'_, T> {
+impl<T: Element, E: Entry<Value = T>> Rows<'_, E> {
     #[inline(always)]
-    fn add_plainly(&mut self) {
+    fn add_plainly<S: Simd>(&mut self, simd: S) {
         let (j, row) = (self.next, &self.upper[self.start..][..self.x.len() - self.next]);
-        self.y[j] += dot(row, &self.x[j..]);
-        add_scaled(&mut self.y[j..], self.x[j], row);
+        let product = inner_product(simd, row, &self.x[j..]);
+        self.y[j] += product;
+        add_multiple(&mut self.y[j..], self.x[j], row);
         (self.next, self.start) = (j + 1, self.start + row.len());
     }
 
@@ -93,7 +94,13 @@ impl<T: Element> Rows<'_, T> {
         // The hardware does not follow rows that are read side by side and end so soon.
         let upcoming =
             self.upper.as_ptr().wrapping_add(self.start + COUNT * width).wrapping_byte_add(AHEAD);
-        let mut rows: [&[T]; COUNT] = [&[]; COUNT];
+        let per_line = (CACHE_LINE / (lanes * size_of::<E>())).clamp(1, COUNT);
+        let prefetch = |register: usize| {
+            if register.is_multiple_of(per_line) {
+                prefetch_line(upcoming.wrapping_add(register * lanes));
+            }
+        };
+        let mut rows: [&[E]; COUNT] = [&[]; COUNT];
         let mut dots = [T::Lanes::<S>::zeroed(); COUNT];
         let factors: [_; COUNT] = from_fn(
             #[inline(always)]
@@ -104,17 +111,17 @@ impl<T: Element> Rows<'_, T> {
             self.start += length;
             // This reads the end of the row before, and multiplies it by zero.
             rows[r] = &self.upper[self.start - width..][..width];
-            prefetch_line(upcoming.wrapping_add(r * lanes));
+            prefetch(r);
             let head =
-                T::mul_lanes(simd, load::<T, S>(rows[r]), mask_before::<T, S>(width - length));
+                T::mul_lanes(simd, E::load(simd, rows[r]), mask_before::<T, S>(width - length));
             sums[0] = T::mul_add(simd, head, factors[r], sums[0]);
             dots[r] = T::mul_lanes(simd, head, xs[0]);
         }
         for step in 1..xs.len() {
             let mut sum = sums[step];
             for r in 0..COUNT {
-                prefetch_line(upcoming.wrapping_add((step * COUNT + r) * lanes));
-                let entries = load::<T, S>(&rows[r][step * lanes..]);
+                prefetch(step * COUNT + r);
+                let entries = E::load(simd, &rows[r][step * lanes..]);
                 sum = T::mul_add(simd, entries, factors[r], sum);
                 dots[r] = T::mul_add(simd, entries, xs[step], dots[r]);
             }

@@ -1,23 +1,24 @@
 //! The SIMD kernel of the residual: the squares of what some spikes leave in a few rows.
 
-use std::array::from_fn;
+use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use pulp::Simd;
 
 use crate::{
     Element,
+    element::lanes,
     folded::{
-        index::ROW_ALIGNMENT,
         kernels::simd::{CACHE_LINE, prefetch_line},
+        ranges::pieces,
     },
 };
 
 /// The rows that share one pass over the spikes' monomials and the columns' sums.
 pub(crate) const ROWS: usize = 4;
 
-/// The columns that are taken at once. A row is a whole number of them.
-type Group<T> = [T; ROW_ALIGNMENT];
+/// The columns of a [`Piece`].
+const PIECE: usize = 256;
 
 /// The same columns of a few rows, and what the spikes put there.
 pub(crate) struct Tile<'a, T> {
@@ -49,51 +50,24 @@ impl<T: Element> Tile<'_, T> {
         sums: &mut [f64],
         variances: &mut [[S::f64s; ROWS]],
     ) -> [[f64; ROWS]; 3] {
-        let sums: &mut [Group<f64>] = sums.as_chunks_mut().0;
-        let groups = sums.len();
-        let rows: [&[Group<T>]; ROWS] = from_fn(|r| &self.rows[r].as_chunks().0[..groups]);
-        let [scales, folded, weights, kept]: [&[Group<f64>]; 4] =
-            [self.scales, self.folded, self.weights, self.kept].map(|values| values.as_chunks().0);
-        let [mut squares, mut fourths, mut peaks] = [[simd.splat_f64s(0.0); ROWS]; 3];
-        for (group, sums) in sums.iter_mut().enumerate() {
-            let mut left = [[0.0; ROW_ALIGNMENT]; ROWS];
-            for ((left, row), scale) in left.iter_mut().zip(rows).zip(self.row_scales) {
-                for entry in row[group].iter().step_by(CACHE_LINE / size_of::<T>()) {
-                    prefetch_line(std::ptr::from_ref(entry).wrapping_add(self.ahead));
-                }
-                *left = from_fn(|i| row[group][i].into() * (scale * scales[group][i]));
-            }
-            for (spike, factors) in self.factors.iter().enumerate() {
-                for (left, &factor) in left.iter_mut().zip(factors) {
-                    for (left, &w) in pairs::<S>(left, &folded[spike * groups + group]) {
-                        *left = simd.mul_add_e_f64s(simd.splat_f64s(factor), w, *left);
-                    }
+        let (width, mut piece) = (sums.len(), Piece([[0.0; PIECE]; ROWS]));
+        let mut moments = [[simd.splat_f64s(0.0); ROWS]; 3];
+        for columns in pieces(0..width, PIECE) {
+            for r in 0..ROWS {
+                let (row, scales) = (&self.rows[r][columns.clone()], &self.scales[columns.clone()]);
+                let left = &mut piece.0[r][..row.len()];
+                for i in 0..row.len() {
+                    left[i] = row[i].into() * (self.row_scales[r] * scales[i]);
                 }
             }
-            if !kept.is_empty() {
-                for (r, left) in left.iter_mut().enumerate() {
-                    for (left, &kept) in pairs::<S>(left, &kept[r * groups + group]) {
-                        *left = simd.mul_f64s(*left, kept);
-                    }
-                }
-            }
-            let mut total = *sums;
-            for (r, left) in left.iter_mut().enumerate() {
-                let totals: &mut [S::f64s] = cast_slice_mut(&mut total);
-                for (left, total) in cast_slice_mut(left).iter_mut().zip(totals) {
-                    *left = simd.mul_f64s(*left, *left);
-                    *total = simd.add_f64s(*total, *left);
-                    squares[r] = simd.add_f64s(squares[r], *left);
-                    fourths[r] = simd.mul_add_e_f64s(*left, *left, fourths[r]);
-                    peaks[r] = simd.max_f64s(peaks[r], *left);
-                }
-            }
-            *sums = total;
-            for (spike, variances) in variances.iter_mut().enumerate() {
-                add_weighted(simd, variances, &mut left, weights[spike * groups + group]);
+            let mut left = piece.registers::<S>(columns.len());
+            self.subtract(simd, columns.clone(), &mut left);
+            add_squares(simd, &mut left, cast_slice_mut(&mut sums[columns.clone()]), &mut moments);
+            for (variances, weights) in variances.iter_mut().zip(self.weights.chunks(width)) {
+                add_weighted(simd, &left, cast_slice(&weights[columns.clone()]), variances);
             }
         }
-        let mut results = [[0.0; ROWS]; 3];
+        let ([squares, fourths, peaks], mut results) = (moments, [[0.0; ROWS]; 3]);
         for r in 0..ROWS {
             results[0][r] = simd.reduce_sum_f64s(squares[r]);
             results[1][r] = simd.reduce_sum_f64s(fourths[r]);
@@ -101,28 +75,103 @@ impl<T: Element> Tile<'_, T> {
         }
         results
     }
+
+    /// Takes the spikes out of these `columns` of the rows, and clears the missing entries.
+    #[inline(always)]
+    fn subtract<S: Simd>(&self, simd: S, columns: Range<usize>, left: &mut Registers<S>) {
+        let (lanes, width) = (lanes::<f64, S>(), self.scales.len());
+        // Two registers of each row give enough sums that none waits for its last addition.
+        for (pair, first) in columns.step_by(2 * lanes).enumerate() {
+            let mut sums = [[simd.splat_f64s(0.0); 2]; ROWS];
+            for r in 0..ROWS {
+                let upcoming = self.rows[r].as_ptr().wrapping_add(first + self.ahead);
+                for offset in (0..2 * lanes).step_by(CACHE_LINE / size_of::<T>()) {
+                    prefetch_line(upcoming.wrapping_add(offset));
+                }
+                sums[r] = left[r].as_chunks().0[pair];
+            }
+            for (spike, factors) in self.factors.iter().enumerate() {
+                let w: &[S::f64s] = cast_slice(&self.folded[spike * width + first..][..2 * lanes]);
+                for r in 0..ROWS {
+                    let factor = simd.splat_f64s(factors[r]);
+                    for i in 0..2 {
+                        sums[r][i] = simd.mul_add_e_f64s(factor, w[i], sums[r][i]);
+                    }
+                }
+            }
+            for r in 0..ROWS {
+                if !self.kept.is_empty() {
+                    let kept: &[S::f64s] = cast_slice(&self.kept[r * width + first..][..2 * lanes]);
+                    sums[r] =
+                        [simd.mul_f64s(sums[r][0], kept[0]), simd.mul_f64s(sums[r][1], kept[1])];
+                }
+                left[r].as_chunks_mut().0[pair] = sums[r];
+            }
+        }
+    }
+}
+
+/// Some columns of each row, which stay in L1 between the loops over them.
+#[repr(align(64))]
+struct Piece([[f64; PIECE]; ROWS]);
+
+type Registers<'a, S> = [&'a mut [<S as Simd>::f64s]; ROWS];
+
+impl Piece {
+    #[inline(always)]
+    fn registers<S: Simd>(&mut self, width: usize) -> Registers<'_, S> {
+        let [a, b, c, d] = &mut self.0;
+        [
+            cast_slice_mut(&mut a[..width]),
+            cast_slice_mut(&mut b[..width]),
+            cast_slice_mut(&mut c[..width]),
+            cast_slice_mut(&mut d[..width]),
+        ]
+    }
+}
+
+/// Squares what is `left`, and adds that to the `sums` of the columns and to the `moments` of the rows.
+#[inline(always)]
+fn add_squares<S: Simd>(
+    simd: S,
+    left: &mut Registers<S>,
+    sums: &mut [S::f64s],
+    moments: &mut [[S::f64s; ROWS]; 3],
+) {
+    assert!(left.iter().all(|row| row.len() == sums.len()));
+    let [mut squares, mut fourths, mut peaks] = *moments;
+    for step in 0..sums.len() {
+        let mut sum = sums[step];
+        for r in 0..ROWS {
+            let square = simd.mul_f64s(left[r][step], left[r][step]);
+            (left[r][step], sum) = (square, simd.add_f64s(sum, square));
+            squares[r] = simd.add_f64s(squares[r], square);
+            fourths[r] = simd.mul_add_e_f64s(square, square, fourths[r]);
+            peaks[r] = simd.max_f64s(peaks[r], square);
+        }
+        sums[step] = sum;
+    }
+    *moments = [squares, fourths, peaks];
 }
 
 /// Adds each row's `values`, times the `weights` of their columns, to its one of the `sums`.
 #[inline(always)]
 fn add_weighted<S: Simd>(
     simd: S,
+    values: &Registers<S>,
+    weights: &[S::f64s],
     sums: &mut [S::f64s; ROWS],
-    values: &mut [Group<f64>; ROWS],
-    weights: Group<f64>,
 ) {
-    for (values, sum) in values.iter_mut().zip(sums) {
-        for (value, &w) in pairs::<S>(values, &weights) {
-            *sum = simd.mul_add_e_f64s(*value, w, *sum);
+    assert!(values.iter().all(|row| row.len() == weights.len()));
+    let (mut even, mut odd) = (*sums, [simd.splat_f64s(0.0); ROWS]);
+    for (pair, &[first, second]) in weights.as_chunks().0.iter().enumerate() {
+        for r in 0..ROWS {
+            let [a, b] = values[r].as_chunks().0[pair];
+            even[r] = simd.mul_add_e_f64s(a, first, even[r]);
+            odd[r] = simd.mul_add_e_f64s(b, second, odd[r]);
         }
     }
-}
-
-/// The registers of two groups, side by side.
-#[inline(always)]
-fn pairs<'a, S: Simd>(
-    a: &'a mut Group<f64>,
-    b: &'a Group<f64>,
-) -> impl Iterator<Item = (&'a mut S::f64s, &'a S::f64s)> {
-    cast_slice_mut(a).iter_mut().zip(cast_slice(b))
+    for r in 0..ROWS {
+        sums[r] = simd.add_f64s(even[r], odd[r]);
+    }
 }

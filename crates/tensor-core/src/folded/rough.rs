@@ -1,0 +1,99 @@
+//! A rough copy of a rank's rows: one byte for each entry, so that a pass reads an eighth as much.
+//!
+//! Each row is rounded to 127 steps on either side of zero, up or down at random and without bias.
+//! The copy is thus the tensor plus a little independent noise, also where many entries are equal.
+
+use std::ops::Range;
+
+use rand::{RngExt, seq::SliceRandom};
+use rayon::prelude::*;
+
+use super::streaming::{Block, Pages, Rows};
+use crate::{
+    Element, Error, Instructions, Key, Purpose, Residual, Shape, folded::index::ROW_ALIGNMENT,
+};
+
+/// Adding this rounds a small `f32` to an integer, which is then its lowest byte.
+const ROUNDER: f32 = (3 << 22) as f32;
+
+pub(crate) struct RoughCopy {
+    shape: Shape,
+    rows: Range<usize>,
+    entries: Pages<i8>,
+    /// What 1 stands for in each row of the whole tensor; 0 for those of other ranks.
+    steps: Vec<f64>,
+}
+
+impl RoughCopy {
+    /// Rounds these `rows` of a tensor.
+    pub(crate) fn new<T: Element>(
+        rows: &mut Rows<'_, T>,
+        shape: Shape,
+        instructions: Instructions,
+    ) -> Result<Self, Error> {
+        let (owned, stride) = (rows.owned(), shape.stride());
+        let (mut entries, mut steps) = (Pages::new(owned.len() * stride)?, vec![0.0; shape.n()]);
+        // Every row takes the same evenly spread offsets, from a random place on.
+        let mut random = Key::new(0).stream(Purpose::Rounding, 0);
+        let mut offsets: Vec<i8> = (0..stride).map(|m| m as i8).collect();
+        offsets.shuffle(&mut random);
+        offsets.extend_from_within(..);
+        let firsts: Vec<usize> = (0..owned.end).map(|_| random.random_range(0..stride)).collect();
+
+        rows.visit(|block| {
+            let out = &mut entries.entries_mut()[(block.rows().start - owned.start) * stride..];
+            let each = (block.rows(), out.par_chunks_mut(stride), &mut steps[block.rows()]);
+            each.into_par_iter().for_each(|(row, out, step)| {
+                *step = instructions.run(
+                    #[inline(always)]
+                    || round(block.row(row), &offsets[firsts[row]..], out),
+                );
+            });
+        })?;
+        Ok(Self { shape, rows: owned, entries, steps })
+    }
+
+    pub(crate) fn block(&self) -> Block<'_, i8> {
+        Block::new(self.rows.start, self.shape.stride(), self.entries.entries())
+    }
+
+    /// What 1 stands for in each row, under these `scales`.
+    pub(crate) fn factors(&self, scales: &[f64]) -> Vec<f64> {
+        self.steps.iter().zip(scales).map(|(step, scale)| step * scale).collect()
+    }
+
+    /// The most that the rounding adds to the variance of a row of `rest`, as a share.
+    pub(crate) fn share_of(&self, rest: &Residual) -> f64 {
+        let columns = self.shape.columns() as f64;
+        let cells_per_entry = (self.shape.cells() / self.shape.n() as u64) as f64 / columns;
+        // An error of either -p or 1 - p steps has a variance of at most a quarter of a step squared.
+        let share = |(step, squares): (&f64, &f64)| {
+            step * step / 4.0 / (squares * cells_per_entry / columns)
+        };
+        self.steps
+            .iter()
+            .zip(&rest.squares)
+            .filter(|row| *row.0 > 0.0)
+            .map(share)
+            .fold(0.0, f64::max)
+    }
+}
+
+/// Writes `row` in steps, each entry moved by its one of the `offsets` / 256 first. Returns the step.
+#[inline(always)]
+fn round<T: Element>(row: &[T], offsets: &[i8], out: &mut [i8]) -> f64 {
+    let mut peaks = [0.0; ROW_ALIGNMENT];
+    for group in row.as_chunks::<ROW_ALIGNMENT>().0 {
+        for (peak, &entry) in peaks.iter_mut().zip(group) {
+            let size = Into::<f64>::into(entry).abs();
+            *peak = if size > *peak { size } else { *peak };
+        }
+    }
+    let step = crate::largest_magnitude(&peaks) / f64::from(i8::MAX);
+    let inverse = T::from_f64(if step > 0.0 { step.recip() } else { 0.0 });
+    for ((out, &entry), &offset) in out.iter_mut().zip(row).zip(offsets) {
+        let moved = Into::<f64>::into(entry * inverse) as f32 + (f32::from(offset) + 0.5) / 256.0;
+        *out = (moved + ROUNDER).to_bits() as i8;
+    }
+    step
+}
