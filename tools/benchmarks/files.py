@@ -115,14 +115,17 @@ def loading(bench: Bench) -> Iterator[Row]:
         fortran, plain = bench.in_turns(lambda: load_fortran(command), lambda: load(command))
         return no_slower(f"{work}: Fortran order", fortran, plain, 1.5)
 
-    plain = f"eig x.npy {ONE_STEP}"
-    sizes = [(9001, 2), (467, 3), (97, 4), (39, 5), (21, 6)]
-    for side, k, dtype in [*((n, k, "f64") for n, k in sizes), (467, 3, "f32")]:
-        n = bench.side(side, k)
-        generate(bench, n, k, f"--precision {dtype}")
-        work = f"k={k}, n={n}, {dtype}"
-        yield orders(work, plain)
-        yield no_slower(f"{work}: `--symmetrize`", load(f"{plain} --symmetrize"), load(plain), None)
+    def symmetrized(work: str, command: str) -> Row:
+        mean, plain = bench.in_turns(lambda: load(f"{command} --symmetrize"), lambda: load(command))
+        return no_slower(f"{work}: `--symmetrize`", mean, plain, 2)
+
+    # From order 2 on, with 0.5 GB or more in each file.
+    for dtype, sides in [("f64", [9001, 467, 97, 39, 21]), ("f32", [11587, 521, 109, 43])]:
+        for k, side in enumerate(sides, start=2):
+            n = bench.side(side, k)
+            generate(bench, n, k, f"--precision {dtype}")
+            for row in (orders, symmetrized):
+                yield row(f"k={k}, n={n}, {dtype}", f"eig x.npy {ONE_STEP}")
     n = bench.side(9001, 2)
     for noise in ("iid", "symmetric"):
         generate(bench, n, 2, f"--noise {noise}")

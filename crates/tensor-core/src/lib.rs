@@ -61,7 +61,10 @@ pub use folded::{
     Folded, Tensor,
     index::{ColumnRun, Columns, Indices, factorial, orderings},
     kernels::{Instructions, prefetch_line},
-    loading::{ColumnBlock, Folding, RowSource, add_or_assign, is_symmetric, is_symmetric_within},
+    loading::{
+        ColumnBlock, Folding, RowSource, add_or_assign, is_symmetric, is_symmetric_within,
+        merge_transposed,
+    },
     streaming::{Layout, Storage, claim_space},
 };
 pub use missing::Missing;

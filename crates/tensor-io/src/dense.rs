@@ -2,22 +2,28 @@
 
 mod array;
 mod dtype;
-mod fortran_squares;
-mod fortran_tiles;
+mod fortran;
 mod reader;
 mod slabs;
+mod spool;
 mod strided;
+mod symmetrize;
+pub(crate) mod tasks;
 
 use std::ops::Range;
 
 use tensor_core::{Element, Shape};
 
 pub(crate) use self::{
-    array::{Array, Bytes, Spool, any_cube, cube},
+    array::{Array, Bytes, any_cube, cube},
     dtype::Dtype,
+    spool::Spool,
     strided::Strided,
 };
-use self::{reader::Reader, slabs::Slabs};
+use self::{
+    fortran::{squares, tiles},
+    reader::Reader,
+};
 use crate::error::Cause;
 
 /// What is held at a row's index while the other modes are folded.
@@ -56,19 +62,10 @@ fn fold<T: Element, C: Element>(
     rows: Range<usize>,
     out: &mut [T],
 ) -> Result<(), Cause> {
-    let slabs = Slabs::new(reader, rows.clone());
     match (held, reader.shape.order()) {
-        (Held::Slowest, _) => slabs.first_mode::<T, C>(out),
-        (Held::Fastest, 2 | 3) => fortran_tiles::last_mode::<T, C>(reader, rows, out),
-        (Held::Fastest, _) => fortran_squares::last_mode::<T, C>(reader, rows, out),
-        (Held::Each, 2) => {
-            slabs.first_mode::<T, C>(out)?;
-            fortran_tiles::add_last_mode::<T, C>(reader, rows, out)
-        }
-        (Held::Each, 3) => {
-            slabs.first_two_modes::<T, C>(out)?;
-            fortran_tiles::add_last_mode::<T, C>(reader, rows, out)
-        }
-        (Held::Each, _) => slabs.all_modes(out),
+        (Held::Slowest, _) => slabs::first_mode::<T, C>(reader, rows, out),
+        (Held::Fastest, 2 | 3) => tiles::last_mode::<T, C>(reader, rows, out),
+        (Held::Fastest, _) => squares::last_mode::<T, C>(reader, rows, out),
+        (Held::Each, _) => symmetrize::all_modes::<T, C>(reader, rows, out),
     }
 }

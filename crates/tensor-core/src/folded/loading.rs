@@ -10,5 +10,5 @@ pub use self::{
     fold::{Folding, add_or_assign},
     source::RowSource,
     symmetry_check::{is_symmetric, is_symmetric_within},
-    transpose::ColumnBlock,
+    transpose::{ColumnBlock, merge_transposed},
 };

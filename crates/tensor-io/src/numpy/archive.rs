@@ -55,13 +55,12 @@ pub(crate) fn open(
             let array = header::parse(Bytes::File(file.try_clone()?), extent.clone())?;
             (array, Some(Checksum { file: file.try_clone()?, extent, expected: member.crc32() }))
         }
-        // Inflating verifies the checksum.
-        (CompressionMethod::Deflated, _) => {
+        // Unpacking verifies the checksum.
+        _ => {
             let (bytes, length) =
                 Spool::copy(Stoppable(&mut member, stop.clone()), scratch, damaged)?;
             (header::parse(bytes, 0..length)?, None)
         }
-        _ => return Err(Cause::Packing("neither stored nor deflated".into())),
     }))
 }
 
@@ -75,7 +74,9 @@ fn is_array(archive: &mut ZipArchive<&File>, member: &str) -> bool {
 
 fn unreadable(error: ZipError) -> Cause {
     match error {
-        ZipError::UnsupportedArchive(_) => Cause::Packing(error.to_string()),
+        ZipError::UnsupportedArchive(_) | ZipError::CompressionMethodNotSupported(_) => {
+            Cause::Packing(error.to_string())
+        }
         _ => damaged(error),
     }
 }

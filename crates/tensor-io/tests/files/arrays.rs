@@ -78,6 +78,20 @@ fn single_precision_folds_in_both_memory_orders() {
 }
 
 #[test]
+fn symmetrised_rows_in_single_precision_have_the_same_bits_in_any_company() {
+    for (n, k) in [(150, 2), (70, 3), (9, 4), (5, 5)] {
+        let cube = Cube::new(n, k, uniform);
+        let input = Input::from_slice(&cube.cells, cube.shape, Symmetrize::Always).unwrap();
+        let rows = |rows: Range<usize>| {
+            let mut out = vec![0.0_f32; rows.len() * cube.shape.stride()];
+            input.fill(rows, 1.0, &mut out).unwrap();
+            out
+        };
+        assert!(rows(0..n) == [rows(0..3), rows(3..n)].concat(), "order {k}");
+    }
+}
+
+#[test]
 fn slices_fold_as_files_do() {
     let cube = Cube::new(11, 3, |indices| (uniform(indices) as f32).into());
     let narrow: Vec<f32> = cube.cells.iter().map(|&cell| cell as f32).collect();
@@ -147,6 +161,13 @@ fn archives_give_their_only_array_or_the_one_named() {
         assert_refused(Input::open(&two, &named("c")), "no array named c; its arrays are a, b");
         assert_refused(Input::open(&two, &Options::default()), "arrays a, b: choose");
     }
+}
+
+#[test]
+fn an_archive_may_be_packed_with_bzip2() {
+    let cube = Cube::new(4, 3, uniform);
+    let packed = npz(CompressionMethod::Bzip2, &[("x.npy", &cube.npy(false))]);
+    assert_folds_as(&open(".npz", packed, Symmetrize::Auto).unwrap(), &cube);
 }
 
 #[test]

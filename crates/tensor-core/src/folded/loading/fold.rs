@@ -187,28 +187,27 @@ impl Folding {
 
     /// Adds each entry of `short` to the entry of `long` whose tuple, of length `degree`, holds
     /// `index` once more.
-    pub fn insert<T: Element>(&self, degree: usize, index: usize, short: &[f64], long: &mut [T]) {
+    pub fn insert<T: Element>(&self, degree: usize, index: usize, short: &[T], long: &mut [T]) {
         for s in self.tuples.stretches(degree, index) {
             scatter(s.scattered, short, long);
             add_or_assign(&mut long[s.long..], &short[s.short..][..s.length], false);
         }
     }
 
-    /// For each entry of `short` in turn, the place of `long` that [`insert`](Self::insert) adds
-    /// it to.
-    pub fn insertions(&self, degree: usize, index: usize) -> impl Iterator<Item = usize> {
-        let stretches = self.tuples.stretches(degree, index);
-        stretches.flat_map(|s| s.scattered.places().chain(s.long..s.long + s.length))
-    }
-
     /// The way back from [`insert`](Self::insert): copies those entries of `long` into `short`.
-    pub fn extract(&self, degree: usize, index: usize, long: &[f64], short: &mut [f64]) {
+    pub fn extract<T: Element>(&self, degree: usize, index: usize, long: &[T], short: &mut [T]) {
         self.tuples.stretches(degree, index).for_each(|s| gather(&s, long, short));
     }
 
     /// As [`extract`](Self::extract), with each entry multiplied by how often its long tuple holds
     /// `index`.
-    pub fn extract_counted(&self, degree: usize, index: usize, long: &[f64], short: &mut [f64]) {
+    pub fn extract_counted<T: Element>(
+        &self,
+        degree: usize,
+        index: usize,
+        long: &[T],
+        short: &mut [T],
+    ) {
         for s in self.tuples.stretches(degree, index) {
             gather(&s, long, short);
             // Tuples that repeat the index come first, and the more often the earlier.
@@ -239,7 +238,7 @@ fn scatter<T: Element>(tuples: Scattered, short: &[impl Element], long: &mut [T]
 }
 
 #[inline(always)]
-fn gather(s: &Stretch, long: &[f64], short: &mut [f64]) {
+fn gather<T: Element>(s: &Stretch, long: &[T], short: &mut [T]) {
     for (place, entry) in s.scattered.places().zip(&mut short[s.scattered.short..]) {
         *entry = long[place];
     }

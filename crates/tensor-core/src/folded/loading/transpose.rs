@@ -37,15 +37,14 @@ impl<'a, T: Element> ColumnBlock<'a, T> {
         })
     }
 
-    /// Calls `merge` with the entries from column `first` on, and the values of `columns`, which
-    /// are as long as there are rows.
+    /// [`merge_transposed`] on its rows.
     pub fn merge_transposed<C: Element>(
         &mut self,
         first: usize,
         columns: &[C],
         merge: impl Fn(&mut T, T),
     ) {
-        Instructions::best().dispatch(Merging { rows: &mut self.0, first, columns, merge });
+        merge_transposed(&mut self.0, first, columns, merge);
     }
 
     /// Transposes each square of a block that is a whole number of them wide.
@@ -61,6 +60,17 @@ impl<'a, T: Element> ColumnBlock<'a, T> {
             self.merge_transposed(first, scratch, |entry, value| *entry = value);
         }
     }
+}
+
+/// Calls `merge` with the entries of `rows` from column `first` on, and the values of `columns`,
+/// which are as long as there are rows.
+pub fn merge_transposed<T: Element, C: Element>(
+    rows: &mut [&mut [T]],
+    first: usize,
+    columns: &[C],
+    merge: impl Fn(&mut T, T),
+) {
+    Instructions::best().dispatch(Merging { rows, first, columns, merge });
 }
 
 struct Merging<'a, 'b, T, C, M> {
@@ -130,8 +140,10 @@ impl<S: Simd> Shuffle<S> {
     ) -> usize {
         let mut groups = [[Zeroable::zeroed(); GROUP]; COUNT];
         for (group, registers) in groups.iter_mut().enumerate() {
-            let register = |i: usize| load::<C, S>(&columns[(group * GROUP + i) * self.height..]);
-            *registers = C::interleave(self.simd, from_fn(register));
+            for (column, register) in (group * GROUP..).zip(&mut *registers) {
+                *register = load::<C, S>(&columns[column * self.height..]);
+            }
+            *registers = C::interleave(self.simd, *registers);
         }
         for (slot, &lane) in self.order[..lanes::<C, S>()].iter().enumerate() {
             let entries = band[lane][first..][..COUNT * GROUP].as_chunks_mut::<GROUP>().0;

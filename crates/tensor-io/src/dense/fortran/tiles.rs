@@ -1,16 +1,16 @@
-//! Folding a cube of order 2 or 3 with its last stored mode held: the rows of a Fortran-order file.
-//!
-//! Each line of the file then belongs to one column, and has a cell for every row. A tile is a
-//! small box of columns: its lines are read in a few long stretches, summed in the cache, and
-//! written to the rows once. At higher orders the stretches would be too short.
+//! At orders 2 and 3, the columns are summed in tiles. A tile is a small box of columns: its lines
+//! are read in a few long stretches, summed in the cache, and written to the rows once. At higher
+//! orders the stretches would be too short.
 
 use std::ops::Range;
 
 use rayon::prelude::*;
 use tensor_core::{ColumnBlock, Columns, Element, Instructions, add_or_assign};
 
-use super::{reader::Reader, slabs::spare_bytes};
-use crate::error::Cause;
+use crate::{
+    dense::{reader::Reader, tasks::spare_bytes},
+    error::Cause,
+};
 
 /// The sums of a tile: 2 MB. Smaller tiles write the rows in shorter pieces, and measured slower.
 const SUMS: usize = 1 << 18;
@@ -24,7 +24,7 @@ const MATRIX_TILES: usize = 16;
 const HUGE_PAGE: usize = 1 << 18;
 
 /// Overwrites `rows` with their folds with the last mode held.
-pub(super) fn last_mode<T: Element, C: Element>(
+pub(in crate::dense) fn last_mode<T: Element, C: Element>(
     reader: &Reader,
     rows: Range<usize>,
     out: &mut [T],
@@ -35,7 +35,7 @@ pub(super) fn last_mode<T: Element, C: Element>(
 }
 
 /// Adds those folds to `rows`.
-pub(super) fn add_last_mode<T: Element, C: Element>(
+pub(in crate::dense) fn add_last_mode<T: Element, C: Element>(
     reader: &Reader,
     rows: Range<usize>,
     out: &mut [T],
@@ -51,7 +51,7 @@ fn merge_last_mode<T: Element, C: Element>(
 ) -> Result<(), Cause> {
     let (shape, n) = (reader.shape, reader.shape.n());
     let threads = rayon::current_num_threads();
-    let sums = (spare_bytes(size_of_val(out)) / size_of::<f64>() / threads).max(SUMS / 4);
+    let sums = spare_bytes(size_of_val(out), threads) / size_of::<f64>() / threads;
     let height = rows.len().div_ceil(rows.len().div_ceil(sums / MATRIX_COLUMNS));
     // The extents of a strip in the first index of its columns and of a tile in the last, and the
     // columns of a tile.
