@@ -77,7 +77,7 @@ pub enum Cause {
     Factors,
     #[error(
         "pyttb exports a matrix by rows and Tensor Toolbox by columns, and the file does not say \
-         which: export tensor(X) instead"
+         which: export tensor(X) instead or, if the two may be averaged, pass `Symmetrize::Always`"
     )]
     RowsOrColumns,
     #[error(
@@ -150,8 +150,8 @@ pub enum Cause {
     )]
     Reach { reach: Vec<u64>, n: usize },
     #[error(
-        "its last column looks like one more index, as in a list of edges. If it is, use tpca \
-         groups, or add a column of ones as the values. If it holds the values, {}",
+        "its last column may be one more index, as in a list of edges. If it is, use tpca groups, or \
+         add a column of ones as the values. If it holds the values, {}",
         state_sides(&vec![*n; *order])
     )]
     NoValues { order: usize, n: u64 },
@@ -295,6 +295,11 @@ fn what_suits(sides: &[u64]) -> String {
         "A spike has the same vector in every mode, so padding will not help: modes that number \
          different things call for {method}"
     )
+}
+
+/// As much of a field as a message quotes.
+pub(crate) fn excerpt(field: &str) -> String {
+    field.chars().take(40).collect()
 }
 
 /// How to give a .tns file its header.

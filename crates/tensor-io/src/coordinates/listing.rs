@@ -63,7 +63,7 @@ impl Listing {
                 _ => Err(LineProblem::Order(found)),
             };
             let indices = indices.map_err(|problem| problem.on(number))?;
-            signs.add(number, values);
+            signs.add(number, values, &indices);
             entries.push(Entry::new(&indices, number, values[found - 1]))
         })?;
         signs.check_size_line()?;

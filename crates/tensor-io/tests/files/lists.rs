@@ -87,7 +87,9 @@ fn a_last_cell_that_comes_first_is_no_size_line() {
     let diagonal = Cube::new(3, 3, |i| if i == [i[0]; 3] { i[0] as f64 } else { 0.0 });
     let moved = open(".tns", "2 2 2 1\n1 1 1 0\n3 3 3 2\n", Symmetrize::Auto);
     assert_folds_as(&moved.unwrap(), &diagonal);
-    assert_folds_as(&open(".tns", "3 3 3 2\n2 2 2 1\n", Symmetrize::Auto).unwrap(), &diagonal);
+    let cube = Cube::new(4, 3, |i| 1.0 + (9.0 * uniform(i)).floor());
+    let backwards: Vec<_> = cube.tns().lines().rev().map(String::from).collect();
+    assert_folds_as(&open(".tns", backwards.join("\n"), Symmetrize::Never).unwrap(), &cube);
 }
 
 /// Up to `count` lines, each with a random number from 1 to each of `reach`, and then `value`.
@@ -107,7 +109,7 @@ fn unsorted_edges_without_values_are_told_from_cells_with_counts() {
     for (count, n, k) in [(12, 200, 3), (60, 80, 3), (400, 150, 4), (3000, 5000, 3)] {
         let edges = random_lines(count, &vec![n; k], k - 1, "\n");
         for symmetrize in [Symmetrize::Auto, Symmetrize::Always] {
-            assert_refused(open(".tns", &edges, symmetrize), "looks like one more index");
+            assert_refused(open(".tns", &edges, symmetrize), "may be one more index");
         }
         let valued = open(".tns", edges.replace('\n', "1\n"), Symmetrize::Always);
         assert_eq!(valued.unwrap().shape().order(), k);
@@ -116,6 +118,46 @@ fn unsorted_edges_without_values_are_told_from_cells_with_counts() {
     for (count, reach) in [(60, [80, 80, 9]), (60, [80, 80, 900]), (900, [50, 50, 50])] {
         let cells = open(".tns", random_lines(count, &reach, 2, "\n"), Symmetrize::Always);
         assert_eq!(cells.unwrap().shape().order(), 2);
+    }
+}
+
+/// `count` edges of `size` distinct nodes out of `n`, no two alike, each put in order by `arrange`.
+fn short_list(seed: usize, [count, size, n]: [usize; 3], arrange: fn(&mut [usize])) -> Vec<String> {
+    let node = |edge, place| 1 + (uniform(&[seed, edge, place]) * n as f64) as usize;
+    let mut seen = std::collections::HashSet::new();
+    let edges = (0..).map(|edge| (0..size).map(|place| node(edge, place)).collect::<Vec<_>>());
+    let is_new =
+        |edge: &Vec<usize>| sorted(edge).is_sorted_by(|a, b| a < b) && seen.insert(sorted(edge));
+    let line = |mut edge: Vec<usize>| {
+        arrange(&mut edge);
+        edge.iter().map(|node| format!("{node} ")).collect()
+    };
+    edges.filter(is_new).take(count).map(line).collect()
+}
+
+const ARRANGEMENTS: [fn(&mut [usize]); 3] =
+    [|_| {}, |edge| edge.sort(), |edge| edge.sort_by(|a, b| b.cmp(a))];
+
+/// At the stated rate of 1 in 1,000, more than 9 of 3,000 are misread once in 900 times.
+#[test]
+fn short_lists_of_edges_are_not_taken_for_cells() {
+    let is_misread = |&seed: &usize| {
+        let sizes = [3 + seed % 10, 3 + seed / 10 % 2, [15, 40, 200, 5000, 90][seed / 20 % 5]];
+        let edges = short_list(seed, sizes, ARRANGEMENTS[seed / 100 % 3]);
+        open(".tns", edges.join("\n"), Symmetrize::Always).is_ok()
+    };
+    let misread: Vec<_> = (0..3000).filter(is_misread).collect();
+    assert!(misread.len() <= 9, "{misread:?}");
+}
+
+#[test]
+fn short_weighted_graphs_are_read() {
+    for seed in 0..60 {
+        let edges = short_list(seed, [10, 2, 60], ARRANGEMENTS[seed % 2]);
+        let weight = |edge| [1, 100][seed / 2 % 2] * (1 + (5.0 * uniform(&[seed, edge])) as usize);
+        let lines = edges.iter().enumerate().map(|(e, edge)| format!("{edge}{}\n", weight(e)));
+        let input = open(".tns", lines.collect::<String>(), Symmetrize::Always);
+        assert_eq!(input.unwrap().shape().order(), 2);
     }
 }
 
@@ -170,6 +212,9 @@ fn ambiguous_lines_are_named() {
         ("1 2 3 1\n1 2 4 NA\n", "missing cells cannot be fitted"),
         ("2 5\n3 4\n1 2\n", "edges of a graph, add a column of ones"),
         ("9 9 9 2\n1 1 1 1\n2 2 2 2\n", "line 1: it may be a size line"),
+        ("9 9 9 3\n1 1 1 1\n2 2 2 2\n", "line 1: it may be a size line"),
+        ("9 9 9 1\n1 1 1 1\n2 2 2 2\n", "line 1: it may be a size line"),
+        ("9 9 9 40\n2 2 2 2\n1 1 1 1\n", "line 1: it may be a size line"),
         ("# sizes\n4 5 2\n4 5 1\n2 2 2\n", "line 2: it may be a size line"),
         ("3 9 9 9\n1 1 1 1\n2 2 2 2\n", "the two lines \"3\" and \"9 9 9\""),
         ("9 9 9\n1 1 1 1\n2 2 2 2\n", "line 1: it is one number short of a cell"),
@@ -179,8 +224,8 @@ fn ambiguous_lines_are_named() {
         ("3 1\n4 4 4\n1 1 1 1\n2 2 2 1\n", "announces 1 cells, but it lists 2"),
         ("1 2 3 1\n1 2 4 1\n3 2 1 1\n", "line 3: its indices are also on line 1"),
         ("3\n4 5 4\n1 1 1 1\n", "not cubical"),
-        ("90 70 3\n80 40 15\n99 50 2\n70 60 1\n95 45 20\n", "looks like one more index"),
-        (BARE_EDGES, "its last column looks like one more index"),
+        ("90 70 3\n80 40 15\n99 50 2\n70 60 1\n95 45 20\n", "may be one more index"),
+        (BARE_EDGES, "its last column may be one more index"),
         ("3\n4 4 4\n1 5 1 1\n", "line 3: 5 is not an index: those are whole numbers from 1 to 4"),
     ] {
         assert_refused(open(".tns", text, Symmetrize::Always), expected);
