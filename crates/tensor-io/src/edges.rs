@@ -3,6 +3,7 @@
 mod hif;
 mod layout;
 mod names;
+mod read;
 mod rows;
 
 use std::path::{Path, PathBuf};
@@ -11,18 +12,14 @@ use serde::Serialize;
 
 pub use self::names::Names;
 use self::{
-    layout::{Heading, check_plain, ends_in_weights},
     names::Index,
+    read::{read_one, read_simplices},
     rows::Rows,
 };
 use crate::{
     error::{Cause, Error},
-    format,
-    text::fields::{Dialect, Separator},
+    text::fields::Separator,
 };
-
-/// Fields that have more words than this on average are sentences, not names.
-const WORDS_IN_A_NAME: usize = 4;
 
 /// How a file gives its edges.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -90,6 +87,11 @@ pub enum EdgeProblem {
          for the first, or name the mark that parts the names"
     )]
     Prose,
+    #[error(
+        "its first line may give the sizes and a count, and not an edge. If it does, delete it. If it \
+         is an edge, move it to the end"
+    )]
+    SizeLine,
     #[error("edge {edge} must be members and then a weight of 0 or more, but it ends in {text:?}")]
     Weight { edge: usize, text: String },
     #[error("it is not in the Hypergraph Interchange Format: {0}")]
@@ -213,106 +215,4 @@ impl EdgeList {
         }
         Self { nodes: nodes.clone(), members, ends, ..self.clone() }
     }
-}
-
-fn text_of(path: &Path) -> Result<Vec<u8>, Cause> {
-    let text = format::read_text(path)?.filter(|text| !text.starts_with(b"%%MatrixMarket"));
-    Ok(text.ok_or(EdgeProblem::Array)?)
-}
-
-fn read_one(
-    path: &Path,
-    format: Option<EdgeFormat>,
-    separator: Option<Separator>,
-) -> Result<EdgeList, Cause> {
-    let (text, suffix) = (text_of(path)?, format::suffix(path));
-    let is_object = text.trim_ascii_start().strip_prefix(b"{").is_some_and(|rest| {
-        rest.trim_ascii_start().starts_with(b"\"")
-            && memchr::memmem::find(rest, b"\"incidences\"").is_some()
-    });
-    if format.map_or(is_object || suffix == "json", |format| format == EdgeFormat::Hif) {
-        return Ok(EdgeList { format: EdgeFormat::Hif, ..hif::read(&text)? });
-    }
-
-    let mut dialect = Dialect::of(&text, separator);
-    let mut sample: Vec<_> = dialect.sample(&text).collect();
-    if separator.is_none() && dialect.separator != Separator::Space {
-        let fields = || sample.iter().flatten().filter(|field| !field.is_empty());
-        let words = || fields().flat_map(|field| field.split_whitespace());
-        if words().count() > fields().count()
-            && words().all(|word| word.parse::<f64>().is_ok())
-            && dialect.separator == Separator::Tab
-        {
-            dialect.separator = Separator::Space;
-            sample = dialect.sample(&text).collect();
-        } else if words().count() > WORDS_IN_A_NAME * fields().count() {
-            return Err(EdgeProblem::Prose.into());
-        }
-    }
-    let is_tensor = suffix == "tns";
-    let sizes = if is_tensor { size_lines(&sample) } else { 0 };
-    let (heading, mut notes) = (Heading::of(sample.clone()), Vec::new());
-    if let Some(last) = heading.lines.checked_sub(1).filter(|_| heading.format.is_none()) {
-        notes.push(format!(
-            "all down to the line {:?} is taken as a heading",
-            sample[last].join(" ").trim()
-        ));
-    }
-    let mut rows = Rows::parse(&text, dialect.skip(&text, heading.lines.max(sizes)), dialect)?;
-    drop(text);
-    if rows.fields.is_empty() {
-        return Err(EdgeProblem::Empty.into());
-    }
-
-    let format = match format.or(heading.format) {
-        Some(format) => format,
-        None if heading.is_mixed => return Err(EdgeProblem::Header.into()),
-        None if is_tensor && (sizes > 0 || ends_in_weights(&rows)) => EdgeFormat::Weighted,
-        None if is_tensor => return Err(EdgeProblem::LastColumn.into()),
-        None => check_plain(&rows).map(|()| EdgeFormat::Lines)?,
-    };
-    let weights = (format == EdgeFormat::Weighted).then(|| rows.take_weights()).transpose()?;
-    if heading.is_swapped {
-        rows.ends.iter().fold(0, |start, &end| {
-            rows.fields[start..end].reverse();
-            end
-        });
-    }
-    let labels = (format == EdgeFormat::Incidence).then(|| rows.join_by_label());
-    Ok(EdgeList { weights, format, notes, ..rows.into_edges(labels.as_deref(), &[]) })
-}
-
-/// The lines with which a .tns file may give its order, its sides and its number of cells.
-fn size_lines(sample: &[Vec<String>]) -> usize {
-    let keyword = usize::from(sample.first().is_some_and(|row| row == &["sptensor"]));
-    match &sample[keyword..] {
-        [order, sides, next, ..] if order.len() <= 2 && order[0] == sides.len().to_string() => {
-            keyword + 2 + usize::from(next.len() == 1)
-        }
-        _ => 0,
-    }
-}
-
-fn read_simplices(files: [PathBuf; 2], separator: Option<Separator>) -> Result<EdgeList, Error> {
-    let parse = |path: &Path| {
-        let text = text_of(path)?;
-        let dialect = Dialect::of(&text, separator);
-        let heading = Heading::of(dialect.sample(&text).collect());
-        Ok(Rows::parse(&text, dialect.skip(&text, heading.lines), dialect)?)
-    };
-    let [sizes, simplices] = files;
-    let read = |path: &Path| parse(path).map_err(|cause: Cause| cause.at(path));
-    let (counts, mut rows) = (read(&sizes)?.fields, read(&simplices)?);
-    let running = |end: &mut usize, &size: &u32| {
-        *end += size as usize;
-        Some(*end)
-    };
-    rows.ends = counts.iter().scan(0, running).collect();
-    let members = rows.fields.len();
-    if counts.iter().any(|&size| Rows::is_word(size)) || rows.ends.last() != Some(&members) {
-        return Err(
-            Cause::from(EdgeProblem::Sizes { sizes: sizes.clone(), simplices, members }).at(&sizes)
-        );
-    }
-    Ok(EdgeList { format: EdgeFormat::Simplices, ..rows.into_edges(None, &[]) })
 }

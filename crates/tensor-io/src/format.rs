@@ -1,18 +1,22 @@
-//! Which kind of file a path holds, and what to do with a kind that is not read.
+//! Which kind of file a path holds.
+
+mod advice;
 
 use std::{
     fs::File,
     io::{self, BufReader, Cursor, Read},
     path::Path,
-    sync::{Arc, atomic::AtomicBool},
 };
 
 use flate2::bufread::MultiGzDecoder;
-use tensor_core::MAX_ORDER;
+use tensor_core::Alone;
 
+pub(crate) use self::advice::unlabelled;
+use self::advice::{foreign, is_foreign};
 use crate::{
     dense::{Array, Bytes, Spool},
     error::Cause,
+    input::Options,
     numpy::{
         archive::{self, Checksum},
         header,
@@ -24,15 +28,6 @@ use crate::{
 const GZIP: &[u8] = b"\x1f\x8b";
 /// The first bytes of a member, and those of an archive that has none.
 const ZIP: [&[u8]; 2] = [b"PK\x03\x04", b"PK\x05\x06"];
-/// The first bytes of formats that are not read, and their usual suffixes.
-const FOREIGN: [(&[u8], &str); 6] = [
-    (b"MATLAB 7.3 MAT", "mat73"),
-    (b"MATLAB 5.0 MAT", "mat"),
-    (b"BZh9", "bz2"),
-    (b"\xfd7zXZ", "xz"),
-    (b"\x28\xb5\x2f\xfd", "zst"),
-    (b"\x89HDF", "h5"),
-];
 /// About how many times gzip shortens coordinate text.
 const GZIP_RATIO: u64 = 4;
 
@@ -43,13 +38,19 @@ pub(crate) enum Opened {
     Text(Text),
 }
 
-/// Opens a file. Of an archive it takes the array `name`.
-pub(crate) fn open(
-    path: &Path,
-    name: Option<&str>,
-    scratch: &Path,
-    stop: &Arc<AtomicBool>,
-) -> Result<Opened, Cause> {
+/// Opens a file, and verifies its checksum without the help of other ranks.
+pub(crate) fn open_alone(path: &Path, options: &Options) -> Result<Opened, Cause> {
+    match open(path, options)? {
+        Opened::Array(array, Some(checksum)) => {
+            checksum.verify([checksum.of_share(&Alone, &options.stop)?].into_iter())?;
+            Ok(Opened::Array(array, None))
+        }
+        opened => Ok(opened),
+    }
+}
+
+pub(crate) fn open(path: &Path, options: &Options) -> Result<Opened, Cause> {
+    let Options { array: name, scratch, stop, .. } = options;
     if path.is_dir() {
         return Err(Cause::NotRegular);
     }
@@ -61,9 +62,9 @@ pub(crate) fn open(
         return Err(Cause::NotRegular);
     }
     if is_zip {
-        let found =
-            archive::open(file, name, scratch, stop)?.ok_or_else(|| foreign(path, &start))?;
-        return Ok(Opened::Array(found.0, found.1));
+        let (array, checksum) = archive::open(file, name.as_deref(), scratch, stop)?
+            .ok_or_else(|| foreign(path, &start))?;
+        return Ok(Opened::Array(array, checksum));
     }
     if name.is_some() {
         return Err(Cause::NotArchive);
@@ -84,9 +85,7 @@ pub(crate) fn open(
     let text = Text::open(stream, length, is_gzipped)?;
     match suffix(path).as_str() {
         _ if start.is_empty() => Err(Cause::Empty),
-        _ if FOREIGN.iter().any(|(magic, _)| start.starts_with(magic)) => {
-            Err(foreign(path, &start))
-        }
+        _ if is_foreign(&start) => Err(foreign(path, &start)),
         "partial" if text.head.is_empty() => Err(Cause::Unfinished),
         "npy" | "npz" if text.head.is_empty() => Err(Cause::Header),
         _ if text.is_binary => Err(foreign(path, &start)),
@@ -108,7 +107,7 @@ pub(crate) fn read_text(path: &Path) -> Result<Option<Vec<u8>>, Cause> {
     if ZIP.iter().chain([&header::MAGIC]).any(|magic| start.starts_with(magic)) {
         return Ok(None);
     }
-    if FOREIGN.iter().any(|(magic, _)| start.starts_with(magic)) {
+    if is_foreign(&start) {
         return Err(foreign(path, &start));
     }
     text::decode(stream).read_to_end(&mut bytes)?;
@@ -140,46 +139,4 @@ impl<R: Read> Read for Gunzip<R> {
 pub(crate) fn suffix(path: &Path) -> String {
     let suffix = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     if suffix == "gz" { self::suffix(&path.with_extension("")) } else { suffix }
-}
-
-/// The refusal of a text that does not say what it holds, with the advice that fits its lines.
-pub(crate) fn unlabelled(path: &Path, text: &Text) -> Cause {
-    let could_be_listed = |line: &Vec<f64>| {
-        let indices = &line[..line.len() - 1];
-        indices.iter().all(|&index| index >= 0.0 && index.fract() == 0.0)
-    };
-    let (head, width) = (&text.head, text.head.first().map_or(2, Vec::len));
-    let is_table = head.iter().all(|line| line.len() == width)
-        && (!(2..=MAX_ORDER + 1).contains(&width)
-            || !head.iter().all(could_be_listed)
-            || head.iter().flatten().copied().reduce(f64::max).is_some_and(|most| most <= 1.0));
-    let delimiter = if suffix(path) == "csv" { ", delimiter=\",\"" } else { "" };
-    match suffix(path).as_str() {
-        "json" => foreign(path, &[]),
-        _ if is_table => Cause::Table { python: format!("np.loadtxt({path:?}{delimiter})") },
-        _ => Cause::List,
-    }
-}
-
-/// The refusal of another format, with the line that converts it.
-fn foreign(path: &Path, start: &[u8]) -> Cause {
-    let suffix = suffix(path);
-    let known = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic) && suffix != "nc");
-    let array = match known.map_or(&*suffix, |(_, suffix)| suffix) {
-        "mat" => format!("scipy.io.loadmat({path:?})[\"X\"]"),
-        // HDF5 holds MATLAB's modes in reverse.
-        "mat73" => format!("h5py.File({path:?})[\"X\"][()].T"),
-        "h5" | "hdf5" => format!("h5py.File({path:?})[\"X\"]"),
-        "nc" => format!("xarray.open_dataarray({path:?})"),
-        "pt" | "pth" => format!("torch.load({path:?}).numpy(force=True)"),
-        "safetensors" => format!("safetensors.numpy.load_file({path:?})[\"X\"]"),
-        "pkl" | "pickle" => format!("pickle.load(open({path:?}, \"rb\"))"),
-        "json" => format!("json.load(open({path:?}))"),
-        "npz" => return Cause::Empty,
-        kind @ ("bz2" | "xz" | "zst" | "zip" | "tar" | "tgz" | "7z") => {
-            return Cause::Packing(kind.into());
-        }
-        _ => return Cause::Binary,
-    };
-    Cause::Format { python: format!("np.save(\"X.npy\", {array})") }
 }

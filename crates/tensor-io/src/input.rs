@@ -83,7 +83,7 @@ impl<'a> Input<'a> {
     ) -> Result<Self, Error> {
         let path = path.as_ref();
         let at = |cause: Cause| cause.in_tensor().at(path);
-        let opened = format::open(path, options.array.as_deref(), &options.scratch, &options.stop);
+        let opened = format::open(path, options);
         let opened = opened.and_then(|opened| match &opened {
             Opened::Array(_, Some(checksum)) => {
                 Ok((checksum.of_share(ranks, &options.stop)?, opened))

@@ -1,4 +1,5 @@
-//! Tensors and vectors in the files of NumPy, FROSTT, Tensor Toolbox and Matrix Market.
+//! The files that users bring: tensors and vectors from NumPy, FROSTT, Tensor Toolbox and Matrix
+//! Market, lists of edges, and tables of samples.
 //!
 //! An [`Input`] is a file, or an array in memory, as a source of folded rows. Opening it checks the
 //! header and finds its [`Symmetry`]; the cells are read in chunks when rows are asked for.

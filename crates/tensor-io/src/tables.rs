@@ -5,7 +5,6 @@ mod delimited;
 use std::path::Path;
 
 use rayon::prelude::*;
-use tensor_core::Alone;
 
 use crate::{
     error::{Cause, Error, tuple},
@@ -71,14 +70,9 @@ impl DataTable {
     }
 
     fn from_array(path: &Path, options: &Options) -> Result<Self, Cause> {
-        let Options { array, scratch, stop, .. } = options;
-        let Opened::Array(array, checksum) = format::open(path, array.as_deref(), scratch, stop)?
-        else {
+        let Opened::Array(array, _) = format::open_alone(path, options)? else {
             return Err(Cause::Header);
         };
-        if let Some(checksum) = checksum {
-            checksum.verify([checksum.of_share(&Alone, stop)?].into_iter())?;
-        }
         let (rows, columns) = match array.sides[..] {
             [rows] => (rows as usize, 1),
             [rows, columns] if rows > 0 => (rows as usize, columns as usize),

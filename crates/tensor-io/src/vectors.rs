@@ -1,13 +1,14 @@
 //! Starts, functionals and spikes, from NumPy files or text.
 
-use std::{env, path::Path};
+use std::path::Path;
 
-use tensor_core::{Alone, Vectors};
+use tensor_core::Vectors;
 
 use crate::{
     dense::Array,
     error::{Cause, Error, LineProblem},
     format::{self, Opened},
+    input::Options,
     text::{Body, Preamble, Text},
 };
 
@@ -21,20 +22,15 @@ pub fn read_vectors(path: impl AsRef<Path>, n: impl Into<Option<usize>>) -> Resu
 }
 
 fn read(path: &Path, n: Option<usize>) -> Result<Vectors, Cause> {
-    let scratch = env::temp_dir();
-    match format::open(path, None, &scratch, &Default::default())? {
-        Opened::Array(array, checksum) => {
-            if let Some(checksum) = checksum {
-                checksum.verify([checksum.of_share(&Alone, &Default::default())?].into_iter())?;
-            }
-            from_array(&array, n)
-        }
+    let options = Options::default();
+    match format::open_alone(path, &options)? {
+        Opened::Array(array, _) => from_array(&array, n),
         Opened::Text(text) => match text.preamble()? {
             // Two short lines of whole numbers may as well be vectors.
             None | Some(Preamble { body: Body::CellsOrEdges, .. }) => from_text(text, n),
             Some(Preamble { body: Body::RowsOrColumns, .. }) => Err(Cause::RowsOrColumns),
             Some(preamble) if preamble.is_dense() => {
-                from_array(&text.into_array(preamble, &scratch)?, n)
+                from_array(&text.into_array(preamble, &options.scratch)?, n)
             }
             Some(_) => Err(Cause::NotVectors),
         },

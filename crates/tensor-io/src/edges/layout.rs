@@ -58,12 +58,7 @@ fn is_one_of(title: &str, words: &[&str]) -> bool {
 impl Heading {
     /// A line is a header if it has the usual titles, and none that stands below. Above lines
     /// of numbers, any lines of words are titles.
-    pub(super) fn of(mut sample: Vec<Vec<String>>) -> Self {
-        for row in &mut sample {
-            row.truncate(
-                row.iter().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1),
-            );
-        }
+    pub(super) fn of(sample: &[Vec<String>]) -> Self {
         let is_number = |field: &String| field.is_empty() || field.parse::<f64>().is_ok();
         let is_header = |&line: &usize| {
             let (titles, later) = (&sample[line], &sample[line + 1..]);
@@ -139,6 +134,17 @@ pub(super) fn ends_in_weights(rows: &Rows) -> bool {
         && (ends.len() == 1
             || 2 * ends.len() < fronts.len()
                 && 2.0 * median(lasts) < median(others().flatten().collect()))
+}
+
+/// Refuses a first row that gives the largest node for each mode, and then a whole number.
+pub(super) fn check_size_line(rows: &Rows) -> Result<(), EdgeProblem> {
+    let Some([n, sides @ .., count]) = rows.iter().next() else { return Ok(()) };
+    let is_within = |row: &[u32]| row.iter().rev().skip(1).all(|node| node <= n);
+    let is_size_line = !sides.is_empty()
+        && sides.iter().all(|side| side == n)
+        && !Rows::is_word(*count)
+        && rows.iter().all(is_within);
+    if is_size_line { Err(EdgeProblem::SizeLine) } else { Ok(()) }
 }
 
 /// Refuses rows that may be something else than a list of members each.

@@ -1,9 +1,13 @@
 //! Names, stored side by side and numbered as they first appear.
 
-use hashbrown::{HashTable, hash_table::Entry};
+use std::borrow::Cow;
+
+use hashbrown::HashTable;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 use xxhash_rust::xxh3::xxh3_64;
 
-/// The names of nodes or edges, in the order of their numbers.
+/// The names of nodes or edges, in the order of their numbers. They are in Unicode's composed form
+/// (NFC), so the two ways to write an accented letter give one name.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Names {
     text: String,
@@ -23,14 +27,20 @@ impl Names {
 
     /// The number of `name`, by a search through them all.
     pub fn find(&self, name: &str) -> Option<usize> {
+        let name = composed(name);
         self.iter().position(|known| known == name)
     }
 
-    /// Two names that differ only in case or in the marks around them, if there are any.
+    /// Two names that differ only in case, in width or in the marks around them, if there are any.
     pub(super) fn twins(&self) -> Option<[&str; 2]> {
         let mut seen = std::collections::HashMap::new();
         self.iter().filter(|name| name.contains(char::is_alphabetic)).find_map(|name| {
-            let bare = name.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+            let bare = name.trim_matches(|c: char| !c.is_alphanumeric());
+            let bare = if bare.is_ascii() {
+                bare.to_lowercase()
+            } else {
+                bare.nfkc().collect::<String>().to_lowercase()
+            };
             Some([seen.insert(xxh3_64(bare.as_bytes()), name)?, name])
         })
     }
@@ -77,13 +87,25 @@ impl Index {
     #[inline]
     pub(super) fn number(&mut self, name: &[u8]) -> Option<u32> {
         let Self { names, numbers } = self;
-        let known = |&number: &u32| names.bytes(number as usize);
-        match numbers.entry(xxh3_64(name), |n| known(n) == name, |n| xxh3_64(known(n))) {
-            Entry::Occupied(entry) => Some(*entry.get()),
-            Entry::Vacant(entry) => {
-                names.push(str::from_utf8(name).ok()?);
-                Some(*entry.insert(names.count() as u32 - 1).get())
-            }
+        let find = |name: &[u8]| {
+            numbers.find(xxh3_64(name), |&number| names.bytes(number as usize) == name).copied()
+        };
+        if let Some(number) = find(name) {
+            return Some(number);
         }
+        let name = composed(str::from_utf8(name).ok()?);
+        if let Cow::Owned(name) = &name
+            && let Some(number) = find(name.as_bytes())
+        {
+            return Some(number);
+        }
+        let number = names.count() as u32;
+        names.push(name);
+        let hash = |&number: &u32| xxh3_64(names.bytes(number as usize));
+        Some(*numbers.insert_unique(hash(&number), number, hash).get())
     }
+}
+
+fn composed(name: &str) -> Cow<'_, str> {
+    if name.is_ascii() || is_nfc(name) { name.into() } else { name.nfc().collect() }
 }

@@ -3,12 +3,13 @@
 use rayon::prelude::*;
 
 use super::{DataTable, TableProblem};
-use crate::text::fields::{Dialect, Separator, line_number, lines, pieces};
+use crate::{
+    error::excerpt,
+    text::fields::{Dialect, Separator, line_number, lines, pieces},
+};
 
 /// Threads parse pieces of about this many bytes.
 const PIECE: usize = 1 << 20;
-/// A field is quoted in a message up to this many characters.
-const QUOTED: usize = 40;
 
 /// What the first lines show of a table.
 struct Layout {
@@ -46,12 +47,7 @@ pub(super) fn parse(text: &[u8], separator: Option<Separator>) -> Result<DataTab
 impl Layout {
     fn of(text: &[u8], separator: Option<Separator>) -> Result<Self, TableProblem> {
         let dialect = Dialect::of(text, separator);
-        let mut sample: Vec<Vec<String>> = dialect.sample(text).collect();
-        for row in &mut sample {
-            row.truncate(
-                row.iter().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1),
-            );
-        }
+        let sample = dialect.sample(text);
         // The later half lies below any titles.
         let body = &sample[sample.len() / 2..];
         let mut widths: Vec<usize> = body.iter().map(Vec::len).collect();
@@ -128,7 +124,7 @@ impl Layout {
                     values.push(value.ok_or_else(|| TableProblem::Value {
                         line: line_number(text, line),
                         column: self.names[column].clone(),
-                        text: String::from_utf8_lossy(&field).chars().take(QUOTED).collect(),
+                        text: excerpt(&String::from_utf8_lossy(&field)),
                     })?);
                 }
                 if column < expected || !field.is_empty() {

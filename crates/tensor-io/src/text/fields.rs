@@ -135,9 +135,14 @@ impl Dialect {
         })
     }
 
-    /// The fields of the first lines that have any.
-    pub(crate) fn sample(self, text: &[u8]) -> impl Iterator<Item = Vec<String>> {
-        lines(head(text)).filter_map(move |line| Some(self.strings(self.content(line)?)))
+    /// The fields of the first lines that have any, without the empty ones at their ends.
+    pub(crate) fn sample(self, text: &[u8]) -> Vec<Vec<String>> {
+        let row = |line| {
+            let mut fields = self.strings(self.content(line)?);
+            while fields.pop_if(|field| field.is_empty()).is_some() {}
+            Some(fields)
+        };
+        lines(head(text)).filter_map(row).collect()
     }
 
     fn strings(self, line: &[u8]) -> Vec<String> {

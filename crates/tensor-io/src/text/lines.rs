@@ -7,10 +7,8 @@ use std::{
 
 use rayon::prelude::*;
 
-use crate::error::{Cause, LineProblem};
+use crate::error::{Cause, LineProblem, excerpt};
 
-/// A field is quoted in a message up to this many characters.
-const QUOTED: usize = 40;
 /// Threads parse pieces of about this many bytes.
 const PIECE: u64 = 1 << 15;
 /// What spreadsheets write for a failed formula. These begin no comment.
@@ -211,11 +209,10 @@ fn is_word(field: &str) -> bool {
 }
 
 fn parse(field: &str) -> Result<f64, LineProblem> {
-    let quoted = || field.chars().take(QUOTED).collect();
     match field.parse::<f64>() {
         Ok(value) if value.is_finite() => Ok(value),
-        Ok(_) => Err(LineProblem::NotFinite(quoted())),
-        Err(_) => Err(LineProblem::NotNumber(quoted())),
+        Ok(_) => Err(LineProblem::NotFinite(excerpt(field))),
+        Err(_) => Err(LineProblem::NotNumber(excerpt(field))),
     }
 }
 

@@ -77,10 +77,22 @@ fn names_and_weights_are_kept() {
         ("e.txt", "a b\nb c\nc a\n", "a+b b+c c+a"),
         ("e.csv", "source,target,weight\n1,2,3\n2,3,0.5\n", "1+2*3 2+3*0.5"),
         ("e.tns", "3\n9 9 9\n1 2 3 2\n4 5 6 1\n", "1+2+3*2 4+5+6*1"),
+        ("e.txt", "Zoe\u{308} a b\nZo\u{eb} c\nZoe\u{308}\n", "Zoë+a+b Zoë+c Zoë"),
         ("e.json", hif, "a+5*1 5*2.5"),
     ] {
         assert_eq!(edges(name, text, None), expected);
     }
+}
+
+#[test]
+fn a_name_is_one_node_in_either_normal_form() {
+    let [composed, apart] = ["Jos\u{e9}", "Jose\u{301}"];
+    let edges = EdgeList::from_names([[apart, "a"], [composed, apart]]);
+    assert_eq!((edges.nodes.count(), &edges.members[..]), (2, &[0, 1, 0, 0][..]));
+    assert_eq!([composed, apart].map(|name| edges.nodes.find(name)), [Some(0); 2]);
+    let wide =
+        EdgeList::read(save(&TempDir::new().unwrap(), "e.txt", "ab c d\nａｂ c\n"), None, None);
+    assert!(wide.unwrap().notes[0].contains("are two nodes"));
 }
 
 #[test]
@@ -91,6 +103,7 @@ fn what_could_be_two_things_names_the_flag() {
         ("e.txt", "a b 2\nb c 1\n".into(), "`format` weighted"),
         ("e.txt", lines(|i| format!("{} {} {}", 7 * i + 2, 9 * i, 1 + i % 3)), "`format` weighted"),
         ("e.tns", lines(|i| format!("{} {} {}", i + 1, i + 3, i + 9)), "`format` weighted"),
+        ("e.tns", "9 9 9 5\n1 2 3 0.5\n2 3 9 2\n".into(), "the sizes and a count"),
         ("e.csv", lines(|i| format!("{i},a,b")), "counts the lines"),
         ("e.csv", lines(|i| format!("{i}.5,0.25,-{i}.1")), "tpca moments"),
         ("e.csv", "edge,node,remark\n1,2,late\n".into(), "its header"),
