@@ -116,7 +116,7 @@ type Lines<'a, T> = ArrayVec<&'a mut [T], MAX_ORDER>;
 
 /// Takes as many entries off each of `lines` as `last` has, and adds to each of them all the others.
 fn add_to_each_other<T: Element>(lines: &mut Lines<T>, last: &mut [T]) {
-    let adders: [fn(&mut Lines<T>, &mut [T]); MAX_ORDER - 1] =
+    let adders: [_; MAX_ORDER - 1] =
         [add::<T, 2>, add::<T, 3>, add::<T, 4>, add::<T, 5>, add::<T, 6>, add::<T, 7>, add::<T, 8>];
     adders[lines.len() - 1](lines, last);
 }
