@@ -26,7 +26,7 @@ pub(super) fn read_one(
     format: Option<EdgeFormat>,
     separator: Option<Separator>,
 ) -> Result<EdgeList, Cause> {
-    let (text, suffix) = (text_of(path)?, format::suffix(path));
+    let (mut text, suffix) = (text_of(path)?, format::suffix(path));
     let is_object = text.trim_ascii_start().strip_prefix(b"{").is_some_and(|rest| {
         rest.trim_ascii_start().starts_with(b"\"")
             && memchr::memmem::find(rest, b"\"incidences\"").is_some()
@@ -45,10 +45,16 @@ pub(super) fn read_one(
             && dialect.separator == Separator::Tab
         {
             dialect.separator = Separator::Space;
-            sample = dialect.sample(&text);
         } else if words().count() > WORDS_IN_A_NAME * fields().count() {
             return Err(EdgeProblem::Prose.into());
         }
+    }
+    if dialect.separator == Separator::Space {
+        // Text that was pasted from a page has no-break spaces, which look like any other.
+        for at in memchr::memmem::find_iter(&text, "\u{a0}").collect::<Vec<_>>() {
+            text[at..at + 2].fill(b' ');
+        }
+        sample = dialect.sample(&text);
     }
     let is_tensor = suffix == "tns";
     let sizes = if is_tensor { size_lines(&sample) } else { 0 };

@@ -50,6 +50,7 @@ fn the_way_edges_are_saved_changes_nothing() {
         ("e.txt.gz", "\u{feff}# made up\r\n3\t1\t2\r\n7\r\n\r\n2\t900000000 # far\r\n1\t2\t3\r\n"),
         ("e.csv", "node 1;node 2;node 3\r3;1;2\r7;;\r2;900000000;\r1;2;3\r;;\r"),
         ("e.csv", "Meetings of May\n\"3\", \"1\", \"2\"\n7.0\n2.0, 9.0e+08\n1,2,3\n"),
+        ("e.txt", "3\u{a0}1 2\n7\n2\u{a0}900000000\n1 2 3"),
         ("e.txt", "[3, 1, 2]\n[7]\n[2, 900000000]\n[1, 2, 3]\n"),
         ("e.csv", "edge_id,node_id\na,3\nb,7\na,1\nc,2\nc,900000000\na,2\nd,1\nd,2\nd,3\n"),
         ("e.tsv", "Node\tEdge\n3\t1\n1\t1\n2\t1\n7\t2\n2\t3\n900000000\t3\n1\t4\n2\t4\n3\t4\n"),
