@@ -37,7 +37,8 @@ pub(crate) fn scratch_folder() -> PathBuf {
 mod unix {
     use std::{fs::File, io, mem, os::unix::fs::MetadataExt, path::Path, ptr};
 
-    use libc::{RLIM_INFINITY, RLIMIT_AS, RLIMIT_DATA, SIG_IGN, SIGHUP, SIGINT, SIGTERM, SIGUSR1};
+    use libc::{SIG_IGN, SIGHUP, SIGINT, SIGTERM, SIGUSR1};
+    use rustix::process::{Resource, getrlimit};
 
     /// Under `nohup` a hang-up is ignored, and stays so.
     pub(super) fn stop_signals() -> impl Iterator<Item = i32> {
@@ -51,13 +52,7 @@ mod unix {
 
     /// The bytes that `ulimit -v` and `ulimit -d` let this process map.
     pub(crate) fn address_space() -> Option<u64> {
-        let limit = |resource| {
-            let mut limit = libc::rlimit { rlim_cur: RLIM_INFINITY, rlim_max: RLIM_INFINITY };
-            // SAFETY: the call only writes to `limit`, and leaves it as it is if it fails.
-            unsafe { libc::getrlimit(resource, &mut limit) };
-            (limit.rlim_cur != RLIM_INFINITY).then_some(limit.rlim_cur)
-        };
-        [RLIMIT_AS, RLIMIT_DATA].into_iter().filter_map(limit).min()
+        [Resource::As, Resource::Data].into_iter().filter_map(|kind| getrlimit(kind).current).min()
     }
 
     /// Whether `path` still names the open `file`.
