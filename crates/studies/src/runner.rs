@@ -159,9 +159,8 @@ impl<'a> Runner<'a> {
         let done: Vec<_> = batches.iter().map(|batch| self.done(batch)).collect();
         self.pace.begin(batches, done.iter().copied());
         let pending: Vec<_> = (0..batches.len()).filter(|&j| done[j] < batches[j].trials).collect();
-        let alike = |&a: &usize, &b: &usize| {
-            batches[a].shape == batches[b].shape && placements[a].groups == placements[b].groups
-        };
+        let needs = |j: usize| (batches[j].shape, batches[j].storage(None), placements[j].groups);
+        let alike = |&a: &usize, &b: &usize| needs(a) == needs(b);
         for stretch in pending.chunk_by(alike) {
             let tightest = stretch.iter().map(|&j| placements[j]).min_by_key(|p| p.most_threads);
             self.run_stretch(batches, stretch, tightest.expect("a stretch is not empty"))?;
@@ -181,8 +180,7 @@ impl<'a> Runner<'a> {
         let group_number = ranks.rank() * placement.groups / ranks.size();
         let split = (placement.groups < ranks.size()).then(|| ranks.split(group_number));
         let group = split.as_deref().unwrap_or(&Alone);
-        let precision = batches[stretch[0]].design.precision;
-        let storage = Storage { precision, memory_limit: self.memory_limit, ..Storage::default() };
+        let storage = batches[stretch[0]].storage(self.memory_limit);
         let mut worker = Worker::new(&storage, group);
 
         self.pace.queue(stretch, placement);

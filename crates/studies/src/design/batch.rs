@@ -5,10 +5,10 @@ use std::sync::OnceLock;
 use nalgebra::DMatrix;
 use power_iter::{Settings, Shift, Until};
 use spiked_model::{Key, paper_functional};
-use tensor_core::{Shape, Vectors, dot, largest_magnitude, normalize};
+use tensor_core::{Shape, Storage, Vectors, dot, largest_magnitude, normalize};
 
 use super::{cost::Cost, grid::bits};
-use crate::{Cell, Design, Engine, Error, Init, error::require};
+use crate::{Cell, Design, Engine, Error, Init, Method, error::require};
 
 /// Up to here, χ²(n) has ten digits left for its fluctuation.
 const MAX_N: u64 = 1_000_000_000_000;
@@ -106,6 +106,13 @@ impl<'a> Batch<'a> {
 
     pub(crate) fn engine(&self) -> Engine {
         engine_for(self.shape)
+    }
+
+    /// How its tensors are stored. Only a fit reads a rough copy.
+    pub(crate) fn storage(&self, memory_limit: Option<u64>) -> Storage {
+        let (precision, rough_copy) =
+            (self.design.precision, self.cell.variant.method == Method::Fit);
+        Storage { precision, memory_limit, rough_copy, ..Storage::default() }
     }
 
     pub(crate) fn cost(&self) -> Cost<'a> {

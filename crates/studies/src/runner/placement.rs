@@ -1,9 +1,9 @@
 //! How ranks and threads divide themselves among trials.
 
-use tensor_core::{Layout, Storage};
+use tensor_core::Layout;
 
 use crate::{
-    Error, Method,
+    Error,
     design::batch::Batch,
     error::{refuse, require},
 };
@@ -45,15 +45,14 @@ impl Placement {
             let most_threads = Some(fitting(trial_bytes));
             return Ok(Self { groups: ranks, most_threads, trial_bytes, layout: None });
         };
-        let storage =
-            Storage { precision: batch.design.precision, memory_limit, ..Storage::default() };
+        let storage = batch.storage(memory_limit);
         let plan = |ranks| Layout::plan(shape, &storage, ranks).map_err(|error| refuse("n", error));
         let groups = (ranks / plan(ranks)?.ranks_to_hold_all).max(1);
         let layout = plan(ranks / groups)?;
         let whole = layout.row_bytes.saturating_mul(shape.n() as u64);
         let is_small = layout.ranks_to_hold_all == 1 && whole <= SMALL_TENSOR;
-        let is_copied = layout.rough_copy && batch.cell.variant.method == Method::Fit;
-        let whole = whole + if is_copied { whole / storage.precision.bytes() as u64 } else { 0 };
+        let whole =
+            whole + if layout.rough_copy { whole / storage.precision.bytes() as u64 } else { 0 };
         Ok(Self {
             groups,
             most_threads: is_small.then(|| fitting(whole).max(1)),

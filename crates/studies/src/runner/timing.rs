@@ -167,7 +167,7 @@ impl Sample {
             }
         }
         let twin = Batch::new(&design, cell, 0, SAMPLED_TRIALS)?;
-        let storage = Storage { precision: design.precision, ..Storage::default() };
+        let storage = twin.storage(None);
         let (started, mut trials) = (Instant::now(), 0.0);
         let has_time = |_: &u64| started.elapsed().as_secs_f64() < FITTING_SECONDS;
         let numbers = (0..1).chain((1..SAMPLED_TRIALS).take_while(has_time));
