@@ -11,7 +11,7 @@ use tensor_core::share;
 
 pub(crate) use self::{
     block::{Block, Panel},
-    lines::{LANES, Line, Sums, accumulate, combine, flat, panels_of},
+    lines::{HalfLine, LANES, Lanes, Line, Sums, accumulate, combine, flat, panels_of},
 };
 
 /// A sum is split in at most this many parts.

@@ -11,6 +11,8 @@ mod memberships;
 mod model;
 mod pairs;
 mod spectrum;
+mod spikes;
+mod support;
 mod triples;
 
 use inference::Interval;
@@ -18,8 +20,9 @@ use serde::Serialize;
 use tensor_core::Key;
 
 use self::{
+    floor::Heights,
     hypergraph::Edges,
-    memberships::{Nodes, project_on_simplex},
+    memberships::Nodes,
     model::Model,
     spectrum::{Eigenpairs, Second, clearest_gap, eigenpairs},
 };
@@ -32,7 +35,8 @@ use crate::{Error, Run, Settings, reweighting::Replicates};
 /// The groups of a hypergraph, the largest first.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Groups {
-    /// Each group's share of the edges. Without replicates, only the estimates are numbers.
+    /// Each group's share of the edges. They add up to less than 1 if some edges lie in none. Without
+    /// replicates, only the estimates are numbers.
     pub shares: Vec<Interval>,
     /// The groups of each node.
     pub memberships: Memberships,
@@ -40,8 +44,8 @@ pub struct Groups {
     pub degrees: Vec<f64>,
     /// What the number of groups rests on.
     pub spectrum: Spectrum,
-    /// Whether edges of three or more fix how far the groups overlap. If not, the groups are as
-    /// separate as the pairs allow.
+    /// Whether edges of three or more fix how far the groups overlap. If not, those that have
+    /// too few are as separate as the pairs allow.
     pub overlap_identified: bool,
     /// Whether the eigenvectors and the spikes reached their tolerances.
     pub converged: bool,
@@ -56,6 +60,8 @@ pub struct Spectrum {
     pub floor: f64,
     /// How many eigenvalues were seen above the floor.
     pub above_floor: usize,
+    /// How many of their groups rest on too few edges to be reported.
+    pub unsupported: usize,
     /// Whether the search went on until no more rose above it.
     pub counted_all: bool,
     /// The number of groups after which the eigenvalues fall by the largest factor.
@@ -77,14 +83,14 @@ pub fn fit(hypergraph: &Hypergraph, settings: &Settings, run: &mut Run) -> Resul
         return Err(Error::TooManyGroups { asked, most: edges.nodes - 1 });
     }
     let (key, mut second) = (Key::new(settings.seed), Second::new(&edges));
-    let floor = floor::floor(&second, key, run)?;
+    let Heights { usual, floor } = floor::heights(&second, key, run)?;
     let pairs = eigenpairs(&mut second, spectrum::TOLERANCE * floor, floor, settings, key, run)?;
-    let Eigenpairs { rank, above, ref values, .. } = pairs;
+    let Eigenpairs { rank, above, unfilled: ref values, .. } = pairs;
     let most = pairs.positive();
     if most < rank {
         return Err(Error::TooManyGroups { asked: rank, most });
     }
-    let spectrum = Spectrum {
+    let mut spectrum = Spectrum {
         clearest_gap: clearest_gap(
             &values[..values.len().min(rank.max(settings.max_rank) + 1)],
             floor,
@@ -92,9 +98,19 @@ pub fn fit(hypergraph: &Hypergraph, settings: &Settings, run: &mut Run) -> Resul
         eigenvalues: values.clone(),
         floor,
         above_floor: above,
+        unsupported: 0,
         counted_all: settings.rank.is_none() && above <= settings.max_rank,
     };
-    let model = Model::fit(&second, pairs, key, run)?;
+    let mut model = Model::fit(&second, pairs, key, run)?;
+    if rank == 1 {
+        model.report(&[]);
+    } else if settings.rank.is_none() {
+        let assured = support::assured_eigenvalues(&second, &model.degrees, &model.shares);
+        let supported: Vec<usize> = (0..rank).filter(|&c| assured[c] > usual).collect();
+        spectrum.unsupported = rank - supported.len().max(1);
+        model.report(&supported);
+    }
+    let rank = model.shares.len();
 
     let (mut variances, mut share_variances) = (None, vec![f64::NAN; rank]);
     let mut biases = vec![0.0; rank];
@@ -120,8 +136,7 @@ pub fn fit(hypergraph: &Hypergraph, settings: &Settings, run: &mut Run) -> Resul
         quantile = replicates.quantile(settings.level);
     }
 
-    let mut shares = model.shares.clone();
-    project_on_simplex(&mut shares);
+    let shares = &model.shares;
     let intervals =
         shares.iter().zip(share_variances).zip(biases).map(|((&estimate, variance), bias)| {
             let (se, reach) = (variance.sqrt(), quantile * variance.sqrt());

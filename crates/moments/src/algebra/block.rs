@@ -8,34 +8,34 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 use tensor_core::Instructions;
 
-use super::{LANES, Line, Sums, accumulate, combine, flat, panels_of, sum_in_order};
+use super::{LANES, Lanes, Line, Sums, accumulate, combine, flat, panels_of, sum_in_order};
 
 /// The rows that a thread takes at once.
 const CHUNK: usize = 2048;
-/// The lines in a huge page.
-const HUGE_PAGE: usize = 1 << 15;
+/// The bytes in a huge page.
+const HUGE_PAGE: usize = 1 << 21;
 
-/// Sixteen columns, a line for each row.
-pub(crate) enum Panel {
-    Small(Vec<Line>),
+/// A few columns, a line for each row.
+pub(crate) enum Panel<L = Line> {
+    Small(Vec<L>),
     /// In huge pages, since edges visit their nodes' lines in no order.
     Mapped(MmapMut),
 }
 
-impl Panel {
+impl<L: Lanes> Panel<L> {
     pub(crate) fn zeros(rows: usize) -> Self {
-        if rows >= HUGE_PAGE
-            && let Ok(map) = MmapMut::map_anon(rows * size_of::<Line>())
+        if rows * size_of::<L>() >= HUGE_PAGE
+            && let Ok(map) = MmapMut::map_anon(rows * size_of::<L>())
         {
             #[cfg(target_os = "linux")]
             let _ = map.advise(memmap2::Advice::HugePage);
             return Self::Mapped(map);
         }
-        Self::Small(vec![Line::ZERO; rows])
+        Self::Small(vec![L::ZERO; rows])
     }
 
     /// Replaces each line with a function of its row's number and itself.
-    pub(crate) fn update(&mut self, new: impl Fn(usize, Line) -> Line + Sync) {
+    pub(crate) fn update(&mut self, new: impl Fn(usize, L) -> L + Sync) {
         self.par_chunks_mut(CHUNK).enumerate().for_each(|(chunk, lines)| {
             Instructions::best().run(
                 #[inline(always)]
@@ -49,7 +49,7 @@ impl Panel {
     }
 
     /// For each lane, the sum over the rows of `term`.
-    pub(crate) fn sum(rows: usize, term: impl Fn(usize) -> Line + Sync) -> DMatrix<f64> {
+    pub(crate) fn sum(rows: usize, term: impl Fn(usize) -> L + Sync) -> DMatrix<f64> {
         sum_in_order(rows, CHUNK, |range| {
             let mut sums = [0.0; LANES];
             Instructions::best().run(
@@ -65,11 +65,11 @@ impl Panel {
     }
 }
 
-impl Deref for Panel {
-    type Target = [Line];
+impl<L: Lanes> Deref for Panel<L> {
+    type Target = [L];
 
     #[inline(always)]
-    fn deref(&self) -> &[Line] {
+    fn deref(&self) -> &[L] {
         match self {
             Self::Small(lines) => lines,
             Self::Mapped(map) => cast_slice(map),
@@ -77,8 +77,8 @@ impl Deref for Panel {
     }
 }
 
-impl DerefMut for Panel {
-    fn deref_mut(&mut self) -> &mut [Line] {
+impl<L: Lanes> DerefMut for Panel<L> {
+    fn deref_mut(&mut self) -> &mut [L] {
         match self {
             Self::Small(lines) => lines,
             Self::Mapped(map) => cast_slice_mut(map),

@@ -16,74 +16,78 @@ const REGISTERS: usize = 8;
 /// The rows that are summed in single precision.
 const STRETCH: usize = 128;
 
-#[derive(Debug, Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-pub(crate) struct Line(pub(crate) [f32; LANES]);
+/// Some numbers of one row, which are added and multiplied side by side.
+pub(crate) trait Lanes:
+    Pod + Send + Sync + Add<Output = Self> + Sub<Output = Self> + Mul<f32, Output = Self> + AddAssign
+{
+    const ZERO: Self;
 
-impl Line {
-    pub(crate) const ZERO: Self = Self([0.0; LANES]);
+    /// Adds each lane to its own sum.
+    fn add_to(self, sums: &mut [f64; LANES]);
+}
 
-    #[inline(always)]
-    pub(crate) fn from_fn(lane: impl Fn(usize) -> f64) -> Self {
-        Self(std::array::from_fn(|l| lane(l) as f32))
-    }
+macro_rules! lanes {
+    ($name:ident, $count:expr, $bytes:literal) => {
+        #[derive(Debug, Clone, Copy, Pod, Zeroable)]
+        #[repr(C, align($bytes))]
+        pub(crate) struct $name(pub(crate) [f32; $count]);
 
-    #[inline(always)]
-    fn with(mut self, other: Self, operation: impl Fn(f32, f32) -> f32) -> Self {
-        for lane in 0..LANES {
-            self.0[lane] = operation(self.0[lane], other.0[lane]);
+        impl $name {
+            #[inline(always)]
+            pub(crate) fn from_fn(lane: impl Fn(usize) -> f64) -> Self {
+                Self(std::array::from_fn(|l| lane(l) as f32))
+            }
+
+            #[inline(always)]
+            fn with(mut self, other: Self, operation: impl Fn(f32, f32) -> f32) -> Self {
+                for lane in 0..$count {
+                    self.0[lane] = operation(self.0[lane], other.0[lane]);
+                }
+                self
+            }
         }
-        self
-    }
 
-    #[inline(always)]
-    pub(crate) fn add_to(self, sums: &mut [f64; LANES]) {
-        sums.iter_mut().zip(self.0).for_each(|(sum, x)| *sum += f64::from(x));
-    }
+        impl Lanes for $name {
+            const ZERO: Self = Self([0.0; $count]);
+
+            #[inline(always)]
+            fn add_to(self, sums: &mut [f64; LANES]) {
+                sums.iter_mut().zip(self.0).for_each(|(sum, x)| *sum += f64::from(x));
+            }
+        }
+
+        lanes!($name: Add::add, Sub::sub, Mul::mul);
+
+        impl Mul<f32> for $name {
+            type Output = Self;
+
+            #[inline(always)]
+            fn mul(self, factor: f32) -> Self {
+                self * Self([factor; $count])
+            }
+        }
+
+        impl AddAssign for $name {
+            #[inline(always)]
+            fn add_assign(&mut self, other: Self) {
+                *self = *self + other;
+            }
+        }
+    };
+    ($name:ident: $($operator:ident::$method:ident),*) => {$(
+        impl $operator for $name {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                self.with(other, f32::$method)
+            }
+        }
+    )*};
 }
 
-impl Add for Line {
-    type Output = Self;
-
-    #[inline(always)]
-    fn add(self, other: Self) -> Self {
-        self.with(other, f32::add)
-    }
-}
-
-impl Sub for Line {
-    type Output = Self;
-
-    #[inline(always)]
-    fn sub(self, other: Self) -> Self {
-        self.with(other, f32::sub)
-    }
-}
-
-impl Mul for Line {
-    type Output = Self;
-
-    #[inline(always)]
-    fn mul(self, other: Self) -> Self {
-        self.with(other, f32::mul)
-    }
-}
-
-impl Mul<f32> for Line {
-    type Output = Self;
-
-    #[inline(always)]
-    fn mul(self, factor: f32) -> Self {
-        self * Self([factor; LANES])
-    }
-}
-
-impl AddAssign for Line {
-    #[inline(always)]
-    fn add_assign(&mut self, other: Self) {
-        *self = *self + other;
-    }
-}
+lanes!(Line, LANES, 64);
+lanes!(HalfLine, LANES / 2, 32);
 
 pub(crate) fn flat(lines: &[Line]) -> &[f32] {
     cast_slice(lines)

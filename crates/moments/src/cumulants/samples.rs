@@ -6,7 +6,9 @@ use tensor_core::{Instructions, Key};
 
 use super::table::{STRETCH, Table, Whitening, stretches};
 use crate::{
-    algebra::{LANES, Line, Sums, accumulate, combine, inverse_root, panels_of, sum_in_order},
+    algebra::{
+        LANES, Lanes, Line, Sums, accumulate, combine, inverse_root, panels_of, sum_in_order,
+    },
     reweighting::Signs,
 };
 

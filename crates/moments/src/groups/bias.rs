@@ -22,16 +22,16 @@ pub(super) fn of_shares(
     key: Key,
     run: &mut Run,
 ) -> Result<Vec<f64>, Error> {
-    let (edges, rank) = (second.edges, model.shares.len());
+    let (edges, rank) = (second.edges, model.rank());
     let (signs, deviations) = (Signs::new(key, 1, edges.weights.len()), edges.deviations());
     let settings = Settings { rank: Some(rank), ..Settings::default() };
-    let (mut half, mut biases) = (edges.clone(), vec![0.0; rank]);
+    let (mut half, mut biases) = (edges.clone(), vec![0.0; model.shares.len()]);
     for side in [1.0, -1.0] {
         for (edge, weight) in half.weights.iter_mut().enumerate() {
             *weight = (edges.weights[edge] + side * signs.of(edge) * deviations[edge]).max(0.0);
         }
         // The groups that a half cannot show have no share in it.
-        let mut shares = vec![0.0; rank];
+        let mut shares = vec![0.0; biases.len()];
         let mut moment = Second::new(&half);
         if moment.degrees.iter().any(|&degree| degree > 0.0) {
             let mut pairs = eigenpairs(&mut moment, ROUGH * floor, floor, &settings, key, run)?;

@@ -1,8 +1,9 @@
 //! Edges as they are given, and as the passes want them.
 
+use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-use crate::Error;
+use crate::{Error, algebra::sum_in_order};
 
 /// A batch holds about this many members.
 const BATCH: usize = 1024;
@@ -105,34 +106,41 @@ impl Edges {
         let mut keys: Vec<u128> = (0..given.ends.len()).into_par_iter().map(key).collect();
         keys.par_sort_unstable();
 
-        let mut members = Vec::with_capacity(sorted.len());
+        // Only neighbours with the same size, first node and hash need to be compared.
         let (mut weights, mut batches) = (Vec::with_capacity(keys.len()), Vec::<Batch>::new());
-        // Fetched a stretch at a time, so that the misses of the cache overlap.
-        let mut stretch = Vec::new();
-        for keys in keys.chunks(256) {
-            let edges = keys.iter().map(|&key| key as u32 as usize);
-            stretch.extend(edges.map(|edge| (given.edge(edge), given.weight(edge))));
-            stretch.iter().for_each(|(edge, _)| tensor_core::prefetch_line(edge.as_ptr()));
-            for (edge, weight) in stretch.drain(..) {
-                let size = edge.len();
-                if size == 0 || weight == 0.0 {
-                    continue;
-                }
-                match batches.last_mut().filter(|batch| batch.size == size) {
-                    Some(_) if members.iter().rev().zip(edge.iter().rev()).all(|(a, b)| a == b) => {
-                        *weights.last_mut().expect("a batch has an edge") += weight;
-                        continue;
-                    }
-                    Some(batch) if batch.count * size < BATCH => batch.count += 1,
-                    _ => {
-                        let (first_edge, first_member) = (weights.len(), members.len());
-                        batches.push(Batch { size, count: 1, first_edge, first_member });
-                    }
-                }
-                members.extend_from_slice(edge);
-                weights.push(weight);
+        let (mut distinct, mut last, mut total) = (Vec::with_capacity(keys.len()), 0, 0);
+        for key in keys {
+            let (size, edge) = ((key >> 96) as usize, key as u32 as usize);
+            let weight = given.weight(edge);
+            if size == 0 || weight == 0.0 {
+                continue;
             }
+            if key >> 32 == last >> 32 && given.edge(edge) == given.edge(last as u32 as usize) {
+                *weights.last_mut().expect("the last edge was kept") += weight;
+                continue;
+            }
+            match batches.last_mut() {
+                Some(batch) if batch.size == size && batch.count * size < BATCH => batch.count += 1,
+                _ => batches.push(Batch {
+                    size,
+                    count: 1,
+                    first_edge: weights.len(),
+                    first_member: total,
+                }),
+            }
+            distinct.push(edge as u32);
+            weights.push(weight);
+            (last, total) = (key, total + size);
         }
+        let mut members = vec![0; total];
+        by_batch(&batches, &mut members).for_each(|(batch, members)| {
+            // The starts are looked up first, so that the misses of the cache overlap.
+            let edges = distinct[batch.first_edge..][..batch.count].iter();
+            let edges: Vec<_> = edges.map(|&edge| given.edge(edge as usize)).collect();
+            edges.iter().for_each(|edge| tensor_core::prefetch_line(edge.as_ptr()));
+            let places = members.chunks_exact_mut(batch.size);
+            places.zip(edges).for_each(|(place, edge)| place.copy_from_slice(edge));
+        });
 
         let unit = weights.iter().map(|weight| weight / weights.len() as f64).sum::<f64>();
         let mut edges = Self {
@@ -147,7 +155,8 @@ impl Edges {
         if edges.iter().all(|(_, edge)| edge.first() == edge.last()) {
             return Err(Error::NoPairs);
         }
-        let repeats = edges.iter().any(|(_, edge)| edge.array_windows().any(|[a, b]| a == b));
+        let repeats = |(_, edge): (usize, &[u32])| edge.array_windows().any(|[a, b]| a == b);
+        let repeats = edges.batches.par_iter().any(|batch| edges.of(batch).any(repeats));
         edges.repeats_nodes = repeats;
         Ok(edges)
     }
@@ -157,6 +166,12 @@ impl Edges {
     pub(super) fn of(&self, batch: &Batch) -> impl Iterator<Item = (usize, &[u32])> {
         let members = &self.members[batch.first_member..][..batch.count * batch.size];
         (batch.first_edge..).zip(members.chunks_exact(batch.size))
+    }
+
+    /// The members of the edge at some `place` of a batch.
+    #[inline(always)]
+    pub(super) fn in_batch(&self, batch: &Batch, place: usize) -> &[u32] {
+        &self.members[batch.first_member + place * batch.size..][..batch.size]
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (usize, &[u32])> {
@@ -172,7 +187,7 @@ impl Edges {
     pub(super) fn deviations(&self) -> Vec<f32> {
         let deviation = |&weight: &f32| (f64::from(weight) / self.unit).sqrt() as f32;
         if self.are_counts {
-            self.weights.iter().map(deviation).collect()
+            self.weights.par_iter().with_min_len(1 << 14).map(deviation).collect()
         } else {
             self.weights.clone()
         }
@@ -181,19 +196,34 @@ impl Edges {
     /// For each node, the sum over its edges of `weight(edge)` times `factor(size)`.
     pub(super) fn node_sums(
         &self,
-        weight: impl Fn(usize) -> f32,
-        factor: impl Fn(usize) -> f64,
+        weight: impl Fn(usize) -> f32 + Sync,
+        factor: impl Fn(usize) -> f64 + Sync,
     ) -> Vec<f64> {
-        let mut sums = vec![0.0; self.nodes];
-        for batch in self.batches.iter().filter(|batch| factor(batch.size) != 0.0) {
-            let factor = factor(batch.size);
-            for (edge, members) in self.of(batch) {
-                let term = factor * f64::from(weight(edge));
-                members.iter().for_each(|&node| sums[node as usize] += term);
+        // Each part has a sum for every node, so it must have several members for each.
+        let sums = sum_in_order(self.batches.len(), (4 * self.nodes / BATCH).max(64), |part| {
+            let mut sums = vec![0.0; self.nodes];
+            for batch in self.batches[part].iter().filter(|batch| factor(batch.size) != 0.0) {
+                let factor = factor(batch.size);
+                for (edge, members) in self.of(batch) {
+                    let term = factor * f64::from(weight(edge));
+                    members.iter().for_each(|&node| sums[node as usize] += term);
+                }
             }
-        }
-        sums
+            DMatrix::from_vec(self.nodes, 1, sums)
+        });
+        sums.data.into()
     }
+}
+
+/// Each of all the `batches`, with its part of some `values`, of which there is one for each member.
+pub(super) fn by_batch<'a, T: Send>(
+    batches: &'a [Batch],
+    mut values: &'a mut [T],
+) -> impl ParallelIterator<Item = (&'a Batch, &'a mut [T])> {
+    let split = |batch: &'a Batch| {
+        (batch, values.split_off_mut(..batch.count * batch.size).expect("a member has a value"))
+    };
+    batches.iter().map(split).collect::<Vec<_>>().into_par_iter().with_min_len(16)
 }
 
 /// Sorts within each edge. `members` begins at `offset`.

@@ -21,7 +21,7 @@ pub struct Memberships {
     variances: Option<Vec<f32>>,
     /// The number of independent edges behind each node's estimates.
     evidence: Vec<f64>,
-    /// The groups' shares of the edges.
+    /// The groups' shares of the edges that lie in any.
     shares: Vec<f64>,
     quantile: f64,
     /// The reach of a one-sided bound, over that of an interval.
@@ -63,16 +63,18 @@ impl Memberships {
     pub(super) fn new(
         degrees: &Block,
         nodes: &Nodes,
-        shares: Vec<f64>,
+        shares: &[f64],
         variances: Option<Vec<f32>>,
         (level, quantile): (Level, f64),
     ) -> Self {
+        let total: f64 = shares.iter().sum();
+        let shares: Vec<f64> = shares.iter().map(|share| share / total).collect();
         let mut estimates = Vectors::zeros(degrees.columns, degrees.rows());
         let rows = estimates.as_flat_mut().par_chunks_mut(degrees.columns).with_min_len(1024);
         let evidence = rows.enumerate().map(|(node, row)| {
             degrees.row(node, row);
             let (fitted, degree) = (row.iter().sum::<f64>(), nodes.degrees[node]);
-            let explained = (UNEXPLAINED * fitted * f64::from(nodes.masses[node])).min(degree);
+            let explained = explained(fitted * f64::from(nodes.masses[node]), degree);
             if explained <= degree * f64::from(f32::EPSILON) {
                 row.copy_from_slice(&shares);
                 return 0.0;
@@ -263,6 +265,11 @@ impl Memberships {
         let edges = (0..edges.ends.len()).into_par_iter().with_min_len(256);
         edges.map_init(|| priors.clone(), judge).collect()
     }
+}
+
+/// The part of a node's `degree` that lies where the groups reach, if they give it a `fitted` one.
+pub(super) fn explained(fitted: f64, degree: f64) -> f64 {
+    (UNEXPLAINED * fitted).clamp(0.0, degree)
 }
 
 fn first_largest<T: PartialOrd>(values: &[T]) -> usize {

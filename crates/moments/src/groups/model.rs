@@ -4,28 +4,28 @@
 //! lies along group c's law, and A_ic Σ_j A_jc is node i's expected degree in that group.
 
 use nalgebra::DMatrix;
-use power_iter::{Until, columns};
-use tensor_core::{Key, Vectors};
+use power_iter::Until;
+use tensor_core::Key;
 
 use super::{
+    memberships::{explained, project_on_simplex},
     pairs::Scatter,
     spectrum::{Eigenpairs, Second},
-    triples::{Cells, contract, node_moment, third_moment},
+    spikes::Third,
+    triples::{Cells, third_moment},
 };
 use crate::{
-    Error, Run, Stage,
-    algebra::{Block, LANES, Line, Panel, eigen, nearest_orthonormal, scale_columns},
-    frame::{Contraction, fit_frame, new_limits},
+    Error, Run,
+    algebra::{
+        Block, LANES, Lanes, Line, Panel, eigen, nearest_orthonormal, scale_columns, sum_in_order,
+    },
+    frame::{Contraction, fit_frame},
     reweighting::Signs,
 };
 
 /// Eigenvectors above the floor that are left out of the fit can still mix into it. So many of them
 /// are followed exactly.
 const GUARDS: usize = 6;
-/// The triples fix the spikes if they have this many members for each entry of Q.
-const MEMBERS_PER_ENTRY: f64 = 30.0;
-/// The spikes are fitted far more finely than a replicate moves them.
-const FIT: Until = Until::Converged { tolerance: 1e-9, max_iterations: 1000 };
 /// A replicate's spikes stop within this share of ε times a sampling error, or after so many steps.
 const REFIT: (f64, usize) = (0.01, 100);
 /// The ε of the weights 1 + ε σ in the small matrices. The nodes' vectors are followed to first
@@ -40,8 +40,7 @@ pub(super) struct Model<'a> {
     /// The eigenvectors Z of the groups, and then those of the guards.
     basis: Block,
     values: Vec<f64>,
-    /// M₃[Z, Z, Z], if there are triples enough to fix the spikes.
-    tensor: Option<DMatrix<f64>>,
+    third: Third,
     spikes: DMatrix<f64>,
     pub(super) converged: bool,
     /// V = W Q.
@@ -51,6 +50,10 @@ pub(super) struct Model<'a> {
     /// Each node's Σ_e w_e / s.
     edge_shares: Vec<f64>,
     deviations: Vec<f32>,
+    /// The share of the edges that lie where the fitted groups reach.
+    reached: f64,
+    /// Takes the fitted groups to those that are reported. The fields below are of those.
+    reported: DMatrix<f64>,
     /// Each node's expected degree in each group, over its mass.
     pub(super) degrees: Block,
     /// Each group's share of the edges.
@@ -71,59 +74,63 @@ impl<'a> Model<'a> {
         drop(pairs.vectors);
         let whitening = scale_columns(DMatrix::identity(kept, rank), |c| values[c].sqrt().recip());
 
-        (run.observe)(Stage::Iteration)?;
-        let weight = |edge: usize| edges.weights[edge];
-        let in_triples: usize =
-            edges.at_least(3).iter().map(|batch| batch.count * batch.size).sum();
-        let has_triples = in_triples as f64 >= MEMBERS_PER_ENTRY * (rank * (rank - 1)) as f64;
-        let tensor = if has_triples {
-            third_moment(edges, &mut Scatter::parallel(edges), weight, &basis, Cells::All)
-        } else {
-            // Each member thrice: the moment that the triples would have if no groups overlapped.
-            let mut weighted = basis.times(&DMatrix::identity(kept, kept));
-            let by_degree = |i: usize, line| line * second.degrees[i] as f32;
-            weighted.panels.iter_mut().for_each(|panel| panel.update(by_degree));
-            node_moment(&basis, &weighted, Cells::All)
-        };
-        let mut operator = Contraction(3, |u: &DMatrix<f64>| {
-            (run.observe)(Stage::Iteration)?;
-            Ok(whitening.transpose() * contract(&tensor, &(&whitening * u)))
-        });
-        let mut starts = Vectors::new(rank);
-        while starts.count() < rank {
-            let limits = new_limits(&mut operator, &starts, key.with(starts.count() as u64))?;
-            limits.iter().for_each(|limit| starts.push(limit));
-        }
-        let frame = fit_frame(&mut operator, &columns(&starts), &vec![1.0; rank], FIT)?;
-
-        let edge_shares = edges.node_sums(weight, |size| 1.0 / size as f64);
+        let edge_shares = edges.node_sums(|edge| edges.weights[edge], |size| 1.0 / size as f64);
         let totals =
             [basis.column_sums(|i| second.masses[i]), basis.column_sums(|i| edge_shares[i] as f32)];
         let colouring = scale_columns(DMatrix::identity(kept, rank), |c| values[c].sqrt());
+        let sizes = &totals[0] * &colouring;
+        let (mut third, frame) = Third::fit(second, &basis, &whitening, &sizes, key, run)?;
+
         let solve = |q: &DMatrix<f64>| Solution::new(&whitening * q, &colouring * q, &totals);
         let (unordered, mut order) = (solve(&frame.vectors).shares, Vec::from_iter(0..rank));
         order.sort_by(|&a, &b| unordered[b].total_cmp(&unordered[a]));
         let spikes = frame.vectors.select_columns(&order);
-        let Solution { to_degrees, shares } = solve(&spikes);
+        third.has_triples = order.iter().map(|&c| third.has_triples[c]).collect();
+        let Solution { to_degrees, mut shares } = solve(&spikes);
+        let degrees = basis.times(&to_degrees);
+        let reached = reached(second, &degrees, &edge_shares);
+        project_on_simplex(&mut shares);
+        tensor_core::scale(&mut shares, reached);
         Ok(Self {
             second,
             whitened: basis.times(&(&whitening * &spikes)),
-            degrees: basis.times(&to_degrees),
+            degrees,
             basis,
             values,
-            tensor: has_triples.then_some(tensor),
+            third,
             spikes,
             converged: pairs.converged && frame.converged,
             totals,
             edge_shares,
             deviations: edges.deviations(),
+            reached,
+            reported: DMatrix::identity(rank, rank),
             shares,
         })
     }
 
-    /// Whether the triples fix how far the groups overlap.
+    /// The number of groups in the fit, whether or not they are reported.
+    pub(super) fn rank(&self) -> usize {
+        self.spikes.ncols()
+    }
+
+    /// Reports only these `groups`. The others stay in the fit, so that their edges distort nothing.
+    /// Fewer than two become a single group of everything.
+    pub(super) fn report(&mut self, groups: &[usize]) {
+        if groups.len() < 2 {
+            self.reported = DMatrix::repeat(self.rank(), 1, 1.0);
+            self.shares = vec![1.0];
+        } else {
+            self.reported = self.reported.select_columns(groups);
+            self.shares = groups.iter().map(|&c| self.shares[c]).collect();
+        }
+        self.degrees = self.degrees.times(&self.reported);
+    }
+
+    /// Whether the triples fix how far each reported group overlaps with the others.
     pub(super) fn has_triples(&self) -> bool {
-        self.tensor.is_some()
+        let is_reported = |c: usize| self.shares.len() > 1 && self.reported.row(c).sum() > 0.0;
+        (0..self.rank()).all(|c| self.third.has_triples[c] || !is_reported(c))
     }
 
     /// Pairs the groups with those of an `other` fit to the same nodes, the most alike first.
@@ -133,6 +140,7 @@ impl<'a> Model<'a> {
         overlaps.component_div_assign(
             &(lengths(&self.whitened) * lengths(&other.whitened).transpose()),
         );
+        let mut overlaps = self.reported.transpose() * overlaps;
         let best = |_| {
             let (own, other) = overlaps.iamax_full();
             overlaps.row_mut(own).fill(0.0);
@@ -156,7 +164,7 @@ impl<'a> Model<'a> {
 
         let mut pushes = Block::zeros(basis.rows(), kept);
         for (z, push) in basis.panels.iter().zip(&mut pushes.panels) {
-            scatter.pairs(&change, z, push, |i, sum, _| sum * masses[i].recip());
+            scatter.run(&change, z, push, |i, sum, _| sum * masses[i].recip());
         }
         let within = basis.inner(masses, &pushes);
         pushes.add_product(basis, &-&within);
@@ -171,17 +179,17 @@ impl<'a> Model<'a> {
         let whitening = scale_columns(top.clone(), |c| root(c).recip()) * &back;
         let colouring = scale_columns(top, root) * &back;
 
-        let mut spikes = self.spikes.clone();
-        if let Some(tensor) = &self.tensor {
-            let pulls = third_moment(edges, &mut scatter, change, &self.whitened, Cells::Pulls);
-            let pulls = EPSILON * &self.spikes * pulls.transpose();
-            let mut operator = Contraction(3, |u: &DMatrix<f64>| {
-                Ok(whitening.transpose() * contract(tensor, &(&whitening * u)) + &pulls)
-            });
-            let tolerance = REFIT.0 * EPSILON / (edges.weights.len() as f64).sqrt();
-            let until = Until::Converged { tolerance, max_iterations: REFIT.1 };
-            spikes = fit_frame(&mut operator, &spikes, &vec![1.0; rank], until)?.vectors;
+        let mut pulls = DMatrix::zeros(rank, rank);
+        if self.third.has_triples.contains(&true) {
+            let cells = third_moment(edges, &mut scatter, change, &self.whitened, Cells::Pulls);
+            let epsilon = |c: usize| EPSILON * f64::from(self.third.has_triples[c]);
+            pulls = scale_columns(&self.spikes * cells.transpose(), epsilon);
         }
+        let mut operator =
+            Contraction(3, |u: &DMatrix<f64>| Ok(self.third.step(&whitening, u) + &pulls));
+        let tolerance = REFIT.0 * EPSILON / (edges.weights.len() as f64).sqrt();
+        let until = Until::Converged { tolerance, max_iterations: REFIT.1 };
+        let spikes = fit_frame(&mut operator, &self.spikes, &vec![1.0; rank], until)?.vectors;
 
         let reshared = edges.node_sums(change, |size| 1.0 / size as f64);
         let padded = |row: DMatrix<f64>| EPSILON * row.resize_horizontally(kept, 0.0);
@@ -197,12 +205,14 @@ impl<'a> Model<'a> {
         };
         let old =
             Solution::new(roots(-0.5) * &self.spikes, roots(0.5) * &self.spikes, &self.totals);
-        let mut changes = basis.times(&((new.to_degrees - &old.to_degrees) / EPSILON));
-        changes.add_product(&moves, &old.to_degrees.rows(0, rank).into_owned());
+        let mut changes =
+            basis.times(&((new.to_degrees - &old.to_degrees) * &self.reported / EPSILON));
+        changes.add_product(&moves, &(old.to_degrees.rows(0, rank) * &self.reported));
         drop((moves, scatter));
 
-        let mut errors = Vec::with_capacity((basis.rows() + 1) * rank);
-        let (mut degrees, mut change) = (vec![0.0; rank], vec![0.0; rank]);
+        let count = self.shares.len();
+        let mut errors = Vec::with_capacity((basis.rows() + 1) * count);
+        let (mut degrees, mut change) = (vec![0.0; count], vec![0.0; count]);
         for node in 0..basis.rows() {
             self.degrees.row(node, &mut degrees);
             changes.row(node, &mut change);
@@ -211,7 +221,8 @@ impl<'a> Model<'a> {
             let error = |(degree, change): (&f64, &f64)| (change - degree * growth) * inverse;
             errors.extend(degrees.iter().zip(&change).map(|pair| error(pair) as f32));
         }
-        errors.extend(new.shares.iter().zip(&old.shares).map(|(a, b)| ((a - b) / EPSILON) as f32));
+        let moved = DMatrix::from_fn(1, rank, |_, c| (new.shares[c] - old.shares[c]) / EPSILON);
+        errors.extend((moved * &self.reported).iter().map(|x| (x * self.reached) as f32));
         Ok(errors)
     }
 
@@ -230,8 +241,11 @@ impl<'a> Model<'a> {
                 let r = &residual[..];
                 direction.update(|i, direction| r[i] + direction * kept);
                 let p = &direction[..];
-                self.second.apply(scatter, p, &mut image.panels[0], |i, y, _| p[i] * values - y);
+                // Only M₂ is kept out of the basis, and λ is not. What rounding leaves in the basis
+                // would otherwise be divided by zero, and it is all of the push on an isolated group.
+                self.second.apply(scatter, p, &mut image.panels[0], |_, y, _| y);
                 image.add_product(&self.basis, &-self.basis.inner(masses, &image));
+                image.panels[0].update(|i, y| p[i] * values - y);
                 let y = &image.panels[0][..];
                 let curvatures = product(p, y);
                 let goes_on = |l: usize| l < count && curvatures[l] > 0.0 && squares[l] > goals[l];
@@ -252,6 +266,22 @@ impl<'a> Model<'a> {
         let panels = pushes.panels.into_iter().zip(self.values[..rank].chunks(LANES));
         Block { panels: panels.map(solve).collect(), columns: rank }
     }
+}
+
+/// The share of the edges that lie where the groups reach, if they give the nodes these `degrees`
+/// over their masses.
+fn reached(second: &Second, degrees: &Block, edge_shares: &[f64]) -> f64 {
+    let sums = sum_in_order(degrees.rows(), 1 << 12, |nodes| {
+        let (mut row, mut sums) = (vec![0.0; degrees.columns], DMatrix::zeros(1, 2));
+        for i in nodes.filter(|&i| second.degrees[i] > 0.0) {
+            degrees.row(i, &mut row);
+            let fitted = row.iter().sum::<f64>() * f64::from(second.masses[i]);
+            sums[0] += edge_shares[i] * (explained(fitted, second.degrees[i]) / second.degrees[i]);
+            sums[1] += edge_shares[i];
+        }
+        sums
+    });
+    sums[0] / sums[1]
 }
 
 /// The groups in terms of the basis.

@@ -64,7 +64,7 @@ impl<'a> Second<'a> {
         out: &mut Panel,
         finish: impl Fn(usize, Line, Line) -> Line + Sync,
     ) {
-        scatter.pairs(
+        scatter.run(
             &|edge: usize| self.edges.weights[edge],
             x,
             out,
@@ -101,6 +101,8 @@ impl<'a> Second<'a> {
 pub(super) struct Eigenpairs {
     pub(super) vectors: Block,
     pub(super) values: Vec<f64>,
+    /// The values before the diagonal was filled, which are those that the floor is for.
+    pub(super) unfilled: Vec<f64>,
     /// How many of them make the groups.
     pub(super) rank: usize,
     /// How many are known to stand above the floor.
@@ -137,7 +139,7 @@ pub(super) fn eigenpairs(
     let mut scatter = Scatter::parallel(second.edges);
     let mut vectors = Block { panels: Vec::new(), columns: 0 };
     let (mut wanted, mut rank, mut steps) = (settings.rank.unwrap_or(1), settings.rank, 0);
-    let (mut above, mut fills) = (0, 0);
+    let (mut above, mut fills, mut unfilled) = (0, 0, Vec::new());
     for sweep in 1.. {
         if vectors.columns < nodes.min(wanted + SPARE) {
             widen(&mut vectors, (wanted + SPARE).next_multiple_of(LANES).min(nodes), second, key);
@@ -148,6 +150,7 @@ pub(super) fn eigenpairs(
         // The floor is that of the matrix as it is, so the count ends before the diagonal is filled.
         if fills == 0 {
             above = values.partition_point(|&value| value > floor);
+            unfilled.clone_from(&values);
         }
         let has_looked = steps >= patience(nodes);
         if rank.is_none() && above > settings.max_rank && has_looked {
@@ -177,7 +180,14 @@ pub(super) fn eigenpairs(
                 fills += 1;
             }
             if is_done {
-                return Ok(Eigenpairs { vectors, values, rank: wanted, above, converged });
+                return Ok(Eigenpairs {
+                    vectors,
+                    values,
+                    unfilled,
+                    rank: wanted,
+                    above,
+                    converged,
+                });
             }
         }
 

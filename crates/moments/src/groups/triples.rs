@@ -9,9 +9,9 @@ use tensor_core::Instructions;
 
 use super::{
     hypergraph::{Batch, Edges},
-    pairs::{Scatter, ask_ahead},
+    pairs::{Scatter, Terms, ask_ahead},
 };
-use crate::algebra::{Block, LANES, Line, Sums, accumulate, flat, sum_in_order};
+use crate::algebra::{Block, LANES, Lanes, Line, Sums, accumulate, flat, sum_in_order};
 
 /// The nodes whose terms are added at once.
 const TILE: usize = 256;
@@ -34,7 +34,7 @@ pub(super) fn third_moment(
     cells: Cells,
 ) -> DMatrix<f64> {
     let batches = edges.at_least(3);
-    let factor = |batch: &Batch| 1.0 / ((batch.size - 1) as f32 * (batch.size - 2) as f32);
+    let corrections = Corrections(&weight);
     let cubes = sum_in_order(batches.len(), 16, |range| {
         let mut tensor = Cube::new(v.columns, cells);
         let mut y = vec![Vec::new(); v.panels.len()];
@@ -44,7 +44,9 @@ pub(super) fn third_moment(
                 edge_sums(edges, batch, panel, y);
                 let terms = y.iter().zip(batch.first_edge..);
                 weighted.clear();
-                weighted.extend(terms.map(|(&y, edge)| y * (factor(batch) * weight(edge))));
+                weighted.extend(
+                    terms.map(|(&y, edge)| y * (corrections.factor(batch.size) * weight(edge))),
+                );
             }
             tensor.add(&slices(&y), &slices(&weighted));
         }
@@ -53,10 +55,7 @@ pub(super) fn third_moment(
 
     let mut z = Block::zeros(v.rows(), v.columns);
     for (x, z) in v.panels.iter().zip(&mut z.panels) {
-        let pass = |batch: &Batch, sums: &mut [Line]| {
-            add_corrections(edges, batch, |edge| factor(batch) * weight(edge), x, sums);
-        };
-        scatter.run(batches, pass, z, |_, sum, _| sum);
+        scatter.run(&corrections, x, z, |_, sum, _| sum);
     }
     let corrections = node_moment(v, &z, cells);
     if cells == Cells::All { symmetrize(&cubes) + corrections } else { cubes + corrections }
@@ -114,31 +113,25 @@ fn edge_sums(edges: &Edges, batch: &Batch, x: &[Line], sums: &mut Vec<Line>) {
 }
 
 /// Gives each member its edge's weight times 2 V_i - 3 y.
-fn add_corrections(
-    edges: &Edges,
-    batch: &Batch,
-    weight: impl Fn(usize) -> f32,
-    x: &[Line],
-    sums: &mut [Line],
-) {
-    Instructions::best().run(
-        #[inline(always)]
-        || {
-            let mut member = batch.first_member;
-            for (edge, members) in edges.of(batch) {
-                let mut y = Line::ZERO;
-                for &node in members {
-                    ask_ahead(edges, member, [x, sums]);
-                    y += x[node as usize];
-                    member += 1;
-                }
-                let weight = weight(edge);
-                for &node in members {
-                    sums[node as usize] += (x[node as usize] * 2.0 - y * 3.0) * weight;
-                }
-            }
-        },
-    );
+struct Corrections<F>(F);
+
+impl<F: Fn(usize) -> f32 + Sync> Terms<Line> for Corrections<F> {
+    const LEAST_SIZE: usize = 3;
+
+    #[inline(always)]
+    fn weight(&self, edge: usize) -> f32 {
+        self.0(edge)
+    }
+
+    #[inline(always)]
+    fn factor(&self, size: usize) -> f32 {
+        1.0 / ((size - 1) as f32 * (size - 2) as f32)
+    }
+
+    #[inline(always)]
+    fn term(&self, y: Line, own: Line) -> Line {
+        own * 2.0 - y * 3.0
+    }
 }
 
 /// Cells of Σ x ⊗ x ⊗ z that are being summed. Of `All`, only the rows with a ≥ b are.
@@ -229,7 +222,7 @@ mod tests {
         let (block, mut scatter) = (Block::from_matrix(&v), Scatter::serial(&edges));
         let weight = |edge: usize| edges.weights[edge] * edges.unit as f32;
         let mut image = Panel::zeros(5);
-        scatter.pairs(&weight, &block.panels[0], &mut image, |_, sum, _| sum);
+        scatter.run(&weight, &block.panels[0], &mut image, |_, sum, _| sum);
         let found = DMatrix::from_fn(5, LANES, |i, c| f64::from(image[i].0[c]));
         assert!((found - pairs.columns(0, LANES)).amax() < 1e-4);
         let all = third_moment(&edges, &mut scatter, weight, &block, Cells::All);

@@ -114,16 +114,51 @@ fn nodes_that_the_groups_do_not_reach_stay_unassigned() {
     assert_eq!(found.memberships.pair(0, 103).verdict, Verdict::Undecided);
 }
 
+/// Three broad groups, and pairs of nodes that occur only with each other, so many `times` each.
+fn with_knots(seed: u64, times: &[usize]) -> Vec<Vec<u32>> {
+    let mut edges = draw(seed, [3000, 9000, 3], 2..=5, 0.1);
+    for (&times, node) in times.iter().zip((3000..).step_by(2)) {
+        edges.extend(vec![vec![node, node + 1]; times]);
+    }
+    edges
+}
+
+#[test]
+fn groups_of_pairs_stand_beside_groups_of_triples_and_knots_are_left_out() {
+    let edges = with_knots(5, &[300, 300, 80, 8, 8, 8, 8, 7, 7]);
+    let found = find(&edges, settings(0, 20));
+    assert!(found.converged && !found.overlap_identified);
+    assert_eq!((found.count(), found.spectrum.unsupported), (6, 6));
+    for (node, times) in [(3000, 300.0), (3002, 300.0), (3004, 80.0)] {
+        let share = found.shares[found.memberships.main_group(node).unwrap()];
+        assert!(share.covers(times / edges.len() as f64) && share.high < 2.0 * share.estimate);
+        assert_eq!(found.memberships.pair(node, node + 1).verdict, Verdict::Same);
+    }
+    assert_eq!(found.memberships.pair(3000, 3002).verdict, Verdict::Different);
+    assert!((3006..3018).all(|node| found.memberships.main_group(node).is_none()));
+    assert!(found.shares[..3].iter().all(|share| share.covers(3000.0 / edges.len() as f64)));
+}
+
+#[test]
+fn a_rank_that_leaves_most_edges_out_does_not_share_them_among_its_groups() {
+    let edges = with_knots(6, &[400, 300]);
+    let found = find(&edges, Settings { rank: Some(2), ..settings(0, 0) });
+    for (share, times) in found.shares.iter().zip([400.0, 300.0]) {
+        assert!((share.estimate * edges.len() as f64 / times - 1.0).abs() < 0.02, "{share:?}");
+    }
+}
+
 #[test]
 fn neither_the_threads_nor_the_order_of_the_edges_change_a_bit() {
-    let edges = draw(3, [3000, 30_000, 5], 1..=6, 0.2);
+    let edges = draw(3, [5000, 40_000, 5], 1..=6, 0.2);
     let reversed: Vec<Vec<u32>> =
         edges.iter().rev().map(|e| e.iter().rev().copied().collect()).collect();
     let on = |threads, edges| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| find(edges, settings(0, 7)))
     };
-    assert!(on(1, &edges) == on(3, &reversed));
+    // Nine threads are more than a pass has parts, so it is also cut by nodes.
+    assert!(on(1, &edges) == on(9, &reversed));
 }
 
 #[test]
