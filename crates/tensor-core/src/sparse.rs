@@ -18,13 +18,15 @@ pub use self::loading::EntrySource;
 use self::{gram::SharedFibres, low_rank::Layers};
 use crate::{
     Amendment, Data, Distributed, Error, Examined, Indices, Info, Layout, Missing, Operator,
-    Probes, Residual, Rest, Spikes, Vectors, add_scaled, rest::Largest,
+    Probes, Residual, Rest, Spikes, Vectors, add_scaled, prefetch_line, rest::Largest,
 };
 
 /// Enough tasks for any node's threads.
 const TASKS: usize = 128;
 /// Fewer entries are not worth a task.
 const TASK_ENTRIES: usize = 1 << 13;
+/// About as many entries as are worked through while memory answers.
+const ENTRIES_AHEAD: usize = 12;
 
 /// A sparse tensor, split over ranks by its first mode so that each holds about as many entries.
 /// Loading it is collective.
@@ -65,6 +67,40 @@ struct Entry<'a> {
     mean: f64,
 }
 
+/// The entries of a slab. Their indices lead all over memory, so it asks for what later ones will need.
+struct Entries<'a> {
+    sparse: &'a Sparse,
+    slab: usize,
+    numbers: Range<usize>,
+    missing: Missing,
+    /// A table that the pass looks up, and its numbers for each index.
+    table: (&'a [f64], usize),
+}
+
+impl<'a> Iterator for Entries<'a> {
+    type Item = Entry<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Entry<'a>> {
+        let (sparse, (table, width)) = (self.sparse, self.table);
+        loop {
+            let number = self.numbers.next()?;
+            if number + ENTRIES_AHEAD < sparse.sums.len() {
+                for &j in sparse.later(number + ENTRIES_AHEAD) {
+                    prefetch_line(table.as_ptr().wrapping_add(j as usize * width));
+                    if let Some(scales) = &sparse.amendment.scales {
+                        prefetch_line(scales.as_ptr().wrapping_add(j as usize));
+                    }
+                }
+            }
+            let entry = sparse.entry(self.slab, number);
+            if !entry.is_in(self.missing) {
+                return Some(entry);
+            }
+        }
+    }
+}
+
 /// A fibre through an [`Entry`], along one of its distinct later indices.
 #[derive(Clone, Copy)]
 struct Crossing {
@@ -84,7 +120,8 @@ impl Entry<'_> {
     /// The later indices, but for the one at `place`.
     #[inline(always)]
     fn others(&self, place: usize) -> impl Iterator<Item = usize> + Clone {
-        self.later[..place].iter().chain(&self.later[place + 1..]).map(|&j| j as usize)
+        let later = self.later;
+        (0..later.len() - 1).map(move |other| later[other + usize::from(other >= place)] as usize)
     }
 
     #[inline(always)]
@@ -147,7 +184,10 @@ impl Sparse {
         let cells = orderings(later);
         let mut entry = Entry { slab, later, cells, mean: self.sums[number] / cells };
         if let Some(scales) = &self.amendment.scales {
-            entry.mean = entry.indices().fold(entry.mean, |mean, j| mean * scales[j]);
+            entry.mean *= scales[slab];
+            for &j in later {
+                entry.mean *= scales[j as usize];
+            }
         }
         entry
     }
@@ -155,8 +195,20 @@ impl Sparse {
     /// The entries of a slab, but for the `missing` ones.
     #[inline(always)]
     fn entries(&self, slab: usize, missing: Missing) -> impl Iterator<Item = Entry<'_>> {
-        let entries = self.span(slab).map(move |number| self.entry(slab, number));
-        entries.filter(move |entry| !entry.is_in(missing))
+        Entries { sparse: self, slab, numbers: self.span(slab), missing, table: (&[], 0) }
+    }
+
+    /// The same, for a pass that looks up the spikes of some `layers` at each.
+    #[inline(always)]
+    fn entries_under<'a>(&'a self, slab: usize, layers: &'a Layers) -> Entries<'a> {
+        let (missing, table) = (layers.missing, layers.table());
+        Entries { sparse: self, slab, numbers: self.span(slab), missing, table }
+    }
+
+    /// Whether a sum over the cells with a given later index is the same as that over its slab. Slabs
+    /// need no results in common, and so can go to any number of threads.
+    fn is_symmetric(&self) -> bool {
+        self.info.structure.symmetric && self.amendment.replaced.is_empty()
     }
 
     /// The number of the entry that holds a `cell` of this rank's, or else the number that it would have.
@@ -207,7 +259,7 @@ impl Sparse {
         let tasks: Vec<_> = (self.bands(2 * shared).into_iter())
             .map(|band| (left.split_off_mut(..band.len() * own).unwrap_or_default(), band))
             .collect();
-        let parts: Vec<_> = (tasks.into_par_iter().with_max_len(1))
+        let mut parts: Vec<_> = (tasks.into_par_iter().with_max_len(1))
             .map(|(owned, band)| {
                 let mut sums = vec![0.0; shared];
                 for (place, slab) in band.enumerate() {
@@ -216,11 +268,13 @@ impl Sparse {
                 sums
             })
             .collect();
-        let sums = parts.into_iter().reduce(|mut sums, part| {
-            add_scaled(&mut sums, 1.0, &part);
-            sums
+        let mut sums = parts.remove(0);
+        sums.par_chunks_mut(TASK_ENTRIES).enumerate().for_each(|(chunk, sums)| {
+            for part in &parts {
+                add_scaled(sums, 1.0, &part[chunk * TASK_ENTRIES..][..sums.len()]);
+            }
         });
-        [owned, sums.unwrap_or_default()]
+        [owned, sums]
     }
 }
 
@@ -300,7 +354,7 @@ impl Data for Sparse {
         let [largest, _] = self.by_slab([count * self.order(), 0], |slab, own, _| {
             let mut largest = Largest::new(slab, self.info.structure.symmetric, count);
             let mut products = layers.products();
-            for entry in self.entries(slab, rest.missing).filter(|entry| entry.mean != 0.0) {
+            for entry in self.entries_under(slab, &layers).filter(|entry| entry.mean != 0.0) {
                 largest
                     .offer(entry.indices().skip(1).collect(), layers.rest(&entry, &mut products));
             }

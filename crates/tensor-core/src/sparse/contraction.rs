@@ -113,17 +113,22 @@ impl Sparse {
     /// M x and Mᵀ x.
     pub(super) fn contraction_images(&self, rest: Rest, u: &[f64], x: &[f64]) -> Vectors {
         let both: Vec<[f64; 2]> = u.iter().zip(x).map(|(&u, &x)| [u, x]).collect();
-        let images = self.by_slab([1, self.n()], |slab, own, transposed| {
+        let is_symmetric = self.is_symmetric();
+        let lengths = [1, if is_symmetric { 0 } else { self.n() }];
+        let [image, transposed] = self.by_slab(lengths, |slab, own, transposed| {
             for entry in self.entries(slab, rest.missing) {
                 for fibre in entry.crossings() {
                     let others = entry.others(fibre.place);
                     let term = others.fold(fibre.cells * entry.mean, |term, j| term * both[j][0]);
                     own[0] += term * both[fibre.index][1];
-                    transposed[fibre.index] += term * x[slab];
+                    if !is_symmetric {
+                        transposed[fibre.index] += term * x[slab];
+                    }
                 }
             }
         });
-        let mut images = Vectors::from_rows(self.n(), images);
+        let transposed = if is_symmetric { &image } else { &transposed };
+        let mut images = Vectors::from_rows(self.n(), [&image, transposed]);
         for (beta, z) in rest.spikes.iter().filter(|_| self.leads) {
             let spike = Contracted::new((-beta, z), (u, 1), self.degree() - 1, rest.missing);
             spike.add_product(z, x, images.iter_mut());
@@ -148,7 +153,7 @@ impl Sparse {
                 let (later, sums) = shared.split_at_mut(self.n());
                 let mut products = layers.products();
                 let mut terms = Vec::with_capacity(self.span(slab).len() * self.degree());
-                for entry in self.entries(slab, layers.missing) {
+                for entry in self.entries_under(slab, layers) {
                     let rest = layers.rest(&entry, &mut products);
                     let excess = rest * rest - in_cell(squares, &products);
                     terms.extend(entry.crossings().map(|fibre| {

@@ -253,7 +253,7 @@ impl Sparse {
     ) {
         let (n, count, &Tensor { layers, terms, .. }) = (self.n(), xs.count(), tensor);
         let (mut products, mut weights) = (layers.products(), vec![0.0; terms.len()]);
-        for entry in self.entries(slab, layers.missing) {
+        for entry in self.entries_under(slab, layers) {
             let excess = tensor.excess(&entry, &mut products);
             for fibre in entry.crossings() {
                 let (j, held) = (fibre.index, entry.others(fibre.place).chain([slab]));

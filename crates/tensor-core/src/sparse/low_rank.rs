@@ -32,14 +32,22 @@ impl Term {
     /// The product of those `values`, one for each spike, that belong to it.
     #[inline(always)]
     pub(super) fn of(&self, values: &[f64]) -> f64 {
-        self.spikes.iter().map(|&spike| values[spike]).product()
+        let mut product = 1.0;
+        for &spike in &self.spikes {
+            product *= values[spike];
+        }
+        product
     }
 }
 
 /// The sum of some `terms` in a cell, where the spikes' vectors have these `products`.
 #[inline(always)]
 pub(super) fn in_cell(terms: &[Term], products: &[f64]) -> f64 {
-    terms.iter().map(|term| term.weight * term.of(products)).sum()
+    let mut sum = 0.0;
+    for term in terms {
+        sum += term.weight * term.of(products);
+    }
+    sum
 }
 
 /// A sum of squares over the unlisted cells, from that over `all` and over the `listed` ones, whose terms
@@ -85,6 +93,11 @@ impl<'a> Layers<'a> {
         &self.table[index * count..][..count]
     }
 
+    /// What [`at`](Self::at) looks up, and how many numbers it has for each index.
+    pub(super) fn table(&self) -> (&[f64], usize) {
+        (&self.table, self.vectors.count())
+    }
+
     /// Room for a number for each spike.
     pub(super) fn products(&self) -> Vec<f64> {
         vec![0.0; self.vectors.count()]
@@ -92,15 +105,28 @@ impl<'a> Layers<'a> {
 
     /// Writes each spike's product over some `indices`.
     #[inline(always)]
-    pub(super) fn multiply_over(&self, indices: impl Iterator<Item = usize>, products: &mut [f64]) {
-        products.fill(1.0);
-        indices.for_each(|j| multiply(products, self.at(j)));
+    pub(super) fn multiply_over(
+        &self,
+        indices: impl Iterator<Item = usize> + Clone,
+        products: &mut [f64],
+    ) {
+        let count = products.len();
+        for (spike, product) in products.iter_mut().enumerate() {
+            let mut all = 1.0;
+            for j in indices.clone() {
+                all *= self.table[j * count + spike];
+            }
+            *product = all;
+        }
     }
 
     /// R in the cells of `entry`. It leaves the spikes' `products` over all of its indices.
     #[inline(always)]
     pub(super) fn rest(&self, entry: &Entry, products: &mut [f64]) -> f64 {
-        self.multiply_over(entry.indices(), products);
+        self.multiply_over(entry.later.iter().map(|&j| j as usize), products);
+        for (product, coordinate) in products.iter_mut().zip(self.at(entry.slab)) {
+            *product *= coordinate;
+        }
         entry.mean + in_cell(&self.terms, products)
     }
 

@@ -37,13 +37,15 @@ impl Sparse {
         let fourths = layers.heaviest(layers.times(&squares, &squares));
 
         // Each sum comes as a pair: over R in the listed cells, and over L in them.
-        let [by_row, by_column] = self.by_slab([2 * count + 6, 2 * n], |slab, own, by_column| {
+        let is_symmetric = self.is_symmetric();
+        let lengths = [2 * count + 6, if is_symmetric { 0 } else { 2 * n }];
+        let [by_row, by_column] = self.by_slab(lengths, |slab, own, by_column| {
             let ((own, _), by_column) = (own.as_chunks_mut::<2>(), by_column.as_chunks_mut().0);
             let add = |sums: &mut [f64; 2], weight: f64, terms: [f64; 2]| {
                 *sums = [sums[0] + weight * terms[0], sums[1] + weight * terms[1]];
             };
             let (mut later, mut products) = (layers.products(), layers.products());
-            for entry in self.entries(slab, layers.missing) {
+            for entry in self.entries_under(slab, layers) {
                 let (rest, cells) = (layers.rest(&entry, &mut products), entry.cells);
                 let square = [rest * rest, in_cell(&layers.terms, &products).powi(2)];
                 add(&mut own[0], cells, square);
@@ -53,10 +55,12 @@ impl Sparse {
                 if entry.is_in(Missing::Repeated) {
                     *repeated += cells * square[0];
                 }
-                for &j in entry.later {
-                    add(&mut by_column[j as usize], cells / entry.later.len() as f64, square);
+                if !is_symmetric {
+                    for &j in entry.later {
+                        add(&mut by_column[j as usize], cells / entry.later.len() as f64, square);
+                    }
                 }
-                layers.multiply_over(entry.indices().skip(1), &mut later);
+                layers.multiply_over(entry.later.iter().map(|&j| j as usize), &mut later);
                 let square = [square[0], in_cell(&squares, &products)];
                 for (sums, w) in own[3..].iter_mut().zip(&later) {
                     add(sums, (cells * w).powi(2), square);
@@ -79,9 +83,13 @@ impl Sparse {
             sums.peaks[slab] = peak.max(other_fourths.sqrt()).sqrt();
             sums.repeated += repeated;
         }
-        let of_columns = self.by_column(layers, &exact);
-        for (j, [rest, spikes]) in by_column.as_chunks().0.iter().enumerate() {
-            sums.gram_diagonal[j] = rest + of_columns.beside(j, *spikes);
+        if is_symmetric {
+            sums.gram_diagonal.copy_from_slice(&sums.squares);
+        } else {
+            let of_columns = self.by_column(layers, &exact);
+            for (j, [rest, spikes]) in by_column.as_chunks().0.iter().enumerate() {
+                sums.gram_diagonal[j] = rest + of_columns.beside(j, *spikes);
+            }
         }
         let variances = sums.variances.as_flat_mut().par_chunks_mut(n);
         variances.enumerate().for_each(|(spike, variances)| {
@@ -146,9 +154,9 @@ impl Sparse {
         // Each sum comes as a pair again, and lacks the spike's factor for the slab.
         let [by_row, _] = self.by_slab([2 * count, 0], |slab, own, _| {
             let (mut later, mut products) = (layers.products(), layers.products());
-            for entry in self.entries(slab, layers.missing) {
+            for entry in self.entries_under(slab, layers) {
                 let pair = [layers.rest(&entry, &mut products).powi(3), in_cell(&cubes, &products)];
-                layers.multiply_over(entry.indices().skip(1), &mut later);
+                layers.multiply_over(entry.later.iter().map(|&j| j as usize), &mut later);
                 for (sums, w) in own.chunks_mut(2).zip(&later) {
                     add_scaled(sums, entry.cells * w, &pair);
                 }
