@@ -10,6 +10,7 @@ mod hypergraph;
 mod memberships;
 mod model;
 mod pairs;
+mod repeats;
 mod spectrum;
 mod spikes;
 mod support;
@@ -24,6 +25,7 @@ use self::{
     hypergraph::Edges,
     memberships::Nodes,
     model::Model,
+    repeats::Deviations,
     spectrum::{Eigenpairs, Second, clearest_gap, eigenpairs},
 };
 pub use self::{
@@ -83,7 +85,9 @@ pub fn fit(hypergraph: &Hypergraph, settings: &Settings, run: &mut Run) -> Resul
         return Err(Error::TooManyGroups { asked, most: edges.nodes - 1 });
     }
     let (key, mut second) = (Key::new(settings.seed), Second::new(&edges));
-    let Heights { usual, floor } = floor::heights(&second, key, run)?;
+    let Deviations { whole, for_floor } = Deviations::new(&edges, &second.degrees);
+    let Heights { usual, floor } = floor::heights(&second, &for_floor, key, run)?;
+    drop(for_floor);
     let pairs = eigenpairs(&mut second, spectrum::TOLERANCE * floor, floor, settings, key, run)?;
     let Eigenpairs { rank, above, unfilled: ref values, .. } = pairs;
     let most = pairs.positive();
@@ -105,11 +109,12 @@ pub fn fit(hypergraph: &Hypergraph, settings: &Settings, run: &mut Run) -> Resul
     if rank == 1 {
         model.report(&[]);
     } else if settings.rank.is_none() {
-        let assured = support::assured_eigenvalues(&second, &model.degrees, &model.shares);
+        let assured = support::assured_eigenvalues(&second, &whole, &model.degrees, &model.shares);
         let supported: Vec<usize> = (0..rank).filter(|&c| assured[c] > usual).collect();
         spectrum.unsupported = rank - supported.len().max(1);
         model.report(&supported);
     }
+    drop(whole);
     let rank = model.shares.len();
 
     let (mut variances, mut share_variances) = (None, vec![f64::NAN; rank]);

@@ -12,6 +12,7 @@ use tensor_core::{Key, Purpose};
 use super::{
     hypergraph::{Edges, by_batch, mix},
     pairs::{Scatter, Terms},
+    repeats::bursts,
     spectrum::Second,
 };
 use crate::{
@@ -28,8 +29,6 @@ const MANY_NODES: usize = 2048;
 const DEVIATIONS: f64 = 5.0;
 /// What Lanczos may still lack of the top eigenvalue after its few steps.
 const UNCONVERGED: f64 = 1.03;
-/// The rarest edges, as a share of all, that may stand out by their repeats alone.
-const RARE: f64 = 0.01;
 
 /// Eight signs for each value of a byte.
 static SIGNS: [HalfLine; 256] = {
@@ -55,12 +54,19 @@ pub(super) struct Heights {
     pub(super) floor: f64,
 }
 
-pub(super) fn heights(second: &Second, key: Key, run: &mut Run) -> Result<Heights, Error> {
+/// For edges whose weights have these `deviations`.
+pub(super) fn heights(
+    second: &Second,
+    deviations: &[f32],
+    key: Key,
+    run: &mut Run,
+) -> Result<Heights, Error> {
     let (edges, mut tops) = (second.edges, Vec::new());
-    let (weights, mut scatter) = (noise_weights(edges, &second.degrees), Scatter::parallel(edges));
+    let mut scatter = Scatter::parallel(edges);
+    let bursts = bursts(edges, &second.degrees);
     for round in 0..if edges.nodes > MANY_NODES { 1 } else { 2 } {
         let salt = key.with(round).stream(Purpose::Reweighting, 0).next_u64();
-        let noise = Noise { weights: &weights, signs: noise_signs(edges, &second.degrees, salt) };
+        let noise = Noise { weights: deviations, signs: noise_signs(edges, &bursts, salt) };
         tops.extend(top_eigenvalues(second, &noise, &mut scatter, key, run)?);
     }
     let draws = tops.len();
@@ -111,60 +117,36 @@ fn top_eigenvalues(
     Ok(tridiagonals.iter().map(|matrix| matrix.symmetric_eigenvalues().max()).collect())
 }
 
-/// The edges as noise.
-///
-/// Repeats are independent only as far as chance explains them. The rest, as in a file that lists
-/// each edge both ways, or a word that comes in bursts, share their signs and so raise the floor.
+/// The edges as noise. Repeats that come together share their signs, and so raise the floor.
 struct Noise<'a> {
     weights: &'a [f32],
     /// For each member, its sign in each lane.
     signs: Vec<u8>,
 }
 
-fn noise_signs(edges: &Edges, degrees: &[f64], salt: u64) -> Vec<u8> {
-    let (total, mut signs) = (degrees.iter().sum::<f64>(), vec![0; edges.members.len()]);
-    by_batch(&edges.batches, &mut signs).for_each(|(batch, signs)| {
-        for (sign, member) in signs.iter_mut().zip(batch.first_member as u64..) {
+/// In each lane, the copies of a node in an edge have one sign with the chance of its `bursts`.
+fn noise_signs(edges: &Edges, bursts: &[f32], salt: u64) -> Vec<u8> {
+    let mut signs = vec![0; edges.members.len()];
+    by_batch(&edges.batches, &mut signs).for_each(|(batch, mut signs)| {
+        let mut member = batch.first_member as u64;
+        for (sign, member) in signs.iter_mut().zip(member..) {
             *sign = mix(salt ^ member) as u8;
         }
-        for ((_, members), signs) in edges.of(batch).zip(signs.chunks_exact_mut(batch.size)) {
-            for place in (1..batch.size).filter(|&place| members[place - 1] == members[place]) {
-                let lots =
-                    1 + (batch.size as f64 * degrees[members[place] as usize] / total) as usize;
-                if place >= lots && members[place - lots] == members[place] {
-                    signs[place] = signs[place - lots];
-                }
+        let members = edges.of(batch).filter(|_| edges.repeats_nodes).map(|(_, members)| members);
+        for run in members.flat_map(|members| members.chunk_by(|a, b| a == b)) {
+            if let Some([first, copies @ ..]) = signs.split_off_mut(..run.len())
+                && !copies.is_empty()
+            {
+                let (lots, cut) =
+                    (mix(!salt ^ member).to_le_bytes(), 256.0 * bursts[run[0] as usize]);
+                let shared =
+                    lots.iter().fold(0, |bits, &lot| bits << 1 | u8::from(f32::from(lot) < cut));
+                copies.iter_mut().for_each(|sign| *sign = *first & shared | *sign & !shared);
             }
+            member += run.len() as u64;
         }
     });
     signs
-}
-
-fn noise_weights(edges: &Edges, degrees: &[f64]) -> Vec<f32> {
-    let total: f64 = degrees.iter().sum();
-    let chance = |node: u32| degrees[node as usize] / total;
-    let mut weights = edges.deviations();
-    let count = |edge: usize| f64::from(edges.weights[edge]) * edges.unit;
-    let mut repeated: Vec<f64> = (0..weights.len()).map(count).filter(|&c| c > 1.5).collect();
-    let rare = (RARE * weights.len() as f64) as usize;
-    if edges.are_counts && repeated.len() > rare {
-        let usual = *repeated.select_nth_unstable_by(rare, |a, b| b.total_cmp(a)).1;
-        for batches in edges.batches.chunk_by(|a, b| a.size == b.size) {
-            let same_size = || batches.iter().flat_map(|batch| edges.of(batch));
-            let all: f64 = same_size().map(|(edge, _)| count(edge)).sum();
-            for (edge, members) in same_size().filter(|&(edge, _)| count(edge) > 1.5) {
-                // The multinomial law of the members, were there no groups.
-                let runs = members.chunk_by(|a, b| a == b).flat_map(|run| run.iter().zip(1..));
-                let factor = |((&node, copy), place): ((&u32, u32), u32)| {
-                    chance(node) * f64::from(place) / f64::from(copy)
-                };
-                let expected = all * runs.zip(1..).map(factor).product::<f64>();
-                let together = 1.0 + (count(edge) - 1.0) / (1.0 + expected);
-                weights[edge] *= together.min(usual).sqrt() as f32;
-            }
-        }
-    }
-    weights
 }
 
 impl Terms<HalfLine> for Noise<'_> {

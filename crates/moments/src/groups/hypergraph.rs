@@ -199,16 +199,21 @@ impl Edges {
         weight: impl Fn(usize) -> f32 + Sync,
         factor: impl Fn(usize) -> f64 + Sync,
     ) -> Vec<f64> {
+        self.sum_by_node(|batch, sums| {
+            let factor = factor(batch.size);
+            for (edge, members) in self.of(batch).filter(|_| factor != 0.0) {
+                let term = factor * f64::from(weight(edge));
+                members.iter().for_each(|&node| sums[node as usize] += term);
+            }
+        })
+    }
+
+    /// Lets `add` add each batch's terms to a sum for each node.
+    pub(super) fn sum_by_node(&self, add: impl Fn(&Batch, &mut [f64]) + Sync) -> Vec<f64> {
         // Each part has a sum for every node, so it must have several members for each.
         let sums = sum_in_order(self.batches.len(), (4 * self.nodes / BATCH).max(64), |part| {
             let mut sums = vec![0.0; self.nodes];
-            for batch in self.batches[part].iter().filter(|batch| factor(batch.size) != 0.0) {
-                let factor = factor(batch.size);
-                for (edge, members) in self.of(batch) {
-                    let term = factor * f64::from(weight(edge));
-                    members.iter().for_each(|&node| sums[node as usize] += term);
-                }
-            }
+            self.batches[part].iter().for_each(|batch| add(batch, &mut sums));
             DMatrix::from_vec(self.nodes, 1, sums)
         });
         sums.data.into()

@@ -12,12 +12,16 @@ use super::{pairs::ask_ahead, spectrum::Second};
 use crate::algebra::{Block, LANES, Lanes, Line, Panel, sum_in_order};
 
 /// For each group, with these expected `degrees` over the masses and this share of the edges, the
-/// least that its eigenvalue can be taken to be.
-pub(super) fn assured_eigenvalues(second: &Second, degrees: &Block, shares: &[f64]) -> Vec<f64> {
-    let deviations = second.edges.deviations();
+/// least that its eigenvalue can be taken to be, if the edges' weights have these `deviations`.
+pub(super) fn assured_eigenvalues(
+    second: &Second,
+    deviations: &[f32],
+    degrees: &Block,
+    shares: &[f64],
+) -> Vec<f64> {
     let of_panel = |(z, shares): (&Panel, &[f64])| {
         let lengths = Panel::sum(z.len(), |i| z[i] * z[i] * second.masses[i]);
-        let sums = edge_sums(second, &deviations, z);
+        let sums = edge_sums(second, deviations, z);
         let assured = |(c, &share): (usize, &f64)| {
             let value = sums[(c, 0)] / lengths[c];
             let variance = sums[(c, 1)] - 2.0 * value * sums[(c, 2)] + value * value * sums[(c, 3)];

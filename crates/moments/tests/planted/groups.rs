@@ -114,6 +114,18 @@ fn nodes_that_the_groups_do_not_reach_stay_unassigned() {
     assert_eq!(found.memberships.pair(0, 103).verdict, Verdict::Undecided);
 }
 
+/// A hub often stands twice in an edge by chance alone, and that is no reason to raise the floor.
+#[test]
+fn a_hub_hides_no_groups() {
+    let mut edges = draw(7, [300, 6000, 3], 2..=4, 0.0);
+    let floor = find(&edges, settings(0, 0)).spectrum.floor;
+    let mut random = stream(8);
+    edges.iter_mut().flatten().filter(|_| random.random_bool(0.22)).for_each(|node| *node = 300);
+    let found = find(&edges, settings(0, 0));
+    assert_eq!(found.count(), 3);
+    assert!(found.spectrum.floor < 1.2 * floor, "{} {floor}", found.spectrum.floor);
+}
+
 /// Three broad groups, and pairs of nodes that occur only with each other, so many `times` each.
 fn with_knots(seed: u64, times: &[usize]) -> Vec<Vec<u32>> {
     let mut edges = draw(seed, [3000, 9000, 3], 2..=5, 0.1);
@@ -137,6 +149,18 @@ fn groups_of_pairs_stand_beside_groups_of_triples_and_knots_are_left_out() {
     assert_eq!(found.memberships.pair(3000, 3002).verdict, Verdict::Different);
     assert!((3006..3018).all(|node| found.memberships.main_group(node).is_none()));
     assert!(found.shares[..3].iter().all(|share| share.covers(3000.0 / edges.len() as f64)));
+}
+
+#[test]
+fn many_small_knots_hide_no_broad_groups() {
+    let mut edges = draw(9, [1500, 4000, 3], 2..=5, 0.2);
+    let floor = find(&edges, settings(0, 0)).spectrum.floor;
+    for knot in 0..50 {
+        edges.extend(vec![vec![1500 + 2 * knot, 1501 + 2 * knot]; 6 + knot as usize % 4]);
+    }
+    let found = find(&edges, settings(0, 0));
+    assert_eq!(found.count(), 3);
+    assert!(found.spectrum.floor < 1.2 * floor, "{} {floor}", found.spectrum.floor);
 }
 
 #[test]

@@ -16,8 +16,6 @@ pub struct Lanczos {
     /// The directions to avoid, the vectors already multiplied, and the next one, if there is one.
     basis: Vectors,
     avoided: usize,
-    /// How many vectors have been dropped from the basis, if only the last two are kept.
-    forgotten: Option<usize>,
     diagonal: Vec<f64>,
     off_diagonal: Vec<f64>,
 }
@@ -42,21 +40,11 @@ impl Lanczos {
     pub(crate) fn new(guess: &[f64], avoid: &Vectors) -> Self {
         let basis = Vectors::new(guess.len());
         let (diagonal, off_diagonal) = (Vec::new(), Vec::new());
-        let mut this = Self { basis, avoided: 0, forgotten: None, diagonal, off_diagonal };
+        let mut this = Self { basis, avoided: 0, diagonal, off_diagonal };
         avoid.iter().for_each(|vector| _ = this.extend(vector.to_vec()));
         this.avoided = this.basis.count();
         this.extend(guess.to_vec());
         this
-    }
-
-    /// A process that keeps only two vectors. That is enough for its [`largest`](Self::largest) value.
-    pub fn for_values(guess: &[f64]) -> Self {
-        Self { forgotten: Some(0), ..Self::new(guess, &Vectors::new(guess.len())) }
-    }
-
-    /// The largest Ritz value, which approaches the largest eigenvalue from below.
-    pub fn largest(&self) -> Option<f64> {
-        self.ritz_pairs().iter().map(|pair| pair.value).reduce(f64::max)
     }
 
     pub(crate) fn steps(&self) -> usize {
@@ -65,7 +53,7 @@ impl Lanczos {
 
     /// The vector to multiply next; `None` once the space is invariant, or the basis has no more room.
     pub fn next(&self) -> Option<&[f64]> {
-        let held = self.steps() - self.forgotten.unwrap_or(0);
+        let held = self.steps();
         let room = LEAST_ROOM.max(BASIS_VALUES / self.basis.dim().max(1));
         self.basis.iter().nth(self.avoided + held).filter(|_| held < room)
     }
@@ -86,14 +74,7 @@ impl Lanczos {
         if length <= BREAKDOWN * before {
             return 0.0;
         }
-        match &mut self.forgotten {
-            Some(forgotten) if self.basis.count() == 2 => {
-                self.basis.as_flat_mut().copy_within(vector.len().., 0);
-                self.basis[1].copy_from_slice(&vector);
-                *forgotten += 1;
-            }
-            _ => self.basis.push(&vector),
-        }
+        self.basis.push(&vector);
         length
     }
 
@@ -132,16 +113,6 @@ mod tests {
     use approx::assert_abs_diff_eq;
 
     use super::*;
-
-    #[test]
-    fn two_vectors_are_enough_for_the_largest_value() {
-        let mut lanczos = Lanczos::for_values(&[1.0; 100]);
-        for _ in 0..60 {
-            let x = lanczos.next().unwrap();
-            lanczos.absorb(x.iter().zip(-70..).map(|(x, value)| x * f64::from(value)).collect());
-        }
-        assert_abs_diff_eq!(lanczos.largest().unwrap(), 29.0, epsilon = 1e-6);
-    }
 
     #[test]
     fn it_finds_the_spectrum_outside_the_avoided_direction() {

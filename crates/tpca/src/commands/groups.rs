@@ -120,7 +120,8 @@ impl Show for Groups {
 }
 
 fn noise(result: &GroupsResult, is_given: bool) -> String {
-    let Spectrum { floor, above_floor, counted_all, clearest_gap, .. } = result.spectrum;
+    let Spectrum { floor, above_floor, unsupported, counted_all, clearest_gap, .. } =
+        result.spectrum;
     let at_least = if counted_all { "" } else { "at least " };
     let stand = if above_floor == 1 { "stands" } else { "stand" };
     let above = plural(above_floor, "eigenvalue");
@@ -128,18 +129,24 @@ fn noise(result: &GroupsResult, is_given: bool) -> String {
         format!("Noise:  {at_least}{above} {stand} above the floor of {}", number(floor, 3));
     if let Some(gap) = clearest_gap {
         text += &format!("; the clearest gap is after {gap}");
-        if gap != result.groups.len() {
+        if gap != result.groups.len() + unsupported {
             text += &format!(" (--rank {gap})");
         }
     }
     if !counted_all && !is_given {
         text += "\n        That is more than --max-rank, so only those before the gap are fitted.";
     }
+    if unsupported > 0 {
+        let (rest, are) = if unsupported == 1 { ("rests", "is") } else { ("rest", "are") };
+        text += &format!(
+            "\n        Of their groups, {unsupported} {rest} on too few edges, and {are} left out."
+        );
+    }
     text + "\n"
 }
 
 fn groups(result: &GroupsResult) -> String {
-    if result.groups.len() == 1 && result.spectrum.above_floor <= 1 {
+    if result.groups.len() == 1 && result.spectrum.above_floor <= 1 + result.spectrum.unsupported {
         return "No groups stand out: these edges cannot be told from draws of one group.\n"
             .to_owned();
     }
@@ -160,7 +167,11 @@ fn groups(result: &GroupsResult) -> String {
         0 => String::new(),
         nodes => format!("For {}, the data cannot tell a main group.\n", plural(nodes, "node")),
     };
-    format!("Found {}:\n{table}{unassigned}", plural(result.groups.len(), "group"))
+    let outside = match 1.0 - result.groups.iter().map(|group| group.share.estimate).sum::<f64>() {
+        share if share < 0.005 => String::new(),
+        share => format!("About {:.0}% of the edges lie in none of them.\n", 100.0 * share),
+    };
+    format!("Found {}:\n{table}{outside}{unassigned}", plural(result.groups.len(), "group"))
 }
 
 fn pairs(result: &GroupsResult) -> String {
@@ -190,7 +201,7 @@ fn cautions(result: &GroupsResult) -> impl Iterator<Item = &'static str> {
         ),
         (
             !result.overlap_identified,
-            "there are too few edges of three or more to tell how far the groups overlap. They\nare \
+            "some groups have too few edges of three or more to tell how far they overlap. They\nare \
              taken to be as separate as the pairs allow, and the intervals assume that.",
         ),
         (

@@ -26,7 +26,7 @@ pub(crate) fn write(result: &GroupsResult, folder: &mut Folder) -> Result<()> {
 
 fn spectrum(result: &GroupsResult) -> Panel {
     let points = || result.spectrum.eigenvalues.iter().zip(1..).map(|(&y, x)| (f64::from(x), y));
-    let fitted = result.groups.len();
+    let fitted = result.groups.len() + result.spectrum.unsupported;
     Panel::new(Axis::counting("number of groups"), Axis::linear("eigenvalue of the pairs"))
         .with([
             Series::new(Style::Markers, points().take(fitted)).label("fitted"),
