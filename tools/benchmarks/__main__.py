@@ -59,6 +59,7 @@ GROUPS: list[Callable[[Bench], Iterator[Row]]] = [
     samples.unmixing,
     samples.millions,
     samples.communities,
+    samples.baskets,
     samples.sources,
     unbounded.huge,
 ]

@@ -67,6 +67,32 @@ def edges(
     return Edges(members, lengths, picked, shares, degrees / degrees.sum(1, keepdims=True))
 
 
+def with_knots(rng: Generator, broad: Edges, knots: int) -> Edges:
+    """Adds groups of two to five nodes that occur nowhere else, most of them in very few edges.
+
+    An edge holds two or more distinct nodes of its knot.
+    """
+    nodes, groups = broad.memberships.shape
+    widths, counts = rng.integers(2, 6, knots), np.minimum(rng.zipf(1.7, knots), 300)
+    firsts, picked = nodes + np.cumsum(widths) - widths, np.repeat(np.arange(knots), counts)
+    sizes = rng.integers(2, widths[picked], endpoint=True)
+    members = [
+        firsts[knot] + rng.permutation(widths[knot])[:size]
+        for knot, size in zip(picked, sizes, strict=True)
+    ]
+    memberships = np.zeros((nodes + widths.sum(), groups + knots))
+    memberships[:nodes, :groups] = broad.memberships
+    memberships[nodes:, groups:] = np.repeat(np.eye(knots), widths, axis=0)
+    expected = np.concatenate([broad.shares * len(broad.sizes), counts])
+    return Edges(
+        np.concatenate([broad.members, *members]),
+        np.concatenate([broad.sizes, sizes]),
+        np.concatenate([broad.groups, groups + picked]),
+        expected / expected.sum(),
+        memberships,
+    )
+
+
 # Each law has variance 1. With it stand its skewness and its excess kurtosis.
 LAWS = {
     "Laplace": (lambda rng, n: rng.laplace(size=n) / 2**0.5, 0.0, 3.0),

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -143,6 +144,29 @@ def communities(bench: Bench) -> Iterator[Row]:
     for work, shape in shapes.items():
         trials = side_by_side(bench, 300, partial(fit_groups, groups=1, shape=shape))
         yield rate(f"No groups, {work}: false finds", [not right for right, _ in trials], 0, 0.01)
+
+
+def fit_baskets(bench: Bench, seed: int) -> tuple[bool, list[bool], list[bool]]:
+    """Whether the broad groups are found, and whether each reported one is planted and covered."""
+    rng, broad, name = np.random.default_rng(seed), 3, f"{seed}.txt"
+    truth = planted.with_knots(rng, planted.edges(rng, 4000, 6000, broad, sizes=(2, 8), tail=2), 80)
+    truth.save(bench.folder / name)
+    found = bench.tpca(f"groups {name} --seed {seed}").result["groups"]
+    seen, are_planted, hits = set(), [], []
+    for group in found:
+        main, second = truth.memberships[[int(node) for node in group["top"][:2]]].argmax(1)
+        are_planted.append(main == second and main not in seen)
+        hits.append(group["share"]["low"] <= truth.shares[main] <= group["share"]["high"])
+        seen.add(main)
+    return seen >= set(range(broad)), are_planted, hits
+
+
+def baskets(bench: Bench) -> Iterator[Row]:
+    """Whether `groups` tells broad groups and small knots apart in sparse data"""
+    found, are_planted, hits = zip(*side_by_side(bench, 40, fit_baskets), strict=True)
+    yield rate("The broad groups are all found", list(found), 0.95)
+    yield rate("A reported group is a planted one", [*chain(*are_planted)], 0.99)
+    yield rate("Coverage of the reported groups' shares", [*chain(*hits)], 0.93)
 
 
 def fit_sources(bench: Bench, seed: int, laws: list[str], k: int) -> tuple[int, list[Any]]:
