@@ -11,6 +11,7 @@ use pulp::{Arch, Simd, WithSimd};
 
 /// The columns in a line.
 pub(crate) const LANES: usize = 16;
+const HALF: usize = LANES / 2;
 /// The sums that are kept in registers at once.
 const REGISTERS: usize = 8;
 /// The rows that are summed in single precision.
@@ -87,7 +88,7 @@ macro_rules! lanes {
 }
 
 lanes!(Line, LANES, 64);
-lanes!(HalfLine, LANES / 2, 32);
+lanes!(HalfLine, HALF, 32);
 
 pub(crate) fn flat(lines: &[Line]) -> &[f32] {
     cast_slice(lines)
