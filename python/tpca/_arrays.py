@@ -3,11 +3,13 @@
 import os
 import sys
 from collections.abc import Hashable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+# That of numpy.typing, which is slow to import.
+Entry = TypeVar("Entry", bound=np.generic)
+NDArray: TypeAlias = np.ndarray[Any, np.dtype[Entry]]
 Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 PATHS = (str, bytes, os.PathLike)
 

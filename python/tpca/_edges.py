@@ -7,9 +7,8 @@ from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ._arrays import column_names, is_sparse, label, numbers, packed, whole
+from ._arrays import NDArray, column_names, is_sparse, label, numbers, packed, whole
 
 # The native module numbers members in 32 bits.
 _MOST_MEMBERS = 2**32 - 1

@@ -1,16 +1,16 @@
 """What all results share: the command's JSON, report and files, made when they are asked for."""
 
 import io
-import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from _tpca import native
+
+from ._arrays import NDArray
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -26,6 +26,13 @@ class Interval(NamedTuple):
     se: Floats
     low: Floats
     high: Floats
+
+
+def parsed(text: str | bytes) -> Any:
+    """The value of some JSON. Importing its module waits until a result is read."""
+    import json
+
+    return json.loads(text)
 
 
 def intervals(objects: Sequence[Mapping[str, Any]], *shape: int) -> Interval:
@@ -97,7 +104,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON object that the command prints with `--json`."""
-        return dict(json.loads(self._record.json()))
+        return dict(parsed(self._record.json()))
 
     @property
     def tables(self) -> Mapping[str, Table]:

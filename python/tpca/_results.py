@@ -1,17 +1,16 @@
 """The result of each command: its arrays, and what can still be asked of it."""
 
-import json
 import operator
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from . import _arrays, _edges
+from ._arrays import NDArray
 from ._keywords import as_rows
-from ._record import Floats, Interval, Result, floats, intervals
+from ._record import Floats, Interval, Result, floats, intervals, parsed
 
 
 class Contrast(NamedTuple):
@@ -70,20 +69,20 @@ class FitResult(Result):
         True
         """
         try:
-            found = json.loads(self._model.contrast(operator.index(i), operator.index(j)))
+            found = parsed(self._model.contrast(operator.index(i), operator.index(j)))
         except OverflowError:
             raise ValueError(f"`contrast` {i},{j}: these are no indices of the tensor") from None
         differences = intervals([contrast["difference"] for contrast in found])
         return Contrast(*differences, floats(found, "p_value"))
 
-    def functional(self, a: ArrayLike) -> Interval:
+    def functional(self, a: Any) -> Interval:
         """Estimates <a, v> in each component. For a vector in each row of `a`, components × rows.
 
         >>> import numpy as np, tpca
         >>> tpca.simulate(n=20, beta=[12, 9]).functional(np.eye(20)[:3]).estimate.shape
         (2, 3)
         """
-        found = json.loads(self._model.functionals(as_rows(a, "functionals")))
+        found = parsed(self._model.functionals(as_rows(a, "functionals")))
         return intervals([entry for row in found for entry in row], len(found), *np.shape(a)[:-1])
 
 
@@ -169,7 +168,7 @@ class GroupsResult(Result):
             if not isinstance(node, Hashable) or self._key(node) not in self._places:
                 raise ValueError(f"`pair`: no node is named {node!r}")
         places = [self._places[self._key(node)] for node in (a, b)]
-        together, verdict = json.loads(self._model.pair(*places))
+        together, verdict = parsed(self._model.pair(*places))
         estimate, se, low, high = (part.item() for part in intervals([together]))
         return Pair(estimate, se, low, high, verdict)
 
