@@ -169,12 +169,15 @@ def test_xgi_keeps_its_weights_and_its_lone_nodes(edges: list[list[int]]) -> Non
 
 def test_any_hashable_names_come_back_as_they_were(edges: list[list[int]]) -> None:
     odd = [(1, 2), "(1, 2)", 7, "7", "7.0", " a", "a", "", "=1+1", 'a,"b', frozenset([1]), "\udc80"]
-    names: list[Any] = [None, *odd, *((place, "x") for place in range(12))]
-    found = tpca.groups([[names[node] for node in edge] for edge in edges], pair=[(" a", (0, "x"))])
+    names: list[Any] = [None, *odd, *((place, "x") for place in range(10)), "\u00e9", "e\u0301"]
+    found = tpca.groups(
+        [[names[node] for node in edge] for edge in edges], pair=[(" a", "e\u0301")]
+    )
     assert set(found.names) == set(names[1:]) == set(found.tables["nodes"]["node"])
     group = dict(zip(found.names, found.labels, strict=True))
     assert {group[name] for name in odd} == {1 - group[0, "x"]}
     assert (found.pairs[0]["a"], found.pairs[0]["verdict"]) == (" a", "different")
+    assert found.pairs[0]["together"]["high"] == found.pair(" a", "e\u0301").high
     assert found.pair((1, 2), "").verdict == "same"
 
 

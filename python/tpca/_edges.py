@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from collections.abc import Set as AbstractSet
 from itertools import chain, count
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -164,11 +165,17 @@ def of_counts(matrix: Any) -> Edges:
     return Edges(list(range(matrix.shape[1])), members, packed(ends, np.uintp))
 
 
+def node_label(node: Hashable) -> str:
+    """The label of a node, in the composed form of Unicode that the readers of files give it."""
+    text = label(node)
+    return text if text.isascii() else normalize("NFC", text)
+
+
 def labelled(nodes: Iterable[Hashable]) -> dict[str, Hashable]:
     """The nodes by their labels. Names that would look alike, as 1 and "1" do, are set apart."""
     by_label: dict[str, Hashable] = {}
     for node in nodes:
-        text = label(node)
+        text = node_label(node)
         if text in by_label:
             text = f"{text} ({len(by_label)})"
         while text in by_label:

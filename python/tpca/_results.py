@@ -187,7 +187,7 @@ class GroupsResult(Result):
 
     def _key(self, node: Hashable) -> Hashable:
         """A file's names are text, so 7 stands for "7" there."""
-        return node if self._given.get("nodes") else _arrays.label(node)
+        return node if self._given.get("nodes") else _edges.node_label(node)
 
     def _members(self, edges: Any) -> tuple[NDArray[Any], NDArray[Any]]:
         read = _edges.read(edges, None)
