@@ -68,6 +68,11 @@ pub enum EdgeProblem {
     )]
     Numbered,
     #[error(
+        "its last line holds the sum of the other weights, like a total: remove that line, or move it \
+         up if it is an edge"
+    )]
+    Total,
+    #[error(
         "its header does not say which columns are members. Keep only those, or pass `format` lines, \
          weighted (a weight comes last) or incidence (the edge's name comes first)"
     )]

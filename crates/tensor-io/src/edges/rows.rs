@@ -93,7 +93,10 @@ impl Rows {
             let weight = weight.filter(|weight| (0.0..f64::INFINITY).contains(weight));
             weight.ok_or_else(|| EdgeProblem::Weight { edge, text: text() })
         };
-        let weights = self.iter().zip(1..).map(weight).collect::<Result<_, _>>()?;
+        let weights: Vec<f64> = self.iter().zip(1..).map(weight).collect::<Result<_, _>>()?;
+        if self.ends_in_total(&weights) {
+            return Err(EdgeProblem::Total);
+        }
         let (mut start, mut kept) = (0, 0);
         for end in &mut self.ends {
             self.fields.copy_within(start..*end - 1, kept);
@@ -102,6 +105,17 @@ impl Rows {
         }
         self.fields.truncate(kept);
         Ok(weights)
+    }
+
+    /// Whether the last row is a spreadsheet's total: a word of its own, and the sum of the other `weights`.
+    fn ends_in_total(&self, weights: &[f64]) -> bool {
+        let ([others @ .., last], [_, _, .., start, _]) = (weights, &self.ends[..]) else {
+            return false;
+        };
+        // The total may have been rounded for display.
+        let is_sum = *last > 0.0 && (others.iter().sum::<f64>() - last).abs() <= 1e-3 * last;
+        let label = self.fields[*start];
+        is_sum && Self::is_word(label) && !self.fields[..*start].contains(&label)
     }
 
     /// Takes each row's first field as the name of an edge, and joins the rows of one edge. Returns

@@ -102,6 +102,7 @@ fn what_could_be_two_things_names_the_flag() {
     for (name, text, way_out) in [
         ("e.txt", "1 2\n1 3\n2 3\n".into(), "`format` incidence"),
         ("e.txt", "a b 2\nb c 1\n".into(), "`format` weighted"),
+        ("e.csv", "from,to,weight\na,b,1.5\nb,c,2\nc,d,4\nTotal,,7.5\n".into(), "like a total"),
         ("e.txt", lines(|i| format!("{} {} {}", 7 * i + 2, 9 * i, 1 + i % 3)), "`format` weighted"),
         ("e.tns", lines(|i| format!("{} {} {}", i + 1, i + 3, i + 9)), "`format` weighted"),
         ("e.tns", "9 9 9 5\n1 2 3 0.5\n2 3 9 2\n".into(), "the sizes and a count"),
