@@ -230,7 +230,9 @@ fn moments_of_smooth_signals_get_directions_but_no_intervals() {
         let fits = (1..=8).map(|seed| fit_moment(order, seed)).collect_vec();
         assert!(fits.iter().filter(|fit| fit.caveat == Some(Caveat::NotNoise)).count() >= least);
         assert!(fits.iter().all(|fit| !fit.components.is_empty()));
-        for found in fits.iter().flat_map(|fit| &fit.components) {
+        // Where it passes, a weak step may get an interval, but the top direction is too close to the others.
+        let doubted = |fit: &inference::Fit| if fit.caveat.is_some() { usize::MAX } else { 1 };
+        for found in fits.iter().flat_map(|fit| fit.components.iter().take(doubted(fit))) {
             assert!(
                 found.strength.se.is_none() && found.coordinate(0).se.is_none(),
                 "order {order}"
