@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use tensor_core::{
-    ColumnRun, Columns, Element, Error, Instructions, RowSource, Shape, Structure, Vectors,
-    add_scaled, largest_magnitude, normalize,
+    ColumnRun, Columns, Element, Entries, Error, Instructions, RowSource, Shape, Structure,
+    Vectors, add_scaled, largest_magnitude, normalize,
 };
 
 use self::noise::Field;
@@ -134,6 +134,25 @@ impl RowSource for Planted {
     }
 
     fn fill<T: Element>(
+        &self,
+        rows: Range<usize>,
+        scale: f64,
+        out: &mut [T],
+    ) -> Result<f64, Error> {
+        self.draw_entries(rows, scale, out.into())
+    }
+}
+
+impl Planted {
+    #[inline(never)]
+    fn draw_entries(&self, rows: Range<usize>, scale: f64, out: Entries) -> Result<f64, Error> {
+        match out {
+            Entries::F64(out) => self.draw_rows(rows, scale, out),
+            Entries::F32(out) => self.draw_rows(rows, scale, out),
+        }
+    }
+
+    fn draw_rows<T: Element>(
         &self,
         rows: Range<usize>,
         scale: f64,

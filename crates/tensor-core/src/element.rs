@@ -2,7 +2,7 @@
 
 use std::ops::{Add, AddAssign, Mul, Sub};
 
-use bytemuck::{Pod, cast_slice, pod_read_unaligned};
+use bytemuck::{Pod, cast_slice, cast_slice_mut, pod_read_unaligned};
 use pulp::Simd;
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +33,25 @@ impl Precision {
         match self {
             Self::F64 => f64::EPSILON,
             Self::F32 => f32::EPSILON.into(),
+        }
+    }
+}
+
+/// Some entries, in whichever type they are stored. A function that takes these is compiled once, in its own
+/// crate, where a generic one would be compiled again in each crate that calls it.
+pub enum Entries<'a> {
+    /// Those of [`Precision::F64`].
+    F64(&'a mut [f64]),
+    /// Those of [`Precision::F32`].
+    F32(&'a mut [f32]),
+}
+
+impl<'a, T: Element> From<&'a mut [T]> for Entries<'a> {
+    fn from(entries: &'a mut [T]) -> Self {
+        if size_of::<T>() == size_of::<f64>() {
+            Self::F64(cast_slice_mut(entries))
+        } else {
+            Self::F32(cast_slice_mut(entries))
         }
     }
 }

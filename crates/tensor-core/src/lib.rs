@@ -54,7 +54,7 @@ mod vectors;
 
 pub use data::{Amendment, Data, Info, Residual, Structure};
 pub use distributed::{Alone, Communicator, Distributed, Timings, agree, share};
-pub use element::{Element, Precision};
+pub use element::{Element, Entries, Precision};
 pub use error::{Error, Fault, RemoteError};
 pub use fibres::{FibrePass, Fibres};
 pub use folded::{

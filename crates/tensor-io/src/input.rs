@@ -12,7 +12,9 @@ use std::{
 };
 
 use bytemuck::{bytes_of, pod_read_unaligned};
-use tensor_core::{Alone, Communicator, Element, Precision, RowSource, Shape, Structure, agree};
+use tensor_core::{
+    Alone, Communicator, Element, Entries, Precision, RowSource, Shape, Structure, agree,
+};
 
 use crate::{
     coordinates::{Listing, Sparse},
@@ -239,6 +241,30 @@ impl RowSource for Input<'_> {
     }
 
     fn fill<T: Element>(
+        &self,
+        rows: Range<usize>,
+        scale: f64,
+        out: &mut [T],
+    ) -> Result<f64, tensor_core::Error> {
+        self.fold_entries(rows, scale, out.into())
+    }
+}
+
+impl Input<'_> {
+    #[inline(never)]
+    fn fold_entries(
+        &self,
+        rows: Range<usize>,
+        scale: f64,
+        out: Entries,
+    ) -> Result<f64, tensor_core::Error> {
+        match out {
+            Entries::F64(out) => self.fold_rows(rows, scale, out),
+            Entries::F32(out) => self.fold_rows(rows, scale, out),
+        }
+    }
+
+    fn fold_rows<T: Element>(
         &self,
         rows: Range<usize>,
         scale: f64,
