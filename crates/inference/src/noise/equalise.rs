@@ -3,7 +3,7 @@
 //! Scaling keeps the model, since β v^⊗k becomes β (d ∘ v)^⊗k, and a fit of the scaled tensor is one
 //! by weighted least squares. The scales come from Sinkhorn's iteration on the squared residual.
 
-use tensor_core::{Error, Residual, dot, factorial};
+use tensor_core::{Error, Residual, dot};
 
 use super::{Leverage, NoiseModel};
 use crate::chance::{MeanSquare, NEGLIGIBLE, margin, margin_among, median};
@@ -43,19 +43,8 @@ pub(crate) fn equalise(
 /// add their own relative variance in each later mode, and hide twice as much by muting large cells.
 pub(crate) fn cost_of_fitted_scales(noise: &NoiseModel, residual: &Residual) -> f64 {
     let variance = relative_variance(noise, residual);
-    1.0 + 3.0 * (noise.order() - 1) as f64 * variance * response(noise, variance)
-}
-
-/// The share of its weight that a cell loses for each unit of its square, in an equalised `residual`.
-pub(crate) fn muting(noise: &NoiseModel, residual: &Residual) -> f64 {
-    let orderings = factorial(noise.order() - 1) as f64;
-    let of_row = residual.energy() / noise.side as f64;
-    noise.coherence() * orderings * response(noise, relative_variance(noise, residual)) / of_row
-}
-
-/// How far a row's weight follows its energy, which has this relative `variance`. The rest is its credit.
-fn response(noise: &NoiseModel, variance: f64) -> f64 {
-    (1.0 + margin().powi(2) * (variance - 3.0 / noise.columns()).max(0.0)).recip()
+    let credit = margin().powi(2) * (variance - 3.0 / noise.columns()).max(0.0);
+    1.0 + 3.0 * (noise.order() - 1) as f64 * variance / (1.0 + credit)
 }
 
 /// A bound on the relative variance of a typical row's energy.

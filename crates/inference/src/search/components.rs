@@ -11,7 +11,7 @@ use crate::{
     Component, Doubt, IntervalKind, NoiseMoments, Quantity, Standing, Term,
     chance::margin,
     intervals::{Between, Limits, Outcome},
-    noise::{Rest, skew},
+    noise::{Rest, skew, wild},
 };
 
 impl Search<'_> {
@@ -32,10 +32,13 @@ impl Search<'_> {
             self.measure(on, &terms)?
         };
         let mut spikes = self.spikes(&terms);
-        if caveat.is_none() && self.options.checks_the_model() {
-            let rest = Rest { noise: &self.noise, spikes: &spikes };
+        let is_checked = caveat.is_none() && self.options.checks_the_model();
+        if is_checked
+            && self.model.is_symmetric_matrix()
+            && wild::has_heavy_tail(&self.noise, &left)
+        {
             spikes.strengths =
-                skew::unskewed(on.data, rest, &left, self.state.frame.scales.is_some())?;
+                skew::unskewed(on.data, Rest { noise: &self.noise, spikes: &spikes })?;
         }
 
         let (judgement, confirmed) = (self.judgement(), self.judge(&terms, &left));

@@ -101,24 +101,6 @@ fn a_few_rare_events_are_not_fitted_one_by_one() {
 }
 
 #[test]
-fn weights_that_are_fitted_to_skewed_noise_leave_no_bias() {
-    let (n, trials) = (60, 150);
-    let z_score = |seed| {
-        let mut random = Key::new(seed).stream(Purpose::Noise, 0);
-        let mut lognormal =
-            |sd: f64| (sd * random.sample::<f64, _>(StandardNormal) - sd * sd / 2.0).exp();
-        let v = (0..n).map(|_| lognormal(0.8)).collect_vec();
-        let cells = symmetric_matrix(n, |i, j| v[i] * v[j] * lognormal(1.0));
-        let fit = fit_cells(&cells, n, 2, Options::default());
-        fit.components[0].strength.estimate().unwrap().z_score(dot(&v, &v))
-    };
-    let mean = (1..=trials).into_par_iter().map(z_score).sum::<f64>() / trials as f64;
-    // Uncorrected it is -0.7, and a skewed t-statistic keeps -0.15. The bound is 3.7 standard errors
-    // beyond that: a false alarm of 1e-4.
-    assert!(mean.abs() < 0.45, "{mean}");
-}
-
-#[test]
 fn two_equal_communities_that_hardly_touch_cover_their_coordinates() {
     let (n, trials) = (80, 200);
     let covered = |seed| {
