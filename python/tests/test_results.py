@@ -127,7 +127,10 @@ def test_a_caution_is_a_warning_at_the_line_of_the_call(edges: Any, table: Any) 
     with pytest.warns(tpca.Caution, match="Leave out `paper` and `interval`") as caught:
         tpca.simulate(n=12, beta=20, noise="symmetric", paper=True)
     assert caught[0].filename == __file__
-    with pytest.warns(tpca.Caution, match="`rank` asks for more groups"):
+    with (
+        pytest.warns(tpca.Caution, match="too few edges of three or more"),
+        pytest.warns(tpca.Caution, match="`rank` asks for more groups"),
+    ):
         tpca.groups(edges, rank=3, replicates=0)
     with pytest.warns(tpca.Caution, match="only 2 passed the test"):
         tpca.moments(table, rank=3)
