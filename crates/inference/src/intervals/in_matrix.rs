@@ -102,22 +102,19 @@ pub(super) fn couple(outcomes: &mut [Outcome], own_variances: &[f64], between: B
             // The nearer they are to a tie, the further the true pair may lie from this one.
             let gap = beta - gamma;
             let noise = here
-                + (most - here).max(0.0) * (4.0 * quantile.powi(2) * most / gap.powi(2)).min(1.0);
+                + (most - here).max(0.0) * (4.0 * margin().powi(2) * most / gap.powi(2)).min(1.0);
             let rounding = (beta * spike.numerical).abs() + (gamma * other.numerical).abs();
             let reach = 2.0 * quantile * noise.sqrt().hypot(rounding);
             // A uniform angle has a sine of this root mean square.
-            let (mut angle, mut bend) = (FRAC_1_SQRT_2, FRAC_1_SQRT_2.powi(2) / 2.0);
-            if reach < gap.abs() {
-                // The turn θ and its bend θ²/2 come together, so their errors add up before they are squared.
-                // For any ε, here half the widest angle, that is at most (1 + ε) θ² + (1 + 1/ε) θ⁴/4.
-                let half = (reach / gap.abs()).asin() / 4.0;
-                angle = 2.0 * half / quantile * (1.0 + half).sqrt();
-                bend = angle * half.sqrt() / quantile;
-            }
+            let angle = if reach < gap.abs() {
+                (reach / gap.abs()).asin() / (2.0 * quantile)
+            } else {
+                FRAC_1_SQRT_2
+            };
             is_exact_tie |= gap.abs() <= 2.0 * quantile * rounding;
             push += noise * gap / (gap * gap + noise).max(f64::MIN_POSITIVE);
             others.push((gamma, noise.sqrt().hypot(rounding)));
-            shortening += bend;
+            shortening += angle * angle / 2.0;
             let mut turn = other.vector.clone();
             scale(&mut turn, angle);
             drift.push(&turn);
