@@ -7,13 +7,14 @@ use crate::{MAX_ORDER, Missing, factorial};
 /// For each length up to `degree`, Σ c_m^`power` w_m(`values`) over the observed sorted tuples m, where
 /// c_m counts the orderings of m, and w_m is the product over it.
 pub fn tuple_sums(
-    values: impl Iterator<Item = f64>,
+    values: impl IntoIterator<Item = f64>,
     degree: usize,
     power: i32,
     missing: Missing,
 ) -> [f64; MAX_ORDER + 1] {
     let weights: [f64; MAX_ORDER + 1] =
         std::array::from_fn(|times| (factorial(times) as f64).powi(power));
+    let inverses = weights.map(f64::recip);
     let most = if missing == Missing::Repeated { 1 } else { degree };
     let mut sums = [0.0; MAX_ORDER + 1];
     sums[0] = 1.0;
@@ -22,7 +23,7 @@ pub fn tuple_sums(
             let mut product = 1.0;
             for times in 1..=most.min(length) {
                 product *= value;
-                sums[length] += product / weights[times] * sums[length - times];
+                sums[length] += product * inverses[times] * sums[length - times];
             }
         }
     }

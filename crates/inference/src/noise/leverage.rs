@@ -37,7 +37,8 @@ impl<'a> Leverage<'a> {
         }
         // `min` also makes 1 of the 0/0 of a spike that lies wholly in missing cells.
         let (left, others) = (|h: f64| 1.0 - h.min(1.0), self.noise.coherence() - 1.0);
-        other.into_iter().map(|other| 1.0 - left(own) * left(other).powf(others)).collect()
+        let power = |x: f64| if others.fract() == 0.0 { x.powi(others as i32) } else { x.powf(others) };
+        other.into_iter().map(|other| 1.0 - left(own) * power(left(other))).collect()
     }
 
     /// For each row, the mean leverage of the cells under the spike `u`.
@@ -64,18 +65,21 @@ impl<'a> Leverage<'a> {
         self.restore(energies, &evenly, usual);
     }
 
-    /// What the term β u^⊗k adds to the variances D_i under `probe` when it is left in, as far as the fit
-    /// could have made it out of noise. A cell gives the fit the share h of its noise, so each entry
-    /// counts h times.
-    pub(crate) fn left_in(&self, strength: f64, u: &[f64], probe: &[f64]) -> Vec<f64> {
-        let degree = self.noise.order() - 1;
-        let weights: Vec<f64> = u.iter().zip(probe).map(|(u, a)| (u * a).powi(2)).collect();
-        let row = tuple_sums(weights.iter().copied(), degree, 2, self.noise.model.missing)[degree];
-        self.by_row(&weights, 2)
-            .iter()
-            .zip(u)
-            .map(|(h, u)| row * (h * strength * u).powi(2))
-            .collect()
+    /// What some `terms` add to the variances D_i under `probe` when they are left in, as far as the fit
+    /// could have made them out of noise. A cell gives the fit the share h of its noise, so each entry
+    /// counts h times, for the h of the cells under the first term.
+    pub(crate) fn left_in(&self, terms: &[(f64, &[f64])], probe: &[f64]) -> Vec<f64> {
+        let (degree, missing) = (self.noise.order() - 1, self.noise.model.missing);
+        let weights =
+            |u: &[f64]| -> Vec<f64> { u.iter().zip(probe).map(|(u, a)| (u * a).powi(2)).collect() };
+        let mut variances = vec![0.0; probe.len()];
+        for &(strength, u) in terms {
+            let row = strength.powi(2) * tuple_sums(weights(u), degree, 2, missing)[degree];
+            variances.iter_mut().zip(u).for_each(|(variance, u)| *variance += row * u * u);
+        }
+        let leverages = self.by_row(&weights(terms[0].1), 2);
+        variances.iter_mut().zip(leverages).for_each(|(variance, h)| *variance *= h * h);
+        variances
     }
 }
 
