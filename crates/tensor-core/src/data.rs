@@ -80,9 +80,10 @@ pub trait Data: Operator {
         self.sweep(&LargestEntries { shape, symmetric, rest, count })
     }
 
-    /// The sum of R³ u^⊗k over the cells of a `rest`, for each of its spikes u.
-    fn cubes(&mut self, rest: Rest) -> Result<Vec<f64>, Error> {
-        self.sweep(&Cubes { order: self.order(), rest })
+    /// The images of the spikes of a `rest`, under the tensor of the cubes of its cells.
+    fn cubes(&mut self, rest: Rest) -> Result<Vectors, Error> {
+        let images = self.sweep(&Cubes { order: self.order(), rest })?;
+        Ok(Vectors::from_flat(rest.spikes.vectors.dim(), images))
     }
 }
 

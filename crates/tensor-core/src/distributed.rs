@@ -157,7 +157,7 @@ impl<D: Data> Data for Distributed<'_, D> {
         self.analyse(|local| local.largest_entries(rest, count))
     }
 
-    fn cubes(&mut self, rest: Rest) -> Result<Vec<f64>, Error> {
+    fn cubes(&mut self, rest: Rest) -> Result<Vectors, Error> {
         self.analyse(|local| local.cubes(rest))
     }
 }

@@ -363,7 +363,7 @@ impl Data for Sparse {
         Ok(largest)
     }
 
-    fn cubes(&mut self, rest: Rest) -> Result<Vec<f64>, Error> {
+    fn cubes(&mut self, rest: Rest) -> Result<Vectors, Error> {
         Ok(self.sum_cubes(&Layers::new(self.info, rest)))
     }
 }

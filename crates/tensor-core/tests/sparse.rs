@@ -108,7 +108,7 @@ fn passes(data: &mut dyn Data, rest: Rest) -> Vec<(&'static str, Vec<f64>)> {
             ("columns of V", sums.later_variances),
         ]);
     }
-    results.push(("cubes", data.cubes(rest).unwrap()));
+    results.push(("cubes", data.cubes(rest).unwrap().as_flat().to_vec()));
     results
 }
 

@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 use tensor_core::{dot, multiply, normalize, scale};
 
-use super::{Calibration, Estimate, IntervalKind, Projection};
+use super::{Calibration, Estimate, IntervalKind, Level, Projection};
 use crate::Doubt;
 
 /// The estimates of β and v, and the errors of the latter.
@@ -148,7 +148,9 @@ impl Estimated {
         let variance =
             of_scaled + k * k * of_length + 2.0 * k * shared.max(-most_shared).min(most_shared);
         let value = value * squared.powf(k / 2.0);
-        self.strength = Estimate { value, se: value.abs() * variance.sqrt() };
+        // It is ln L that is normal, so an interval needs the error that holds half way to its far end.
+        let half_way = (Level::default().quantile() / 2.0 * k * of_length.sqrt()).exp();
+        self.strength = Estimate { value, se: value.abs() * variance.sqrt() * half_way };
 
         let (mut estimate, before) = (scaled, self.overlap);
         multiply(&mut estimate, &factors);

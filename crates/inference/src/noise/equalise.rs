@@ -39,6 +39,16 @@ pub(crate) fn equalise(
     Ok((rows.unevenness() < before / 2.0).then_some(scales))
 }
 
+/// The energy, with its credit, that these `scales` give each row of their `residual`.
+pub(crate) fn level(
+    (noise, leverage): (&NoiseModel, &Leverage),
+    residual: &Residual,
+    scales: &[f64],
+) -> f64 {
+    let factors = Rows::new(noise, leverage, residual.clone()).balancing_factors(scales);
+    median(noise.over_occupied(factors.into_iter())).powi(-2)
+}
+
 /// The factor on the variances that an equalised `residual` shows. Scales that are fitted to the noise
 /// add their own relative variance in each later mode, and hide twice as much by muting large cells.
 pub(crate) fn cost_of_fitted_scales(noise: &NoiseModel, residual: &Residual) -> f64 {

@@ -1,21 +1,36 @@
-//! What skewed noise does to the eigenvalues of a symmetric matrix.
-//!
-//! With T = Σ R_ij³ u_i u_j, an eigenvalue is μ + q/μ + T/μ², while the squared cells under u show
-//! q + 2T/μ for q, since u has grown where they are large. In a sparse graph the difference exceeds the
-//! standard error. At higher orders, a spike that can be found has too many edges for that.
+//! What skewed noise does to the limits. It follows from the images C = R³[u^(k-1)] of the cubed rest.
 
-use tensor_core::{Data, Error};
+use tensor_core::{Spikes, Vectors, add_scaled, dot, factorial, normalize, orthogonalize};
 
-use super::Rest;
+use super::NoiseModel;
 
-/// The eigenvalues of the spikes of a matrix, as they would be if its `rest` were not skewed.
-pub(crate) fn unskewed(data: &mut dyn Data, rest: Rest) -> Result<Vec<f64>, Error> {
-    let cubes = data.cubes(rest.cells())?;
-    Ok(rest
-        .spikes
-        .strengths
-        .iter()
-        .zip(cubes)
-        .map(|(lambda, cubes)| lambda + cubes / lambda.powi(2))
-        .collect())
+/// Gives the `spikes` of a symmetric matrix the eigenvalues that they would have without the skew.
+///
+/// With T = <C,u>, an eigenvalue is μ + q/μ + T/μ², while the squared cells under u show q + 2T/μ for q,
+/// since u has grown where they are large. In a sparse graph the difference exceeds the standard error. At
+/// higher orders, a spike that can be found has too many edges for that.
+pub(crate) fn unskew(spikes: &mut Spikes, cubes: &Vectors) {
+    for (lambda, u, cubes) in
+        itertools::izip!(&mut spikes.strengths, spikes.vectors.iter(), cubes.iter())
+    {
+        *lambda += dot(cubes, u) / lambda.powi(2);
+    }
+}
+
+/// Gives equalised `spikes` the vectors that they would have, had the scales not been fitted to this noise.
+///
+/// A cell lowers the weight of each of its indices by its share of their energy, which is at this `level`.
+/// So the large cells of a skewed noise are muted, and each row loses a multiple of its C.
+pub(crate) fn unmute(spikes: &mut Spikes, cubes: &Vectors, noise: &NoiseModel, level: f64) {
+    let (k, limits) = (noise.order(), spikes.vectors.clone());
+    let muting = ((k - 1) * factorial(k - 1)) as f64 * noise.coherence() / (k as f64 * level);
+    for (lambda, u, cubes) in
+        itertools::izip!(&spikes.strengths, spikes.vectors.iter_mut(), cubes.iter())
+    {
+        // What the rest has along the spikes is zero, under any weights.
+        let mut lost = cubes.to_vec();
+        orthogonalize(&mut lost, limits.iter());
+        add_scaled(u, muting / lambda, &lost);
+        normalize(u);
+    }
 }

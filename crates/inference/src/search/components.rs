@@ -4,14 +4,14 @@ use std::f64::consts::FRAC_PI_8;
 
 use itertools::Itertools;
 use power_iter::{choose_sign, diagonalize};
-use tensor_core::{Error, add_scaled, dot, scale};
+use tensor_core::{Error, Residual, Rest, Spikes, add_scaled, dot, scale};
 
 use super::{Caveat, Observed, Search, round::related, test::Judgement};
 use crate::{
     Component, Doubt, IntervalKind, NoiseMoments, Quantity, Standing, Term,
     chance::margin,
     intervals::{Between, Limits, Outcome},
-    noise::{Rest, skew, wild},
+    noise::{Leverage, equalise, skew, wild},
 };
 
 impl Search<'_> {
@@ -31,15 +31,10 @@ impl Search<'_> {
         } else {
             self.measure(on, &terms)?
         };
-        let mut spikes = self.spikes(&terms);
-        let is_checked = caveat.is_none() && self.options.checks_the_model();
-        if is_checked
-            && self.model.is_symmetric_matrix()
-            && wild::has_heavy_tail(&self.noise, &left)
-        {
-            spikes.strengths =
-                skew::unskewed(on.data, Rest { noise: &self.noise, spikes: &spikes })?;
-        }
+        let spikes = match caveat {
+            None if self.options.checks_the_model() => self.without_skew(on, &terms, &left)?,
+            _ => self.spikes(&terms),
+        };
 
         let (judgement, confirmed) = (self.judgement(), self.judge(&terms, &left));
         let numbers = all.iter().positions(Term::is_confirmed).collect_vec();
@@ -79,6 +74,30 @@ impl Search<'_> {
             self.component(&judgement, (term, unscaled), outcome, deviation)
         });
         Ok(components.sorted_by(|a, b| b.eigenvalue.abs().total_cmp(&a.eigenvalue.abs())).collect())
+    }
+
+    /// The `terms` that leave `left`, as they would be if that were not skewed.
+    fn without_skew(
+        &self,
+        on: &mut Observed,
+        terms: &[Term],
+        left: &Residual,
+    ) -> Result<Spikes, Error> {
+        let (mut spikes, scales) = (self.spikes(terms), self.state.frame.scales.as_deref());
+        let is_skewed = self.model.is_symmetric_matrix() && wild::has_heavy_tail(&self.noise, left);
+        if !is_skewed && scales.is_none() {
+            return Ok(spikes);
+        }
+        let cubes = on.data.cubes(Rest { spikes: &spikes, missing: self.model.missing })?;
+        if is_skewed {
+            skew::unskew(&mut spikes, &cubes);
+        }
+        if let Some(scales) = scales {
+            let leverage = Leverage::new(&self.noise, &spikes);
+            let level = equalise::level((&self.noise, &leverage), left, scales);
+            skew::unmute(&mut spikes, &cubes, &self.noise_beside(terms), level);
+        }
+        Ok(spikes)
     }
 
     /// The component of the term with this number, whose strength has the standard `deviation`.

@@ -81,7 +81,7 @@ impl FibrePass for LargestEntries<'_> {
     }
 }
 
-/// Σ R³ u^⊗k, for each spike u.
+/// R³[u^(k-1)], for each spike u.
 pub(crate) struct Cubes<'a> {
     pub(crate) order: usize,
     pub(crate) rest: Rest<'a>,
@@ -93,7 +93,7 @@ impl FibrePass for Cubes<'_> {
     }
 
     fn shared(&self) -> usize {
-        self.rest.spikes.count()
+        self.rest.spikes.vectors.as_flat().len()
     }
 
     fn add_slab(&self, slab: usize, fibres: &Fibres<'_>, _: &mut [f64], shared: &mut [f64]) {
@@ -104,8 +104,8 @@ impl FibrePass for Cubes<'_> {
             self.rest.subtract(slab, &tuple, &mut fibre);
             fibre.iter_mut().for_each(|r| *r = r.powi(3));
             let cells = orderings(&tuple) as f64;
-            for (sum, u) in shared.iter_mut().zip(vectors.iter()) {
-                *sum += tuple.iter().fold(cells * u[slab], |w, &j| w * u[j]) * dot(&fibre, u);
+            for (image, u) in shared.chunks_mut(vectors.dim()).zip(vectors.iter()) {
+                image[slab] += tuple.iter().fold(cells, |w, &j| w * u[j]) * dot(&fibre, u);
             }
         }
     }

@@ -7,7 +7,7 @@ use super::{
     low_rank::{Layers, Term, in_cell, unlisted},
 };
 use crate::{
-    Missing, Residual, add_scaled, factorial, multiply, tuple_sums,
+    Missing, Residual, Vectors, add_scaled, factorial, multiply, tuple_sums,
     tuples::{Distinct, across_distinct},
 };
 
@@ -147,11 +147,11 @@ impl Sparse {
         closed
     }
 
-    pub(super) fn sum_cubes(&self, layers: &Layers) -> Vec<f64> {
+    pub(super) fn sum_cubes(&self, layers: &Layers) -> Vectors {
         let squares = layers.heaviest(layers.times(&layers.terms, &layers.terms));
         let cubes = layers.heaviest(layers.times(&squares, &layers.terms));
         let count = layers.vectors.count();
-        // Each sum comes as a pair again, and lacks the spike's factor for the slab.
+        // Each sum comes as a pair again.
         let [by_row, _] = self.by_slab([2 * count, 0], |slab, own, _| {
             let (mut later, mut products) = (layers.products(), layers.products());
             for entry in self.entries_under(slab, layers) {
@@ -162,17 +162,17 @@ impl Sparse {
                 }
             }
         });
-        let sum = |(spike, u): (usize, &[f64])| {
+        let mut images = Vectors::zeros(self.n(), count);
+        for (spike, (image, u)) in images.iter_mut().zip(layers.vectors.iter()).enumerate() {
             let closed = self.by_row(layers, &cubes, 1, Some(u));
-            let in_slab = |slab: usize| {
+            for slab in self.rows.clone() {
                 let [rest, spikes] = by_row.as_chunks().0[slab * count + spike];
                 // Unlike squares, the cubes of the unlisted cells may have either sign.
                 let (all, size) = (closed.sums[slab], closed.sizes[slab]);
-                u[slab] * (rest + unlisted(all, spikes, size) - unlisted(spikes, all, size))
-            };
-            self.rows.clone().map(in_slab).sum()
-        };
-        layers.vectors.iter().enumerate().map(sum).collect()
+                image[slab] = rest + unlisted(all, spikes, size) - unlisted(spikes, all, size);
+            }
+        }
+        images
     }
 }
 
