@@ -6,7 +6,7 @@ mod lanczos;
 mod trace;
 
 use tensor_core::{
-    Data, Error, Missing, Operator, Residual, Shape, Spikes, Vectors, dot, largest_magnitude,
+    Data, Error, Missing, Operator, Residual, Rest, Shape, Spikes, Vectors, dot, largest_magnitude,
 };
 
 pub use self::lanczos::Lanczos;
@@ -18,6 +18,8 @@ use crate::Deflated;
 const OUTLIER: f64 = 1.25;
 /// A start needs only a fair overlap with its spike: the iteration does the rest.
 const START_TOLERANCE: f64 = 0.1;
+/// This tells apart spikes whose strengths differ by a few percent, in up to twice the usual steps.
+const SEPARATING_TOLERANCE: f64 = 0.01;
 /// A matrix's eigenvectors are its limits, and Lanczos reaches them sooner than the iteration does.
 const MATRIX_TOLERANCE: f64 = 1e-10;
 /// How many times the usual steps a matrix may take to get there.
@@ -38,25 +40,23 @@ pub struct Spectrum {
 /// What some spikes leave of a tensor.
 #[derive(Debug, Clone, Copy)]
 pub struct Remainder<'a> {
-    /// The spikes that are taken out.
-    pub spikes: &'a Spikes,
-    /// The cells that the tensor lacks.
-    pub missing: Missing,
+    /// The spikes that are taken out, and the cells that the tensor lacks.
+    pub rest: Rest<'a>,
     /// What [`Data::residual`] gives for those.
     pub residual: &'a Residual,
     /// Whether its noise is symmetric.
     pub symmetric: bool,
 }
 
-/// Finds the outer eigenvectors of an unfolding of `remainder`, from the random vector `guess`.
-/// `before_pass` is called before each pass over `data`, and its error ends the work.
+/// Finds the outer eigenvectors of an unfolding of `remainder` from the random vector `guess`, where so
+/// many spikes may be `wanted`. `before_pass` is called before each pass over `data`, and its error ends the work.
 pub fn unfold(
     data: &mut dyn Data,
     remainder: &Remainder<'_>,
-    guess: &[f64],
+    (guess, wanted): (&[f64], usize),
     mut before_pass: impl FnMut(&mut dyn Data) -> Result<(), Error>,
 ) -> Result<Unfolding, Error> {
-    let (shape, &Remainder { spikes, missing, .. }) = (data.info().shape, remainder);
+    let (shape, Rest { spikes, missing }) = (data.info().shape, remainder.rest);
     let (matrix, [edge, mean_edge]) = Matrix::with_edges(shape, remainder);
     // Staying orthogonal to the spikes takes them out of the Gram matrix.
     let lanczos = Lanczos::new(guess, &spikes.vectors);
@@ -75,7 +75,7 @@ pub fn unfold(
             }
         };
         unfolding.lanczos.absorb(image);
-        if unfolding.has_converged(shape.n()) {
+        if unfolding.has_converged(shape.n(), wanted) {
             break;
         }
     }
@@ -90,8 +90,8 @@ pub fn unfolding_start(
 ) -> Result<Vec<f64>, Error> {
     let (spikes, missing) = (&Spikes::none(guess.len()), Missing::None);
     let (residual, symmetric) = (&data.residual(spikes, missing)?, data.info().structure.symmetric);
-    let remainder = Remainder { spikes, missing, residual, symmetric };
-    let unfolding = unfold(data, &remainder, guess, before_pass)?;
+    let remainder = Remainder { rest: Rest { spikes, missing }, residual, symmetric };
+    let unfolding = unfold(data, &remainder, (guess, 1), before_pass)?;
     Ok(unfolding.starts(1).pop().unwrap_or_else(|| guess.to_vec()))
 }
 
@@ -108,7 +108,7 @@ impl Matrix {
     /// The matrix for `remainder`, and the largest eigenvalue that noise alone would give it: at the
     /// level of its loudest row, and at the mean one.
     fn with_edges(shape: Shape, remainder: &Remainder<'_>) -> (Self, [f64; 2]) {
-        let &Remainder { spikes, missing, residual, symmetric } = remainder;
+        let &Remainder { rest: Rest { spikes, missing }, residual, symmetric } = remainder;
         let (n, order, mut diagonal) = (shape.n(), shape.order(), residual.gram_diagonal.clone());
         let levels = |rows: &[f64]| [largest_magnitude(rows), rows.iter().sum::<f64>() / n as f64];
         if order == 2 && symmetric {
@@ -140,10 +140,10 @@ pub struct Unfolding {
 }
 
 impl Unfolding {
-    fn has_converged(&self, n: usize) -> bool {
-        // Enough steps to lift the weakest spike that matters out of an unlucky guess.
+    fn has_converged(&self, n: usize, wanted: usize) -> bool {
         let (usual, patience, tolerance) = match self.matrix {
-            Matrix::Gram { .. } => (n.ilog2() as usize + 3, 1, START_TOLERANCE),
+            Matrix::Gram { .. } if wanted > 1 => (gram_steps(n), 2, SEPARATING_TOLERANCE),
+            Matrix::Gram { .. } => (gram_steps(n), 1, START_TOLERANCE),
             Matrix::Itself => (matrix_steps(n), MATRIX_PATIENCE, MATRIX_TOLERANCE),
         };
         let pairs = self.pairs();
@@ -189,6 +189,11 @@ impl Unfolding {
         let mut pairs = self.lanczos.ritz_pairs();
         pairs.sort_by(|a, b| self.height(b).total_cmp(&self.height(a)));
         pairs
+    }
+
+    /// The number of eigenvalues that stand well above the noise.
+    pub fn outliers(&self) -> usize {
+        self.count_above(&self.pairs(), OUTLIER)
     }
 
     /// Up to `most` starts, the most promising first.
@@ -237,7 +242,12 @@ pub fn outer_eigenpair(
     Ok(outer.map(|outer| (outer.value, lanczos.vector(&outer))))
 }
 
-/// Enough steps to lift the weakest spike that matters in a matrix out of an unlucky guess.
+/// Enough steps to lift the weakest spike that matters out of an unlucky guess.
+fn gram_steps(n: usize) -> usize {
+    n.ilog2() as usize + 3
+}
+
+/// The same in a matrix.
 fn matrix_steps(n: usize) -> usize {
     4 * n.isqrt().isqrt() + 24
 }

@@ -12,7 +12,7 @@ use std::{sync::Arc, time::Instant};
 use self::{
     kernels::{Gram, ResidualPass, Sweep, contract},
     loading::is_symmetric,
-    rough::RoughCopy,
+    rough::{Place, RoughCopy},
     streaming::Rows,
 };
 use crate::{
@@ -48,6 +48,8 @@ pub struct Folded<'a> {
     columns: Columns,
     instructions: Instructions,
     rows: TypedRows<'a>,
+    /// Where a rough copy may be made, and the copy once it has been.
+    rough_place: Option<Place>,
     rough: Option<RoughCopy>,
     amendment: Amendment,
     /// Its scales, which each pass applies as it reads the rows.
@@ -73,11 +75,10 @@ macro_rules! with_rows {
 /// Each row stands for its entries times its one of the `$factors`.
 macro_rules! for_each_block {
     ($folded:expr, |$block:ident, $factors:ident| $body:expr) => {
-        match $folded.rough.as_ref().filter(|_| $folded.amendment.allows_rough()) {
+        match $folded.rough_in_use() {
             Some(rough) => {
-                let ($block, $factors) = (rough.block(), &rough.factors(&$folded.scales));
-                $body;
-                Ok(())
+                let $factors = &rough.factors(&$folded.scales);
+                rough.visit(|$block| $body)
             }
             None => {
                 let $factors = &$folded.scales;
@@ -85,6 +86,13 @@ macro_rules! for_each_block {
             }
         }
     };
+}
+
+impl Folded<'_> {
+    /// The rough copy, if there is one and the amendment allows it.
+    fn rough_in_use(&self) -> Option<&RoughCopy> {
+        self.rough.as_ref().filter(|_| self.amendment.allows_rough())
+    }
 }
 
 impl Operator for Folded<'_> {
@@ -168,37 +176,39 @@ impl Data for Folded<'_> {
     }
 
     fn examine(&mut self, rest: Rest, probes: Probes) -> Result<Examined, Error> {
-        let Some(rough) = self.rough.as_ref().filter(|_| self.amendment.allows_rough()) else {
+        let Some(rough) = self.rough_in_use() else {
             return fibres::examine(self.info.shape, rest, probes, |pass| self.sweep(pass));
         };
         let Self { columns, scales, instructions, .. } = &*self;
         fibres::examine::<f32>(self.info.shape, rest, probes, |pass| {
             let sweep = Sweep { columns, scales, instructions: *instructions, pass };
-            let mut results = sweep.zeros();
-            sweep.add_block(rough.block(), &rough.factors(scales), &mut results);
+            let (mut results, factors) = (sweep.zeros(), rough.factors(scales));
+            rough.visit(|block| sweep.add_block(block, &factors, &mut results))?;
             Ok(results)
         })
     }
 
     fn roughness(&mut self, rest: &Residual) -> Result<f64, Error> {
-        if !self.layout.rough_copy || self.amendment != Amendment::default() {
+        if self.amendment != Amendment::default() {
             return Ok(f64::INFINITY);
         }
-        let shape = self.info.shape;
-        let rough = match self.rough.take() {
-            Some(rough) => rough,
-            None => {
-                with_rows!(&mut self.rows, rows => RoughCopy::new(rows, shape, self.instructions))?
+        if let (None, Some(place)) = (&self.rough, self.rough_place) {
+            let plan = (self.info.shape, place);
+            match with_rows!(&mut self.rows, rows => RoughCopy::new(rows, plan, self.instructions))
+            {
+                // A disk that holds the tensor, but not its copy too, only makes the search slower.
+                Err(Error::Scratch { .. }) => self.rough_place = None,
+                copy => self.rough = Some(copy?),
             }
-        };
-        Ok(self.rough.insert(rough).share_of(rest))
+        }
+        Ok(self.rough.as_ref().map_or(f64::INFINITY, |rough| rough.share_of(rest)))
     }
 }
 
 impl<'a> Tensor<'a> {
     /// Takes this rank's rows from `source`.
-    pub fn load(
-        source: impl RowSource + 'a,
+    pub fn load<S: RowSource + 'a>(
+        source: S,
         storage: &Storage,
         ranks: &'a dyn Communicator,
     ) -> Result<Self, Error> {
@@ -214,6 +224,9 @@ impl<'a> Tensor<'a> {
         };
         let plan = Layout::plan(shape, storage, ranks.size());
         let (layout, rows) = agree(ranks, plan.and_then(allocate))?;
+        // A source that regenerates its rows asks for no disk, and so gets no copy there.
+        let is_on_disk = layout.streamed_rows > 0 && !S::REGENERATES && storage.wants_copy(shape);
+        let on_disk = is_on_disk.then_some(Place::Disk { block_rows: layout.block_rows });
         let local = Folded {
             info: Info { shape, structure: source.structure(), precision, unit: 1.0, listed: None },
             mended: false,
@@ -221,6 +234,7 @@ impl<'a> Tensor<'a> {
             columns: Columns::new(shape),
             instructions: Instructions::best(),
             rows,
+            rough_place: if layout.rough_copy { Some(Place::Memory) } else { on_disk },
             rough: None,
             amendment: Amendment::default(),
             scales: vec![1.0; shape.n()],

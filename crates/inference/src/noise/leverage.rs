@@ -37,7 +37,8 @@ impl<'a> Leverage<'a> {
         }
         // `min` also makes 1 of the 0/0 of a spike that lies wholly in missing cells.
         let (left, others) = (|h: f64| 1.0 - h.min(1.0), self.noise.coherence() - 1.0);
-        let power = |x: f64| if others.fract() == 0.0 { x.powi(others as i32) } else { x.powf(others) };
+        let power =
+            |x: f64| if others.fract() == 0.0 { x.powi(others as i32) } else { x.powf(others) };
         other.into_iter().map(|other| 1.0 - left(own) * power(left(other))).collect()
     }
 

@@ -8,7 +8,7 @@ use super::{Candidate, Observed, Outlier, Search, round::related, test::Judgemen
 use crate::{Component, Digging, Frame, IntervalKind, Model, Start, Term};
 
 /// An unfolding or a trace finds nearly every spike that is this many times its threshold.
-pub(super) const UNFOLDING_MARGIN: f64 = 1.5;
+const UNFOLDING_MARGIN: f64 = 1.5;
 
 /// Why the search for further spikes ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,12 +1,11 @@
 //! A round: starts, runs on what the terms leave, and the limits that are worth settling.
 
 use power_iter::{
-    Deflated, Iteration, Remainder, Run, Settings, Spectrum, Stop, Unfolding, Until, trace_start,
-    unfold,
+    Deflated, Iteration, Remainder, Run, Settings, Stop, Unfolding, Until, trace_start, unfold,
 };
-use tensor_core::{Error, Key, Missing, Purpose, Vectors, dot, multiply};
+use tensor_core::{Error, Key, LONG, Missing, Purpose, Rest, Vectors, dot, multiply};
 
-use super::{Observed, Search, result::UNFOLDING_MARGIN, test::RELATED};
+use super::{Observed, Search, test::RELATED};
 use crate::{
     Digging, Frame, Pending, Phase, Snapshot, Start, Term, chance::margin, default_tolerance,
     noise::wild::has_heavy_tail, observer::pause, options::require,
@@ -54,8 +53,10 @@ impl Search<'_> {
             }
             Start::Unfolding => {
                 let unfolding = self.unfold(on)?;
-                let starts = unfolding.starts(self.options.starts);
-                if !starts.is_empty() && self.is_hopeless_by_chance(unfolding.spectrum()) {
+                // Spikes that stand out together are refined together, if their vectors take little room.
+                let seen = if self.n() > LONG { 0 } else { unfolding.outliers().min(self.room()) };
+                let starts = unfolding.starts(self.options.starts.max(seen));
+                if !starts.is_empty() && self.is_hopeless_by_chance() {
                     return Ok(Vectors::from_rows(self.n(), starts));
                 }
                 starts
@@ -66,9 +67,11 @@ impl Search<'_> {
         Ok(self.with_random_starts(&from_data, 0))
     }
 
-    /// Whether a random start would have to be too lucky, to reach any spike that this `spectrum` allows.
-    fn is_hopeless_by_chance(&self, spectrum: Spectrum) -> bool {
-        let strongest = spectrum.strongest.max(UNFOLDING_MARGIN * spectrum.threshold);
+    /// Whether a random start would have to be too lucky, to reach any spike that the unfolding has seen or
+    /// may have missed.
+    fn is_hopeless_by_chance(&self) -> bool {
+        let Some(spectrum) = self.spectrum else { return false };
+        let strongest = spectrum.strongest.max(spectrum.threshold);
         // A run needs this overlap to rise. Under a heavy tail, it may rise on a few cells instead.
         let overlap =
             (self.judgement().image_noise() / strongest).powf(1.0 / (self.order() - 2) as f64);
@@ -79,8 +82,8 @@ impl Search<'_> {
 
     /// Fills a block of starts with vectors that no round has used, and that differ with `skipped`.
     pub(super) fn with_random_starts(&self, starts: &[Vec<f64>], skipped: usize) -> Vectors {
-        let random =
-            self.random_vectors(Purpose::Start, skipped, self.options.starts - starts.len());
+        let count = self.options.starts.saturating_sub(starts.len());
+        let random = self.random_vectors(Purpose::Start, skipped, count);
         Vectors::from_rows(self.n(), starts.iter().map(Vec::as_slice).chain(random.iter()))
     }
 
@@ -121,14 +124,10 @@ impl Search<'_> {
     ) -> Result<Unfolding, Error> {
         let symmetric =
             self.model.structure.symmetric || self.noise.is_symmetric() && self.order() > 2;
-        let remainder = Remainder {
-            spikes: &self.spikes(terms),
-            missing: self.model.missing,
-            residual,
-            symmetric,
-        };
+        let rest = Rest { spikes: &self.spikes(terms), missing: self.model.missing };
+        let remainder = Remainder { rest, residual, symmetric };
         let guess = self.random_vectors(Purpose::Unfolding, 0, 1);
-        unfold(on.data, &remainder, &guess[0], |data| {
+        unfold(on.data, &remainder, (&guess[0], self.room()), |data| {
             self.pause(on.observer, data, Phase::Unfolding)
         })
     }
@@ -177,6 +176,8 @@ impl Search<'_> {
         leaders: &[Run],
     ) -> bool {
         let Some(patience) = self.options.patience() else { return true };
+        // Where wandering finds nothing, a run that is going to rise does so at once.
+        let patience = if self.is_hopeless_by_chance() { patience / 2 } else { patience };
         match leaders.iter().map(|leader| leader.iterations).min() {
             None => {
                 let halvings = run.iterations.saturating_sub(patience) / self.halving_steps();

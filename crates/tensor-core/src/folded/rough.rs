@@ -3,12 +3,14 @@
 //! Each row is rounded to 127 steps on either side of zero, up or down at random and without bias.
 //! The copy is thus the tensor plus a little independent noise, also where many entries are equal.
 
-use std::ops::Range;
-
+use bytemuck::cast_slice;
 use rand::{RngExt, seq::SliceRandom};
 use rayon::prelude::*;
 
-use super::streaming::{Block, Pages, Rows};
+use super::{
+    ranges::pieces,
+    streaming::{Block, Pages, Rows, ScratchFile},
+};
 use crate::{
     Element, Error, Instructions, Key, Purpose, Residual, Shape, folded::index::ROW_ALIGNMENT,
 };
@@ -16,32 +18,43 @@ use crate::{
 /// Adding this rounds a small `f32` to an integer, which is then its lowest byte.
 const ROUNDER: f32 = (3 << 22) as f32;
 
+/// Where a copy is to be kept.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Place {
+    Memory,
+    /// Beside the rows that are streamed. It comes back in the room of so many of them.
+    Disk {
+        block_rows: usize,
+    },
+}
+
 pub(crate) struct RoughCopy {
     shape: Shape,
-    rows: Range<usize>,
-    entries: Pages<i8>,
+    entries: Entries,
     /// What 1 stands for in each row of the whole tensor; 0 for those of other ranks.
     steps: Vec<f64>,
+}
+
+enum Entries {
+    Memory { first_row: usize, pages: Pages<i8> },
+    Disk { file: ScratchFile, block_rows: usize },
 }
 
 impl RoughCopy {
     /// Rounds these `rows` of a tensor.
     pub(crate) fn new<T: Element>(
         rows: &mut Rows<'_, T>,
-        shape: Shape,
+        (shape, place): (Shape, Place),
         instructions: Instructions,
     ) -> Result<Self, Error> {
-        let (owned, stride) = (rows.owned(), shape.stride());
-        let (mut entries, mut steps) = (Pages::new(owned.len() * stride)?, vec![0.0; shape.n()]);
+        let (owned, stride, mut steps) = (rows.owned(), shape.stride(), vec![0.0; shape.n()]);
         // Every row takes the same evenly spread offsets, from a random place on.
         let mut random = Key::new(0).stream(Purpose::Rounding, 0);
         let mut offsets: Vec<i8> = (0..stride).map(|m| m as i8).collect();
         offsets.shuffle(&mut random);
         offsets.extend_from_within(..);
         let firsts: Vec<usize> = (0..owned.end).map(|_| random.random_range(0..stride)).collect();
-
-        rows.visit(|block| {
-            let out = &mut entries.entries_mut()[(block.rows().start - owned.start) * stride..];
+        let mut round_block = |block: Block<'_, T>, out: &mut [i8]| {
             let each = (block.rows(), out.par_chunks_mut(stride), &mut steps[block.rows()]);
             each.into_par_iter().for_each(|(row, out, step)| {
                 *step = instructions.run(
@@ -49,12 +62,48 @@ impl RoughCopy {
                     || round(block.row(row), &offsets[firsts[row]..], out),
                 );
             });
-        })?;
-        Ok(Self { shape, rows: owned, entries, steps })
+        };
+
+        let entries = match place {
+            Place::Memory => {
+                let (first_row, mut pages) = (owned.start, Pages::new(owned.len() * stride)?);
+                rows.visit(|block| {
+                    let out = &mut pages.entries_mut()[(block.rows().start - first_row) * stride..];
+                    round_block(block, out);
+                })?;
+                Entries::Memory { first_row, pages }
+            }
+            Place::Disk { block_rows } => {
+                let mut file = ScratchFile::new(rows.scratch(), owned, stride)?;
+                let (mut staged, mut written) = (Vec::new(), Ok(()));
+                rows.visit(|block| {
+                    for piece in pieces(block.rows(), block_rows) {
+                        staged.resize(piece.len() * stride, 0);
+                        round_block(block.narrow(piece), &mut staged);
+                        if written.is_ok() {
+                            written = file.append(cast_slice(&staged));
+                        }
+                    }
+                })?;
+                written?;
+                Entries::Disk { file, block_rows: block_rows * size_of::<T>() }
+            }
+        };
+        Ok(Self { shape, entries, steps })
     }
 
-    pub(crate) fn block(&self) -> Block<'_, i8> {
-        Block::new(self.rows.start, self.shape.stride(), self.entries.entries())
+    /// Calls `visit` on every row once, in order.
+    pub(crate) fn visit(&self, mut visit: impl FnMut(Block<'_, i8>)) -> Result<(), Error> {
+        let mut visit = |first_row, entries: &[i8]| {
+            visit(Block::new(first_row, self.shape.stride(), entries));
+            Ok(())
+        };
+        match &self.entries {
+            Entries::Memory { first_row, pages } => visit(*first_row, pages.entries()),
+            Entries::Disk { file, block_rows } => {
+                file.stream(*block_rows, |rows, window| visit(rows.start, cast_slice(&window)))
+            }
+        }
     }
 
     /// What 1 stands for in each row, under these `scales`.

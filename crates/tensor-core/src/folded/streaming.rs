@@ -9,6 +9,6 @@ pub use self::{
     memory::claim_space,
 };
 pub(crate) use self::{
-    memory::Pages,
+    memory::{Pages, ScratchFile},
     rows::{Block, Rows},
 };

@@ -16,7 +16,7 @@ const BLOCK_BYTES: u64 = 64 << 20;
 /// One block is contracted while the next is fetched.
 const BLOCKS_IN_FLIGHT: u64 = 2;
 /// A tensor with fewer folded entries is in the cache as it is.
-const LEAST_FOR_COPY: u64 = 1 << 18;
+const LEAST_FOR_COPY: usize = 1 << 18;
 
 /// How a tensor may be stored.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -38,6 +38,13 @@ impl Default for Storage {
     }
 }
 
+impl Storage {
+    /// Whether a rough copy is asked for, and would speed up a tensor of this `shape`.
+    pub(crate) fn wants_copy(&self, shape: Shape) -> bool {
+        self.rough_copy && shape.order() > 2 && shape.n() * shape.stride() >= LEAST_FOR_COPY
+    }
+}
+
 /// The memory plan of the ranks that own the most rows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub struct Layout {
@@ -49,7 +56,7 @@ pub struct Layout {
     pub streamed_rows: usize,
     /// How many of those come back at a time.
     pub block_rows: usize,
-    /// Whether there is room for a rough copy of all the rows.
+    /// Whether there is room in memory for a rough copy of all the rows.
     pub rough_copy: bool,
     /// The most memory that the rank needs.
     pub bytes_per_rank: u64,
@@ -79,10 +86,7 @@ impl Layout {
         let stride = shape.stride() as u64;
         let copy_rows = (rows * stride).div_ceil(row_cost);
         let others = if rows <= capacity { rows } else { (capacity / 4).max(BLOCKS_IN_FLIGHT) };
-        let rough_copy = storage.rough_copy
-            && shape.order() > 2
-            && shape.n() as u64 * stride >= LEAST_FOR_COPY
-            && copy_rows + others <= capacity;
+        let rough_copy = storage.wants_copy(shape) && copy_rows + others <= capacity;
         let copy_rows = if rough_copy { copy_rows } else { 0 };
 
         let room = capacity - copy_rows;

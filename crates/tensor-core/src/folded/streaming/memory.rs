@@ -4,13 +4,16 @@ use std::{
     fs::File,
     io::{self, Write},
     marker::PhantomData,
+    ops::Range,
+    panic::resume_unwind,
     path::{Path, PathBuf},
+    thread,
 };
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use memmap2::{Mmap, MmapMut, MmapOptions};
 
-use crate::Error;
+use crate::{Error, folded::ranges::pieces};
 
 /// Zeroed entries in pages that no thread has touched yet.
 #[derive(Debug)]
@@ -67,41 +70,68 @@ fn reserve(file: &File, bytes: u64) -> io::Result<()> {
     Ok(())
 }
 
-/// A file with no name, so that the system removes it however the process ends.
+/// Some rows in a file with no name, so that the system removes it however the process ends.
 #[derive(Debug)]
 pub(crate) struct ScratchFile {
     file: File,
     folder: PathBuf,
+    rows: Range<usize>,
+    row_bytes: usize,
 }
 
 impl ScratchFile {
-    /// A file in `folder`, with its `bytes` of disk claimed.
-    pub(crate) fn new(folder: &Path, bytes: u64) -> Result<Self, Error> {
+    /// A file in `folder`, with the disk for its `rows` claimed.
+    pub(crate) fn new(folder: &Path, rows: Range<usize>, row_bytes: usize) -> Result<Self, Error> {
         let failed = |source| Error::Scratch { folder: folder.to_owned(), source };
         let file = tempfile::tempfile_in(folder).map_err(failed)?;
-        claim_space(&file, bytes).map_err(failed)?;
-        Ok(Self { file, folder: folder.to_owned() })
+        claim_space(&file, (rows.len() * row_bytes) as u64).map_err(failed)?;
+        Ok(Self { file, folder: folder.to_owned(), rows, row_bytes })
     }
 
     pub(crate) fn append(&mut self, bytes: &[u8]) -> Result<(), Error> {
         self.file.write_all(bytes).map_err(|source| self.failed(source))
     }
 
-    /// Reads part of the file into the page cache, and maps it from there without a copy.
-    #[expect(unsafe_code)]
-    pub(crate) fn window(&self, offset: usize, bytes: usize) -> Result<Mmap, Error> {
-        // SAFETY: the file has no name, and is written only through `&mut self` before any window
-        // is made, so nothing changes or shortens it under the map.
-        unsafe { MmapOptions::new().offset(offset as u64).len(bytes).populate().map(&self.file) }
-            .map_err(|source| self.failed(source))
+    /// Calls `visit` on all rows in order, so many at a time.
+    pub(crate) fn stream(
+        &self,
+        block_rows: usize,
+        mut visit: impl FnMut(Range<usize>, Mmap) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut blocks = pieces(self.rows.clone(), block_rows);
+        let fetch = |rows: Range<usize>| self.window(&rows).map(|window| (rows, window));
+        let mut next = blocks.next().map(fetch);
+        while let Some((rows, window)) = next.transpose()? {
+            // A thread of its own waits for the disk, so that the pool keeps working.
+            next = thread::scope(|scope| {
+                let fetching = blocks.next().map(|rows| scope.spawn(|| fetch(rows)));
+                visit(rows, window)?;
+                let fetched = fetching.map(|thread| thread.join());
+                Ok::<_, Error>(fetched.transpose().unwrap_or_else(|panic| resume_unwind(panic)))
+            })?;
+        }
+        Ok(())
     }
 
-    /// The same part, as a map whose changes stay out of the file.
+    /// Reads some rows into the page cache, and maps them from there without a copy.
     #[expect(unsafe_code)]
-    pub(crate) fn private_window(&self, offset: usize, bytes: usize) -> Result<MmapMut, Error> {
+    fn window(&self, rows: &Range<usize>) -> Result<Mmap, Error> {
+        // SAFETY: the file has no name, and is written only through `&mut self` before any window
+        // is made, so nothing changes or shortens it under the map.
+        unsafe { self.place(rows).populate().map(&self.file) }.map_err(|source| self.failed(source))
+    }
+
+    /// The same rows, as a map whose changes stay out of the file.
+    #[expect(unsafe_code)]
+    pub(crate) fn private_window(&self, rows: &Range<usize>) -> Result<MmapMut, Error> {
         // SAFETY: as for `window`.
-        unsafe { MmapOptions::new().offset(offset as u64).len(bytes).map_copy(&self.file) }
-            .map_err(|source| self.failed(source))
+        unsafe { self.place(rows).map_copy(&self.file) }.map_err(|source| self.failed(source))
+    }
+
+    fn place(&self, rows: &Range<usize>) -> MmapOptions {
+        let (mut options, skipped) = (MmapOptions::new(), rows.start - self.rows.start);
+        options.offset((skipped * self.row_bytes) as u64).len(rows.len() * self.row_bytes);
+        options
     }
 
     fn failed(&self, source: io::Error) -> Error {
@@ -115,7 +145,8 @@ mod tests {
 
     #[test]
     fn a_scratch_file_that_cannot_fit_names_its_size() {
-        let error = ScratchFile::new(&std::env::temp_dir(), 10u64.pow(18)).unwrap_err();
+        let error =
+            ScratchFile::new(&std::env::temp_dir(), 0..10usize.pow(9), 10usize.pow(9)).unwrap_err();
         assert!(error.to_string().contains("it needs 1.0 EB, but its disk has"), "{error}");
     }
 }

@@ -1,6 +1,10 @@
 //! One rank's folded rows, visited in blocks whether they are resident or streamed.
 
-use std::{ops::Range, panic::resume_unwind, path::PathBuf, sync::Arc, thread};
+use std::{
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
@@ -125,6 +129,11 @@ impl<'a, T: Element> Rows<'a, T> {
         self.resident.start..self.streamed.end
     }
 
+    /// The folder for rows that do not fit in memory.
+    pub(crate) fn scratch(&self) -> &Path {
+        &self.scratch
+    }
+
     /// Takes `scale` times the rows of `source`, and returns the size of the largest entry met.
     pub(crate) fn fill<S: RowSource + 'a>(
         &mut self,
@@ -146,8 +155,8 @@ impl<'a, T: Element> Rows<'a, T> {
             self.overflow =
                 Overflow::Regenerated(Box::new(move |rows, out| source.fill(rows, scale, out)));
         } else if !self.streamed.is_empty() {
-            let bytes = self.streamed.len() * self.stride * size_of::<T>();
-            let mut file = ScratchFile::new(&self.scratch, bytes as u64)?;
+            let row_bytes = self.stride * size_of::<T>();
+            let mut file = ScratchFile::new(&self.scratch, self.streamed.clone(), row_bytes)?;
             // All of the memory stages these rows: some sources read a whole file for each piece.
             let staged_rows = self.resident.len() + self.block_rows;
             for rows in pieces(self.streamed.clone(), staged_rows) {
@@ -192,35 +201,16 @@ impl<'a, T: Element> Rows<'a, T> {
                 }
             }
             Overflow::Scratch(file) => {
-                let mut blocks = pieces(self.streamed.clone(), self.block_rows);
-                let row_bytes = stride * size_of::<T>();
-                let offset = |rows: &Range<usize>| (rows.start - self.streamed.start) * row_bytes;
-                let fetch = |rows: Range<usize>| {
-                    file.window(offset(&rows), rows.len() * row_bytes).map(|window| (rows, window))
-                };
-                let mut next = blocks.next().map(fetch);
-                while let Some((rows, window)) = next.transpose()? {
-                    // A thread of its own waits for the disk, so that the pool keeps working.
-                    next = thread::scope(|scope| {
-                        let fetching = blocks.next().map(|rows| scope.spawn(|| fetch(rows)));
-                        if self.replaced.within(&rows).is_empty() {
-                            visit(Block {
-                                first: rows.start,
-                                stride,
-                                entries: cast_slice(&window),
-                            });
-                            drop(window);
-                        } else {
-                            drop(window);
-                            let mut copy =
-                                file.private_window(offset(&rows), rows.len() * row_bytes)?;
-                            self.replaced.show(rows, cast_slice_mut(&mut copy), &mut visit);
-                        }
-                        Ok::<_, Error>(fetching.map(|thread| {
-                            thread.join().unwrap_or_else(|panic| resume_unwind(panic))
-                        }))
-                    })?;
-                }
+                file.stream(self.block_rows, |rows, window| {
+                    if self.replaced.within(&rows).is_empty() {
+                        visit(Block::new(rows.start, stride, cast_slice(&window)));
+                    } else {
+                        drop(window);
+                        let mut copy = file.private_window(&rows)?;
+                        self.replaced.show(rows, cast_slice_mut(&mut copy), &mut visit);
+                    }
+                    Ok(())
+                })?;
             }
         }
         Ok(())
