@@ -2,7 +2,7 @@
 
 use std::ops::{Add, AddAssign, Mul, Sub};
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut, pod_read_unaligned};
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut, pod_read_unaligned};
 use pulp::Simd;
 use serde::{Deserialize, Serialize};
 
@@ -146,6 +146,17 @@ pub(crate) const fn lanes<T: Element, S: Simd>() -> usize {
 #[inline(always)]
 pub(crate) fn load<T: Element, S: Simd>(entries: &[T]) -> T::Lanes<S> {
     pod_read_unaligned(cast_slice(&entries[..lanes::<T, S>()]))
+}
+
+/// The same, as a register of `f64`.
+#[inline(always)]
+pub(crate) fn load_as_f64<T: Element, S: Simd>(entries: &[T]) -> S::f64s {
+    let (mut register, entries) = ([S::f64s::zeroed()], &entries[..lanes::<f64, S>()]);
+    let values: &mut [f64] = cast_slice_mut(&mut register);
+    for lane in 0..lanes::<f64, S>() {
+        values[lane] = entries[lane].into();
+    }
+    register[0]
 }
 
 /// A factor that clears the lanes before `first`, and keeps the others.

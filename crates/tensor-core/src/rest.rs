@@ -1,6 +1,6 @@
 //! What some spikes leave of a tensor, and the sums by which that is judged.
 
-use crate::{Missing, Residual, Spikes, Vectors};
+use crate::{Instructions, Missing, Residual, Spikes, Vectors};
 
 /// R = X̄ - `spikes`, which counts as zero in the `missing` cells. Its fibres are the vectors R[i, c, ·],
 /// for a slab i and a sorted tuple c of k - 2 indices that has `o_c` orderings.
@@ -68,10 +68,11 @@ pub struct Contraction {
 impl Contraction {
     /// M x and Mᵀ x, if M is formed.
     pub fn apply(&self, x: &[f64]) -> Option<Vectors> {
-        let mut images = Vectors::zeros(x.len(), 2);
-        for (i, row) in self.matrix.as_ref()?.iter().enumerate() {
-            images[0][i] = crate::dot(row, x);
-            crate::add_scaled(&mut images[1], x[i], row);
+        let (matrix, mut images) = (self.matrix.as_ref()?, Vectors::zeros(x.len(), 2));
+        let instructions = Instructions::best();
+        for (i, row) in matrix.iter().enumerate() {
+            images[0][i] = instructions.dot(row, x);
+            instructions.add_scaled(&mut images[1], x[i], row);
         }
         Some(images)
     }

@@ -4,10 +4,12 @@
 //! The copy is thus the tensor plus a little independent noise, also where many entries are equal.
 
 use bytemuck::cast_slice;
+use itertools::izip;
 use rand::{RngExt, seq::SliceRandom};
 use rayon::prelude::*;
 
 use super::{
+    kernels::simd::{CACHE_LINE, prefetch_line},
     ranges::pieces,
     streaming::{Block, Pages, Rows, ScratchFile},
 };
@@ -17,6 +19,8 @@ use crate::{
 
 /// Adding this rounds a small `f32` to an integer, which is then its lowest byte.
 const ROUNDER: f32 = (3 << 22) as f32;
+/// The entries that are rounded between two bursts of prefetches.
+const PIECE: usize = 64;
 
 /// Where a copy is to be kept.
 #[derive(Debug, Clone, Copy)]
@@ -140,9 +144,18 @@ fn round<T: Element>(row: &[T], offsets: &[i8], out: &mut [i8]) -> f64 {
     }
     let step = crate::largest_magnitude(&peaks) / f64::from(i8::MAX);
     let inverse = T::from_f64(if step > 0.0 { step.recip() } else { 0.0 });
-    for ((out, &entry), &offset) in out.iter_mut().zip(row).zip(offsets) {
-        let moved = Into::<f64>::into(entry * inverse) as f32 + (f32::from(offset) + 0.5) / 256.0;
-        *out = (moved + ROUNDER).to_bits() as i8;
+    for (out, piece, offsets) in
+        izip!(out.chunks_mut(PIECE), row.chunks(PIECE), offsets.chunks(PIECE))
+    {
+        // The next row is usually this thread's too, and the search for its peak would wait for memory.
+        let upcoming = piece.as_ptr().wrapping_add(row.len());
+        let lines = (0..size_of_val(piece)).step_by(CACHE_LINE);
+        lines.for_each(|line| prefetch_line(upcoming.wrapping_byte_add(line)));
+        for (out, &entry, &offset) in izip!(out, piece, offsets) {
+            let moved =
+                Into::<f64>::into(entry * inverse) as f32 + (f32::from(offset) + 0.5) / 256.0;
+            *out = (moved + ROUNDER).to_bits() as i8;
+        }
     }
     step
 }

@@ -99,21 +99,22 @@ impl Columns {
         self.count - 1 - later
     }
 
-    /// For each index j, writes the entry of `row` in the column of j and the `sorted` others.
+    /// For each index j in some `indices`, which end before the last of the `sorted` others, calls `visit`
+    /// with j and with the column of j and those others.
     #[inline(always)]
-    pub(crate) fn gather<E: Copy>(&self, row: &[E], sorted: &[usize], out: &mut [E]) {
+    pub(crate) fn insertions(
+        &self,
+        sorted: &[usize],
+        indices: Range<usize>,
+        mut visit: impl FnMut(usize, usize),
+    ) {
         let later = |place: usize| &self.later[place * self.n..][..self.n];
-        let mut first = 0;
-        for (place, &end) in sorted.iter().chain([&self.n]).enumerate() {
+        let mut first = indices.start;
+        for (place, &index) in sorted.iter().enumerate() {
             let others = sorted.iter().enumerate();
             let behind: usize = others.map(|(p, &j)| later(p + usize::from(p >= place))[j]).sum();
-            let (last, out) = (self.count - 1 - behind, &mut out[first..end]);
-            if place == sorted.len() {
-                out.copy_from_slice(&row[last + 1 - out.len()..=last]);
-            } else {
-                let entries = later(place)[first..end].iter().map(|later| row[last - later]);
-                out.iter_mut().zip(entries).for_each(|(out, entry)| *out = entry);
-            }
+            let (last, end) = (self.count - 1 - behind, index.clamp(first, indices.end));
+            (first..).zip(&later(place)[first..end]).for_each(|(j, later)| visit(j, last - later));
             first = end;
         }
     }

@@ -1,10 +1,13 @@
 //! Unfolds the rows into fibres, for a [`FibrePass`].
 
+mod gather;
+
 use std::cell::RefCell;
 
 use itertools::izip;
 use rayon::prelude::*;
 
+use self::gather::Gathered;
 use super::contraction::PARALLEL_WORK;
 use crate::{
     Columns, Element, FibrePass, Instructions, add_scaled,
@@ -50,14 +53,20 @@ impl<T: Element> Sweep<'_, T> {
         let parts: Vec<_> = (tasks.into_par_iter().with_max_len(1))
             .map(|(own, band)| {
                 let mut shared = vec![0.0; self.pass.shared()];
-                let entries = RefCell::new(vec![E::zeroed(); scales.len()]);
                 for (place, row) in band.enumerate() {
+                    let gathered = RefCell::new(Gathered::new(self.columns, block.row(row)));
                     let fibres = |tuple: &[usize], out: &mut [T]| {
-                        let entries = &mut entries.borrow_mut();
-                        self.columns.gather(block.row(row), tuple, entries);
                         self.instructions.run(
                             #[inline(always)]
-                            || self.unfold(entries, (factors[row], &scales), tuple, out),
+                            || {
+                                let gathered = &mut gathered.borrow_mut();
+                                self.unfold(
+                                    gathered.fibre(tuple),
+                                    (factors[row], &scales),
+                                    tuple,
+                                    out,
+                                );
+                            },
                         );
                     };
                     self.pass.add_slab(

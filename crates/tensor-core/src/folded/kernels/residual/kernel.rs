@@ -1,13 +1,13 @@
 //! The SIMD kernel of the residual: the squares of what some spikes leave in a few rows.
 
-use std::ops::Range;
+use std::{array::from_fn, ops::Range};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use pulp::Simd;
 
 use crate::{
     Element,
-    element::lanes,
+    element::{lanes, load_as_f64},
     folded::{
         kernels::simd::{CACHE_LINE, prefetch_line},
         ranges::pieces,
@@ -53,16 +53,15 @@ impl<T: Element> Tile<'_, T> {
         let (width, mut piece) = (sums.len(), Piece([[0.0; PIECE]; ROWS]));
         let mut moments = [[simd.splat_f64s(0.0); ROWS]; 3];
         for columns in pieces(0..width, PIECE) {
-            for r in 0..ROWS {
-                let (row, scales) = (&self.rows[r][columns.clone()], &self.scales[columns.clone()]);
-                let left = &mut piece.0[r][..row.len()];
-                for i in 0..row.len() {
-                    left[i] = row[i].into() * (self.row_scales[r] * scales[i]);
-                }
-            }
             let mut left = piece.registers::<S>(columns.len());
             self.subtract(simd, columns.clone(), &mut left);
-            add_squares(simd, &mut left, cast_slice_mut(&mut sums[columns.clone()]), &mut moments);
+            let sums = cast_slice_mut(&mut sums[columns.clone()]);
+            add_squares(
+                simd,
+                &mut left,
+                (sums, &mut moments),
+                self.upcoming(columns.start, ROWS / 2),
+            );
             for (variances, weights) in variances.iter_mut().zip(self.weights.chunks(width)) {
                 add_weighted(simd, &left, cast_slice(&weights[columns.clone()]), variances);
             }
@@ -76,19 +75,32 @@ impl<T: Element> Tile<'_, T> {
         results
     }
 
-    /// Takes the spikes out of these `columns` of the rows, and clears the missing entries.
+    /// What will take the place of half of the rows, from `first_row` on. Each of two loops prefetches
+    /// such a half, so that the memory works during both.
+    #[inline(always)]
+    fn upcoming(&self, column: usize, first_row: usize) -> Upcoming<T> {
+        Upcoming(from_fn(|r| self.rows[first_row + r].as_ptr().wrapping_add(column + self.ahead)))
+    }
+
+    /// Scales these `columns` of the rows, takes the spikes out, and clears the missing entries.
     #[inline(always)]
     fn subtract<S: Simd>(&self, simd: S, columns: Range<usize>, left: &mut Registers<S>) {
         let (lanes, width) = (lanes::<f64, S>(), self.scales.len());
+        let upcoming = self.upcoming(columns.start, 0);
         // Two registers of each row give enough sums that none waits for its last addition.
         for (pair, first) in columns.step_by(2 * lanes).enumerate() {
             let mut sums = [[simd.splat_f64s(0.0); 2]; ROWS];
+            let scales: &[S::f64s] = cast_slice(&self.scales[first..][..2 * lanes]);
+            for i in 0..2 {
+                upcoming.prefetch((2 * pair + i) * lanes);
+            }
             for r in 0..ROWS {
-                let upcoming = self.rows[r].as_ptr().wrapping_add(first + self.ahead);
-                for offset in (0..2 * lanes).step_by(CACHE_LINE / size_of::<T>()) {
-                    prefetch_line(upcoming.wrapping_add(offset));
+                let (row, d) =
+                    (&self.rows[r][first..][..2 * lanes], simd.splat_f64s(self.row_scales[r]));
+                for i in 0..2 {
+                    let entries = load_as_f64::<T, S>(&row[i * lanes..]);
+                    sums[r][i] = simd.mul_f64s(entries, simd.mul_f64s(d, scales[i]));
                 }
-                sums[r] = left[r].as_chunks().0[pair];
             }
             for (spike, factors) in self.factors.iter().enumerate() {
                 let w: &[S::f64s] = cast_slice(&self.folded[spike * width + first..][..2 * lanes]);
@@ -107,6 +119,18 @@ impl<T: Element> Tile<'_, T> {
                 }
                 left[r].as_chunks_mut().0[pair] = sums[r];
             }
+        }
+    }
+}
+
+struct Upcoming<T>([*const T; ROWS / 2]);
+
+impl<T> Upcoming<T> {
+    /// Prefetches this `column` of each row, if a cache line could begin there.
+    #[inline(always)]
+    fn prefetch(&self, column: usize) {
+        if column.is_multiple_of(CACHE_LINE / size_of::<T>()) {
+            self.0.iter().for_each(|row| prefetch_line(row.wrapping_add(column)));
         }
     }
 }
@@ -132,15 +156,16 @@ impl Piece {
 
 /// Squares what is `left`, and adds that to the `sums` of the columns and to the `moments` of the rows.
 #[inline(always)]
-fn add_squares<S: Simd>(
+fn add_squares<S: Simd, T>(
     simd: S,
     left: &mut Registers<S>,
-    sums: &mut [S::f64s],
-    moments: &mut [[S::f64s; ROWS]; 3],
+    (sums, moments): (&mut [S::f64s], &mut [[S::f64s; ROWS]; 3]),
+    upcoming: Upcoming<T>,
 ) {
     assert!(left.iter().all(|row| row.len() == sums.len()));
     let [mut squares, mut fourths, mut peaks] = *moments;
     for step in 0..sums.len() {
+        upcoming.prefetch(step * lanes::<f64, S>());
         let mut sum = sums[step];
         for r in 0..ROWS {
             let square = simd.mul_f64s(left[r][step], left[r][step]);
