@@ -7,8 +7,12 @@ use tensor_core::{Error, Key, LONG, Missing, Purpose, Rest, Vectors, dot, multip
 
 use super::{Observed, Search, test::RELATED};
 use crate::{
-    Digging, Frame, Pending, Phase, Snapshot, Start, Term, chance::margin, default_tolerance,
-    noise::wild::has_heavy_tail, observer::pause, options::require,
+    Digging, Frame, Pending, Phase, Snapshot, Start, Term,
+    chance::margin,
+    default_tolerance,
+    noise::wild::has_heavy_tail,
+    observer::pause,
+    options::{PATIENCE, require},
 };
 
 impl Search<'_> {
@@ -53,8 +57,7 @@ impl Search<'_> {
             }
             Start::Unfolding => {
                 let unfolding = self.unfold(on)?;
-                // Spikes that stand out together are refined together, if their vectors take little room.
-                let seen = if self.n() > LONG { 0 } else { unfolding.outliers().min(self.room()) };
+                let seen = unfolding.outliers().min(self.wanted_at_once());
                 let starts = unfolding.starts(self.options.starts.max(seen));
                 if !starts.is_empty() && self.is_hopeless_by_chance() {
                     return Ok(Vectors::from_rows(self.n(), starts));
@@ -65,6 +68,12 @@ impl Search<'_> {
             Start::Random => Vec::new(),
         };
         Ok(self.with_random_starts(&from_data, 0))
+    }
+
+    /// The spikes that an unfolding should tell apart, so that one round can find them all. Long vectors
+    /// leave no room for more runs, and under a heavy tail most of what stands out is a few cells.
+    fn wanted_at_once(&self) -> usize {
+        if self.n() > LONG || has_heavy_tail(&self.noise, &self.residual) { 1 } else { self.room() }
     }
 
     /// Whether a random start would have to be too lucky, to reach any spike that the unfolding has seen or
@@ -127,7 +136,7 @@ impl Search<'_> {
         let rest = Rest { spikes: &self.spikes(terms), missing: self.model.missing };
         let remainder = Remainder { rest, residual, symmetric };
         let guess = self.random_vectors(Purpose::Unfolding, 0, 1);
-        unfold(on.data, &remainder, (&guess[0], self.room()), |data| {
+        unfold(on.data, &remainder, (&guess[0], self.wanted_at_once()), |data| {
             self.pause(on.observer, data, Phase::Unfolding)
         })
     }
@@ -147,21 +156,23 @@ impl Search<'_> {
         let mut settings = self.settings(terms);
         settings.resolution += error;
         let mut iteration = Iteration::resume(settings, self.state.live.clone());
-        let is_high = |run: &Run| run.eigenvalue.abs() > bar && self.is_promising(run, &[run]);
+        let is_high = |run: &Run| {
+            // On a sparse tensor, the test costs more than several steps.
+            let is_due = run.converged() || run.iterations.is_multiple_of(PATIENCE / 2);
+            run.eigenvalue.abs() > bar && (!is_due || self.is_promising(run, &[run]))
+        };
+        let is_leader = |run: &&Run| run.converged() && is_high(run);
+        let mut leaders: Vec<Run> = iteration.runs().iter().filter(is_leader).cloned().collect();
         while !iteration.is_finished() {
             let snapshot = || Snapshot { live: iteration.runs().to_vec(), ..self.state.clone() };
             pause(on.observer, on.data, (Phase::Running, self.confirmed()), snapshot)?;
-            let leaders: Vec<Run> = iteration
-                .runs()
-                .iter()
-                .filter(|run| run.converged() && is_high(run))
-                .cloned()
-                .collect();
+            let earlier = leaders.len();
             iteration.step(
                 &mut Deflated { operator: &mut self.stepping(on.data, false), spikes, missing },
                 |index, run| {
                     on.observer.step(self.state.runs.len() + index, &self.unframed(run));
-                    self.may_go_on(run, is_high, &leaders)
+                    leaders.extend(Some(run).filter(is_leader).cloned());
+                    run.stop.is_none() && self.may_go_on(run, is_high, &leaders[..earlier])
                 },
             )?;
         }
@@ -195,7 +206,7 @@ impl Search<'_> {
     /// A residual that takes longer than this to halve will not reach the tolerance in time.
     pub(super) fn halving_steps(&self) -> usize {
         let steps = self.until.max_iterations() as f64 / -self.until.tolerance().log2();
-        (steps as usize).max(crate::options::PATIENCE)
+        (steps as usize).max(PATIENCE)
     }
 
     /// Whether the end of `run` may be kept, if the `offered` ends, of which it is one, are all fitted.
