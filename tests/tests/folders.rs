@@ -51,6 +51,15 @@ fn every_command_refuses_to_replace_a_file_of_the_user_s() {
 }
 
 #[test]
+fn a_command_without_checkpoints_spares_that_of_a_fit() {
+    let folder = Folder::new();
+    folder.write("edges.txt", "a b c\nb c d\n");
+    folder.write("runs.checkpoint", "a day's work");
+    folder.tpca("groups edges.txt --out . --resume").fails(2, "an unfinished fit");
+    assert_eq!(folder.read("runs.checkpoint"), "a day's work");
+}
+
+#[test]
 fn only_the_files_that_a_result_lists_are_replaced() {
     let folder = Folder::new();
     folder.write("trace.csv", "mine");

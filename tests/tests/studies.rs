@@ -218,6 +218,19 @@ fn results_are_extended_or_replaced_only_on_request() {
 }
 
 #[test]
+fn a_refused_study_leaves_the_folder_as_it_was() {
+    let folder = Folder::new();
+    let study = |flags: &str| folder.tpca(&format!("study --n 20 --out s --resume {flags}"));
+    study("--trials 20").ok();
+    study("--trials 20 --engine dense").fails(2, "--engine");
+    assert_eq!(trials_run(&study("--trials 20").json()), 0);
+
+    fs::create_dir(folder.path("u")).unwrap();
+    folder.write("u/checkpoint.trials", "mine");
+    folder.tpca("study --n 20 --out u --trials 20").fails(2, "not one of ours");
+}
+
+#[test]
 fn a_job_script_that_always_resumes_can_overwrite() {
     let folder = Folder::new();
     let study = |flags: &str| {

@@ -63,6 +63,8 @@ def overhead(threads: int, calls: int) -> float:
         started = time.perf_counter()
         fit = tpca.fit(x, threads=threads)
         extras.append(time.perf_counter() - started - fit.timings["total"])
+        # Or the next call would be charged with freeing the JSON that was just parsed.
+        del fit
     return float(statistics.median(extras))
 
 

@@ -27,7 +27,7 @@ use crate::{
     Digging, Frame, Model, Observer, Options, Phase, Polish, Snapshot, Standing, Start, Term,
     noise::{Mirrors, NoiseModel, flips::Examination},
     observer::pause,
-    options::check_starts,
+    options::{check_starts, require},
     snapshot::spikes_of,
     swept::Stepping,
 };
@@ -48,6 +48,9 @@ pub fn fit_from(
     if let Start::Given(starts) = &options.start {
         check_starts(starts, shape.n())?;
     }
+    let has_square = |sd: f64| sd == 0.0 || (sd / data.info().unit).powi(2).is_normal();
+    let rule = "be within 150 orders of magnitude of the tensor's entries";
+    require(options.noise_sd.is_none_or(has_square), "noise_sd", rule)?;
     snapshot.check(shape)?;
     pause(observer, data, (Phase::Measuring, snapshot.terms.len()), || snapshot.clone())?;
 

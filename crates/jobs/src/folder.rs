@@ -28,6 +28,8 @@ pub(crate) const RESULT: &str = "result.json";
 pub(crate) const FIT_CHECKPOINT: &str = "runs.checkpoint";
 /// The checkpoint of a study, which stays beside its results so that it can be extended.
 pub(crate) const STUDY_CHECKPOINT: &str = "checkpoint";
+/// The trials that it keeps.
+const TRIAL_LOG: &str = "checkpoint.trials";
 /// The first bytes of a checkpoint.
 pub(crate) const CHECKPOINT_MAGIC: &[u8] = b"tpca checkpoint\n";
 /// Lists the files of two results while one replaces the other, in case the run is killed then.
@@ -40,6 +42,8 @@ const PROBE_BYTES: usize = 4096;
 pub enum Work {
     /// It writes a tensor.
     Tensor,
+    /// It keeps no checkpoint.
+    Samples,
     /// It keeps a checkpoint only until it is done.
     Fit,
     /// It keeps its checkpoint, so that it can be extended.
@@ -123,6 +127,9 @@ impl LockedFolder {
             Work::Study if holds(STUDY_CHECKPOINT) && !has_study && !is_study => {
                 return self.refuse_foreign(&[STUDY_CHECKPOINT]);
             }
+            Work::Study if holds(TRIAL_LOG) && !has_study && !is_study => {
+                return self.refuse_foreign(&[TRIAL_LOG]);
+            }
             Work::Study if overwrite => return self.commit(),
             Work::Study if holds(STUDY_CHECKPOINT) => {
                 "other or unfinished work: add `resume` to go on with it, or `overwrite` to start \
@@ -138,6 +145,7 @@ impl LockedFolder {
             Work::Fit if !resume && holds(FIT_CHECKPOINT) => {
                 "an unfinished run: go on with `resume`, or delete its runs.checkpoint to start afresh"
             }
+            Work::Samples if holds(FIT_CHECKPOINT) => "an unfinished fit: choose another folder",
             Work::Tensor if holds(FIT_CHECKPOINT) || author.is_some_and(|by| by != "generate") => {
                 "a fit: choose another folder"
             }

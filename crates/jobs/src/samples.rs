@@ -48,8 +48,7 @@ impl SampleOptions {
 
     pub(crate) fn settings(&self, seed: u64) -> moments::Settings {
         let Self { rank, max_rank, level, replicates } = *self;
-        let rank = if let Rank::AtMost(rank) = rank { Some(rank) } else { None };
-        moments::Settings { rank, max_rank, level, replicates, seed }
+        moments::Settings { rank: rank.limit(), max_rank, level, replicates, seed }
     }
 
     /// Collective: times a fit without replicates. One replicate takes about `share` of that.
@@ -82,10 +81,10 @@ pub(crate) fn follow<T>(
         passes = if stage == last { passes + 1 } else { 1 };
         last = stage;
         let (name, done, total) = match stage {
-            Stage::Floor => ("passes over the noise", passes, 0),
-            Stage::Whitening => ("passes to whiten", passes, 0),
-            Stage::Iteration => ("steps", passes, 0),
-            Stage::Replicates { done, total } => ("replicates", done as u64, total as u64),
+            Stage::Floor => ("Passes over the noise", passes, 0),
+            Stage::Whitening => ("Passes to whiten", passes, 0),
+            Stage::Iteration => ("Steps", passes, 0),
+            Stage::Replicates { done, total } => ("Replicates", done as u64, total as u64),
         };
         context.observer.progress(name, done, total);
         let mut stops = [f64::from(is_stopping())];
@@ -106,7 +105,7 @@ pub(crate) fn read<T>(
     context: &Context,
     read: impl FnOnce() -> Result<T, tensor_io::Error>,
 ) -> Result<T> {
-    let watched = context.watch("seconds of reading", || context.agree(read()));
+    let watched = context.watch("Seconds of reading", || context.agree(read()));
     watched.map_err(|error| if error.kind() == ErrorKind::Stopped { stopped() } else { error })
 }
 

@@ -43,6 +43,6 @@ pub use iteration::{
 };
 pub use refinement::{Coupling, Refinement, columns, diagonalize};
 pub use starts::{
-    Lanczos, Remainder, Spectrum, Unfolding, follow_trace, outer_eigenpair, trace_start,
-    trace_steps, unfold, unfolding_start,
+    Remainder, Spectrum, Unfolding, follow_trace, outer_eigenpair, trace_start, trace_steps,
+    unfold, unfolding_start,
 };

@@ -43,6 +43,7 @@ struct Accepted {
     spikes: Spikes,
     /// R[u^(k-1)] for each spike.
     pulls: Vectors,
+    /// |X|² - |X - spikes|².
     explained: f64,
     step: Vectors,
     stretch: f64,
@@ -69,11 +70,6 @@ impl Refinement {
     /// For each spike, how far it was from a limit at the last pass, relative to its strength.
     pub fn residuals(&self) -> &[f64] {
         &self.residuals
-    }
-
-    /// |X|² - |X - spikes|², at the last point accepted.
-    pub fn explained(&self) -> f64 {
-        self.accepted.as_ref().map_or(0.0, |accepted| accepted.explained)
     }
 
     /// The steps taken.

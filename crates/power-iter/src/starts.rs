@@ -9,8 +9,7 @@ use tensor_core::{
     Data, Error, Missing, Operator, Residual, Rest, Shape, Spikes, Vectors, dot, largest_magnitude,
 };
 
-pub use self::lanczos::Lanczos;
-use self::lanczos::Ritz;
+use self::lanczos::{Lanczos, Ritz};
 pub use self::trace::{follow_trace, trace_start, trace_steps};
 use crate::Deflated;
 

@@ -38,7 +38,7 @@ fn in_parts(length: usize, mut transfer: impl FnMut(usize) -> io::Result<usize>)
 
 /// Makes the name of a file outlast a crash, where that can be done: Windows and some cluster file
 /// systems cannot sync a folder, and the file is whole either way.
-pub(crate) fn sync_folder_of(path: &Path) {
+pub fn sync_folder_of(path: &Path) {
     if let Some(folder) = Path::new(".").join(path).parent() {
         let _ = File::open(folder).and_then(|folder| folder.sync_all());
     }

@@ -35,6 +35,7 @@ mod text;
 mod vectors;
 
 pub use coordinates::{CellList, ListProblem};
+pub use disk::sync_folder_of;
 pub use edges::{EdgeFormat, EdgeList, EdgeProblem, Names};
 pub use error::{Cause, Error, LineProblem};
 pub use input::{Input, Options};

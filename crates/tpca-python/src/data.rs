@@ -1,4 +1,4 @@
-//! The caller's data, as the tuples of `tpca._data` give it.
+//! The caller's data, as the tuples of `tpca._arrays` and `tpca._edges` give it.
 
 use pyo3::prelude::*;
 use tpca::{

@@ -81,7 +81,8 @@ impl Mirrors {
         counts: impl Fn(&[usize]) -> f64,
     ) -> Result<(), Error> {
         let mut both = Vec::new();
-        let (n, mut seen) = (data.info().shape.n(), HashSet::new());
+        let n = data.info().shape.n();
+        let mut seen = HashSet::with_capacity(sample_size(n));
         // Numbers that wrap around agree too rarely to matter.
         let number = |pair: &[usize]| {
             pair.iter().fold(0, |sum: usize, &j| sum.wrapping_mul(n | 1).wrapping_add(j))

@@ -101,6 +101,34 @@ fn a_few_rare_events_are_not_fitted_one_by_one() {
 }
 
 #[test]
+fn equal_wild_cells_of_a_matrix_do_not_pass_as_spikes_by_mixing() {
+    let (n, scenario) = (50, Scenario::new(50, 2, &[6.0]).symmetric());
+    for seed in 1..=20 {
+        let mut cells = cells(&scenario, seed);
+        for (i, j) in [(0, 1), (2, 3), (4, 5)] {
+            (cells[i * n + j], cells[j * n + i]) = (-999.0, -999.0);
+        }
+        let fit = fit_cells(&cells, n, 2, Options::default());
+        assert_eq!((fit.components.len(), fit.outliers.len()), (1, 3), "seed {seed}");
+    }
+}
+
+#[test]
+fn weights_that_are_fitted_to_skewed_noise_do_not_lower_the_strength() {
+    let error = |seed| {
+        let mut random = Key::new(seed).stream(Purpose::Noise, 0);
+        let mut lognormal =
+            |sd: f64| (sd * random.sample::<f64, _>(StandardNormal) - sd * sd / 2.0).exp();
+        let v = (0..60).map(|_| lognormal(0.8)).collect_vec();
+        let cells = symmetric_matrix(60, |i, j| v[i] * v[j] * lognormal(0.8));
+        let found = &fit_cells(&cells, 60, 2, Options::default()).components[0];
+        found.strength.value / dot(&v, &v) - 1.0
+    };
+    let bias = (1..=400).into_par_iter().map(error).sum::<f64>() / 400.0;
+    assert!(bias.abs() < 0.0, "{bias}");
+}
+
+#[test]
 fn two_equal_communities_that_hardly_touch_cover_their_coordinates() {
     let (n, trials) = (80, 200);
     let covered = |seed| {

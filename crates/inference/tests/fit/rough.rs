@@ -38,3 +38,33 @@ fn it_changes_no_estimate_and_is_left_where_its_errors_would_matter() {
         }
     }
 }
+
+#[test]
+fn a_copy_on_disk_gives_the_runs_of_one_in_memory() {
+    let scenario = Scenario::new(84, 3, &[12.0, 9.0]);
+    let cells = scenario.cells(&scenario.spikes(Key::new(1)), Key::new(1));
+    let [in_memory, on_disk] = [None, Some(500_000)].map(|memory_limit| {
+        let input =
+            Input::from_slice(&cells, Shape::new(84, 3).unwrap(), Symmetrize::Auto).unwrap();
+        let storage = Storage { memory_limit, ..Storage::default() };
+        let tensor = &mut Tensor::load(input, &storage, &Alone).unwrap();
+        assert_eq!(tensor.layout().rough_copy, memory_limit.is_none());
+        fit(tensor, Options::default()).unwrap()
+    });
+    assert_same_fit(&in_memory, &on_disk, 1e-9);
+    // Runs on the tensor itself would go on to the tolerance.
+    assert_eq!(in_memory.runs[0].iterations, on_disk.runs[0].iterations);
+    approx::assert_relative_eq!(
+        in_memory.runs[0].eigenvalue,
+        on_disk.runs[0].eigenvalue,
+        max_relative = 1e-6
+    );
+}
+
+#[test]
+fn more_spikes_than_starts_are_found_in_one_round() {
+    let strengths: Vec<f64> = (14..24).map(f64::from).collect();
+    let trial = Scenario::new(84, 3, &strengths).trial(1, Options::default());
+    assert!(trial.is_exact());
+    assert!(trial.fit.runs[..10].iter().all(|run| run.eigenvalue.abs() > 13.0));
+}

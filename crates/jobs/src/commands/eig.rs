@@ -180,8 +180,10 @@ impl Command for Eig {
         let (input, subject) = source.open(self.iteration.symmetrizing(true), context)?;
         let (symmetric, seed) = (input.structure().symmetric, context.general.seed);
         self.require_room(&input, context, None)?;
-        let default =
-            Self::default().identity(&Self::default().resolve(subject.clone(), context)?, seed);
+        // One start is enough to learn the other defaults.
+        let one = Self { iteration: IterationOptions { starts: Some(1), ..Default::default() } };
+        let mut default = one.identity(&one.resolve(subject.clone(), context)?, seed);
+        default["starts"] = json!(STARTS);
         let mut setup = self.resolve(subject, context)?;
         let settings = [self.identity(&setup, seed), default];
         let EigSetup { subject, init, method, starts } = &mut setup;

@@ -148,6 +148,8 @@ impl Command for Generate {
         // The spikes are written before the long work, and get their name only after it.
         let unwritten = |error| Error::failure(format_args!("cannot write `truth`: {error}"));
         let truth = self.truth.as_ref().filter(|_| ranks.rank() == 0).map(|path| {
+            // A symbolic link stays, and its target is replaced.
+            let path = &path.canonicalize().unwrap_or_else(|_| path.clone());
             Staged::write(path, |file| tensor_io::write_vectors(file, model.spikes()))
                 .map_err(unwritten)
         });

@@ -210,7 +210,7 @@ impl Groups {
 
 impl Command for Groups {
     const NAME: &'static str = "groups";
-    const WORK: Work = Work::Fit;
+    const WORK: Work = Work::Samples;
     type Data<'a> = EdgeSource;
     type Setup = GroupsSetup;
     type Output = GroupsResult;

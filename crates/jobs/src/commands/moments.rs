@@ -218,7 +218,7 @@ impl Moments {
 
 impl Command for Moments {
     const NAME: &'static str = "moments";
-    const WORK: Work = Work::Fit;
+    const WORK: Work = Work::Samples;
     type Data<'a> = TableSource<'a>;
     type Setup = MomentsSetup;
     type Output = MomentsResult;

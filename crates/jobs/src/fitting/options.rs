@@ -121,7 +121,7 @@ impl InferenceOptions {
 }
 
 impl Rank {
-    fn limit(self) -> Option<usize> {
+    pub(crate) fn limit(self) -> Option<usize> {
         if let Self::AtMost(rank) = self { Some(rank) } else { None }
     }
 }

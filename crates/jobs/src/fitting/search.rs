@@ -103,7 +103,7 @@ fn identity(FitSetup { options, subject, .. }: &FitSetup) -> Value {
         "init": init, "starts": options.starts, "checksum of the starts": given,
         "max_iter": until.max_iterations(), "tol": options.tolerance.unwrap_or(until.tolerance()),
         "shift": options.shift, "rank": options.rank, "max_rank": options.max_rank,
-        "noise_sd": options.noise_sd,
+        "noise_sd": options.noise_sd, "interval": options.intervals,
     })
 }
 

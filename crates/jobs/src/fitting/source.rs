@@ -10,6 +10,7 @@ use spiked_model::Planted;
 use tensor_core::{Precision, RowSource, Shape};
 use tensor_io::{CellList, Input, Options, Symmetrize, Symmetry};
 
+use super::stored::sparse_list;
 use crate::{error::Result, frame::context::Context};
 
 const OPENING: &str = "Seconds of opening";
@@ -146,9 +147,11 @@ impl Source<'_> {
                 context.watch(OPENING, || context.agree(Input::from_list(list, &options)))?
             }
         };
+        // The sparse storage has only one precision.
+        let asked = context.general.precision.filter(|_| sparse_list(&input).is_none());
         let subject = Subject {
             shape: input.shape(),
-            precision: context.general.precision.unwrap_or(input.precision()),
+            precision: asked.unwrap_or(input.precision()),
             index_base: input.index_base(),
             file: self.file(),
             symmetry: Some(input.symmetry()),

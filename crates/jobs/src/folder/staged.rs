@@ -7,8 +7,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::machine::system;
-
 /// A file that waits on the disk under a hidden name, and is deleted unless it is committed.
 ///
 /// That name is fixed, so the next run replaces what a killed one left. Hold a lock while writing.
@@ -39,7 +37,7 @@ impl Staged {
     /// Puts the file in its place, in one step.
     pub(crate) fn commit(self) -> io::Result<()> {
         fs::rename(&self.hidden, &self.path)?;
-        system::sync_folder(&folder_of(&self.path));
+        tensor_io::sync_folder_of(&self.path);
         Ok(())
     }
 }

@@ -12,7 +12,7 @@ use signal_hook::{consts::SIGINT, flag};
 use self::other as native;
 #[cfg(unix)]
 use self::unix as native;
-pub(crate) use native::{address_space, is_at, sync_folder};
+pub(crate) use native::{address_space, is_at};
 
 /// From now on SIGUSR1, SIGTERM, SIGHUP and Ctrl-C only raise `stop`, and a second Ctrl-C ends the
 /// process. Ranks are signalled at different times: a job sums the flag before it acts on it.
@@ -60,12 +60,6 @@ mod unix {
         let own = file.metadata()?;
         Ok(path.metadata().is_ok_and(|named| (named.dev(), named.ino()) == (own.dev(), own.ino())))
     }
-
-    /// Asks that the names in `folder` outlast a power cut. Many network file systems refuse, and
-    /// the names are in place all the same.
-    pub(crate) fn sync_folder(folder: &Path) {
-        let _ = File::open(folder).and_then(|folder| folder.sync_all());
-    }
 }
 
 #[cfg(not(unix))]
@@ -83,6 +77,4 @@ mod other {
     pub(crate) fn is_at(_: &File, path: &Path) -> io::Result<bool> {
         path.try_exists()
     }
-
-    pub(crate) fn sync_folder(_: &Path) {}
 }

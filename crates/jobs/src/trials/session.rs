@@ -19,7 +19,7 @@ use crate::{
     },
     error::{Error, ErrorKind, Result},
     folder::{STUDY_CHECKPOINT, Staged, Work},
-    frame::{context::Context, observer::Request, settings::require},
+    frame::{context::Context, observer::Request},
 };
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(5);
@@ -48,7 +48,7 @@ pub(crate) struct Finished<T> {
 }
 
 /// The state in a study's checkpoint.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Saved<T = Tallies, I = Index> {
     trials: u64,
     finished: bool,
@@ -123,7 +123,7 @@ impl Session<'_> {
         let mut log = TrialLog::new(checkpoint.as_ref().map(|file| &*file.path), &context.scratch);
         let asked_for = checkpoint.as_ref().filter(|_| rescue.is_none());
         let begun = asked_for.map(|checkpoint| self.begin(context, checkpoint, &mut log));
-        let Saved { tallies, finished, .. } = begun.transpose()?.unwrap_or_default();
+        let resumed = begun.transpose()?.flatten();
 
         let save = |finished, tallies: &Tallies, log: &TrialLog| {
             let Some(checkpoint) = &checkpoint else { return Ok(()) };
@@ -132,8 +132,10 @@ impl Session<'_> {
                 Saved { trials: self.trials, finished, tallies, log: &log.index, ways: self.ways };
             checkpoint.save(&saved, ranks)
         };
-        // From here on, the folder is this work's.
-        asked_for.map_or(Ok(()), |_| save(finished, &tallies, &log))?;
+        // Fresh work marks the folder as its own. Earlier work stays as it is, in case this is refused.
+        if asked_for.is_some() && resumed.is_none() {
+            save(false, &Tallies::default(), &log)?;
+        }
         let interval = asked_for
             .map_or(RESCUE_INTERVAL, |_| general.checkpoint_every.unwrap_or(SAVE_INTERVAL));
         let (mut schedule, mut ending) = (Schedule::new(interval), Ok(()));
@@ -155,7 +157,7 @@ impl Session<'_> {
         let is_stopping = context.is_stopping();
         let mut runner = Runner::new(ranks)
             .with_memory_limit(resources.memory_limit)
-            .with_tallies(tallies)
+            .with_tallies(resumed.unwrap_or_default())
             .with_stop(&is_stopping)
             .with_observer(interval, |round| {
                 ending = after_round(round);
@@ -194,7 +196,7 @@ impl Session<'_> {
         context: &mut Context,
         checkpoint: &Checkpoint,
         log: &mut TrialLog,
-    ) -> Result<Saved> {
+    ) -> Result<Option<Tallies>> {
         let Context { ranks, observer, general, .. } = *context;
         let is_done = |saved: &Saved| saved.finished && saved.trials == self.trials;
         let saved: Option<Saved> = match (general.resume, general.overwrite) {
@@ -208,12 +210,9 @@ impl Session<'_> {
         let Some(saved) = saved else {
             context.in_folder(|folder| folder.claim(Work::Study, false, general.overwrite))?;
             discard(context, checkpoint, log)?;
-            return Ok(Saved::default());
+            return Ok(None);
         };
-        let (path, trials) = (checkpoint.path.display(), saved.trials);
-        let reason = format_args!("the checkpoint {path} has {trials}: ask for at least as many");
-        require(trials <= self.trials, "trials", reason)?;
-        let (finished, index) = (is_done(&saved), saved.log);
+        let (path, finished, index) = (checkpoint.path.display(), is_done(&saved), saved.log);
         context.agree(if ranks.rank() == 0 { log.reopen(index) } else { Ok(()) })?;
         let state = if finished { "this work is already done in" } else { "going on from" };
         observer.note(&format!("{state} {path}"));
@@ -223,7 +222,7 @@ impl Session<'_> {
                  converged beats any that did not, and a limit without an interval counts as a miss",
             );
         }
-        Ok(Saved { finished, tallies: saved.tallies, ..Saved::default() })
+        Ok(Some(saved.tallies))
     }
 }
 

@@ -12,7 +12,7 @@ const LEAST_ROOM: usize = 24;
 
 /// A Krylov basis, orthogonal to some given vectors.
 #[derive(Debug, Clone)]
-pub struct Lanczos {
+pub(crate) struct Lanczos {
     /// The directions to avoid, the vectors already multiplied, and the next one, if there is one.
     basis: Vectors,
     avoided: usize,
@@ -52,14 +52,14 @@ impl Lanczos {
     }
 
     /// The vector to multiply next; `None` once the space is invariant, or the basis has no more room.
-    pub fn next(&self) -> Option<&[f64]> {
+    pub(crate) fn next(&self) -> Option<&[f64]> {
         let held = self.steps();
         let room = LEAST_ROOM.max(BASIS_VALUES / self.basis.dim().max(1));
         self.basis.iter().nth(self.avoided + held).filter(|_| held < room)
     }
 
     /// Takes the product with [`next`](Self::next).
-    pub fn absorb(&mut self, image: Vec<f64>) {
+    pub(crate) fn absorb(&mut self, image: Vec<f64>) {
         let Some(last) = self.next() else { return };
         self.diagonal.push(dot(last, &image));
         let length = self.extend(image);

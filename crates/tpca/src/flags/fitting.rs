@@ -84,7 +84,7 @@ pub(crate) struct InferenceArgs {
     functionals: Option<Rows>,
 
     /// Also estimate v[I] - v[J], and test whether it is zero; may be repeated. Indices count from
-    /// 0, but from 1 for a .tns file
+    /// 0, but from 1 for a text file
     #[arg(long, value_name = "I,J", value_parser = parse::pair)]
     contrast: Vec<[usize; 2]>,
 

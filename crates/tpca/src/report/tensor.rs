@@ -42,6 +42,9 @@ pub(crate) fn spikes_in_words(count: usize, signal: Option<&Rows>, laws: Laws) -
     if let Some(path) = signal.and_then(Rows::path) {
         return format!("{} from {}", plural(count, "spike"), path.display());
     }
+    if signal.is_some() {
+        return plural(count, "given spike");
+    }
     let is_orthonormal = count > 1 && laws == Laws { noise_law: laws.noise_law, ..Laws::default() };
     let mut words =
         plural(count, if is_orthonormal { "random orthonormal spike" } else { "random spike" });
@@ -79,6 +82,7 @@ pub(crate) fn start_in_words(init: &Init, overlap: Option<f64>, starts: usize) -
         (None, Init::Trace) if starts == 1 => "the start that the trace gives".to_owned(),
         (None, Init::Trace) => format!("{count}, from the trace and at random"),
         (None, Init::Given(Rows::File(path))) => format!("{count} in {}", path.display()),
+        (None, Init::Given(_)) => plural(starts, "given start"),
         (None, _) => plural(starts, "random start"),
     }
 }
