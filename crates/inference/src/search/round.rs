@@ -1,7 +1,8 @@
 //! A round: starts, runs on what the terms leave, and the limits that are worth settling.
 
 use power_iter::{
-    Deflated, Iteration, Remainder, Run, Settings, Stop, Unfolding, Until, trace_start, unfold,
+    Deflated, Iteration, Remainder, Run, Settings, Spectrum, Stop, Unfolding, Until, trace_start,
+    unfold,
 };
 use tensor_core::{Error, Key, LONG, Missing, Purpose, Rest, Vectors, dot, multiply};
 
@@ -59,7 +60,7 @@ impl Search<'_> {
                 let unfolding = self.unfold(on)?;
                 let seen = unfolding.outliers().min(self.wanted_at_once());
                 let starts = unfolding.starts(self.options.starts.max(seen));
-                if !starts.is_empty() && self.is_hopeless_by_chance() {
+                if !starts.is_empty() && self.is_hopeless_by_chance(unfolding.spectrum()) {
                     return Ok(Vectors::from_rows(self.n(), starts));
                 }
                 starts
@@ -78,8 +79,7 @@ impl Search<'_> {
 
     /// Whether a random start would have to be too lucky, to reach any spike that the unfolding has seen or
     /// may have missed.
-    fn is_hopeless_by_chance(&self) -> bool {
-        let Some(spectrum) = self.spectrum else { return false };
+    fn is_hopeless_by_chance(&self, spectrum: Spectrum) -> bool {
         let strongest = spectrum.strongest.max(spectrum.threshold);
         // A run needs this overlap to rise. Under a heavy tail, it may rise on a few cells instead.
         let overlap =
@@ -158,7 +158,7 @@ impl Search<'_> {
         let mut iteration = Iteration::resume(settings, self.state.live.clone());
         let is_high = |run: &Run| {
             // On a sparse tensor, the test costs more than several steps.
-            let is_due = run.converged() || run.iterations.is_multiple_of(PATIENCE / 2);
+            let is_due = run.converged() || run.iterations.is_multiple_of(PATIENCE);
             run.eigenvalue.abs() > bar && (!is_due || self.is_promising(run, &[run]))
         };
         let is_leader = |run: &&Run| run.converged() && is_high(run);
@@ -187,8 +187,6 @@ impl Search<'_> {
         leaders: &[Run],
     ) -> bool {
         let Some(patience) = self.options.patience() else { return true };
-        // Where wandering finds nothing, a run that is going to rise does so at once.
-        let patience = if self.is_hopeless_by_chance() { patience / 2 } else { patience };
         match leaders.iter().map(|leader| leader.iterations).min() {
             None => {
                 let halvings = run.iterations.saturating_sub(patience) / self.halving_steps();
