@@ -21,6 +21,9 @@ use crate::{
     text::fields::Separator,
 };
 
+/// The pairs of names that look alike which a note shows after the first.
+const MORE_TWINS: usize = 2;
+
 /// How a file gives its edges.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -177,11 +180,7 @@ impl EdgeList {
             }
             _ => read_one(path, format, separator).map_err(|cause| cause.at(path))?,
         };
-        if let Some([a, b]) = edges.nodes.twins() {
-            edges
-                .notes
-                .push(format!("names are taken as they stand, so {a:?} and {b:?} are two nodes"));
-        }
+        edges.notes.extend(note_twins(&edges.nodes));
         if edges.members.is_empty() {
             Err(Cause::from(EdgeProblem::Empty).at(path))
         } else {
@@ -220,4 +219,18 @@ impl EdgeList {
         }
         Self { nodes: nodes.clone(), members, ends, ..self.clone() }
     }
+}
+
+/// Names that look alike may be slips, or differ on purpose, as "US" and "us" do. Only the user knows.
+fn note_twins(nodes: &Names) -> Option<String> {
+    let mut twins = nodes.twins();
+    let [a, b] = twins.next()?;
+    let mut note = format!("names are taken as they stand, so {a:?} and {b:?} are two nodes");
+    for [a, b] in twins.by_ref().take(MORE_TWINS) {
+        note += &format!(", as are {a:?} and {b:?}");
+    }
+    Some(match twins.count() {
+        0 => note,
+        more => format!("{note}, and {more} more like these"),
+    })
 }

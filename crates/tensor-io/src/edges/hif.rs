@@ -52,8 +52,9 @@ impl TryFrom<Value> for Name {
 }
 
 pub(super) fn read(text: &[u8]) -> Result<EdgeList, EdgeProblem> {
-    let File { incidences, nodes, edges } =
-        serde_json::from_slice(text).map_err(|error| EdgeProblem::Hif(error.to_string()))?;
+    // In messages, backquotes mark the names of settings.
+    let problem = |error: serde_json::Error| EdgeProblem::Hif(error.to_string().replace('`', "\""));
+    let File { incidences, nodes, edges } = serde_json::from_slice(text).map_err(problem)?;
     let (mut rows, mut notes) = (Rows::default(), Vec::new());
     if incidences.iter().any(|incidence| incidence.weight.is_some_and(|weight| weight != 1.0)) {
         notes.push("the weights of its incidences are not used: each counts once".into());

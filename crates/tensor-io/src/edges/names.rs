@@ -31,10 +31,10 @@ impl Names {
         self.iter().position(|known| known == name)
     }
 
-    /// Two names that differ only in case, in width or in the marks around them, if there are any.
-    pub(super) fn twins(&self) -> Option<[&str; 2]> {
+    /// The pairs of names that differ only in case, in width or in the marks around them.
+    pub(super) fn twins(&self) -> impl Iterator<Item = [&str; 2]> {
         let mut seen = std::collections::HashMap::new();
-        self.iter().filter(|name| name.contains(char::is_alphabetic)).find_map(|name| {
+        self.iter().filter(|name| name.contains(char::is_alphabetic)).filter_map(move |name| {
             let bare = name.trim_matches(|c: char| !c.is_alphanumeric());
             let bare = if bare.is_ascii() {
                 bare.to_lowercase()

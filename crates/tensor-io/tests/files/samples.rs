@@ -93,7 +93,15 @@ fn a_name_is_one_node_in_either_normal_form() {
     assert_eq!([composed, apart].map(|name| edges.nodes.find(name)), [Some(0); 2]);
     let wide =
         EdgeList::read(save(&TempDir::new().unwrap(), "e.txt", "ab c d\nａｂ c\n"), None, None);
-    assert!(wide.unwrap().notes[0].contains("are two nodes"));
+    assert!(wide.unwrap().notes[0].ends_with("are two nodes"));
+}
+
+#[test]
+fn names_that_look_alike_stay_apart_and_a_note_counts_them() {
+    let text = "US us Bo\nbo Cy Cy.\nDi DI\nEd ed Bo\n";
+    let edges = EdgeList::read(save(&TempDir::new().unwrap(), "e.txt", text), None, None).unwrap();
+    assert_eq!(edges.nodes.count(), 10);
+    assert!(edges.notes[0].ends_with(r#"as are "Cy" and "Cy.", and 2 more like these"#));
 }
 
 #[test]
