@@ -94,6 +94,8 @@ pub struct Components {
     pub constant: Vec<usize>,
     /// The dimensions that the columns span.
     pub span: usize,
+    /// Whether there were enough rows to test for sources. If not, none has passed.
+    pub tested: bool,
     /// How many sources passed the test.
     pub significant: usize,
     /// Whether the search went on until no more passed.
@@ -143,7 +145,9 @@ pub fn fit(
     let samples = Samples::new(table, &whitening, block, key);
     // Sources beyond a given rank are fitted too: they help to place the others.
     let least = settings.rank.unwrap_or(0);
-    let found = search(&samples, order, (least, least.max(settings.max_rank)), key, run)?;
+    let tested = table.rows >= LEAST_SAMPLES.max(ROWS_PER_COLUMN * span);
+    let most = if tested { least.max(settings.max_rank) } else { 0 };
+    let found = search(&samples, order, (least, most), key, run)?;
 
     let mut components = describe(&samples, &whitening, &found, cumulant, settings, run)?;
     let strength = |c: &Component| (c.p_value.is_some(), c.beta.estimate.abs());
@@ -153,8 +157,9 @@ pub fn fit(
         components,
         constant: (0..table.columns).filter(|&j| whitening.factors[j] == 0.0).collect(),
         span,
+        tested,
         significant: found.p_values.len(),
-        counted_all: !found.is_capped,
+        counted_all: !(tested && found.is_capped),
         serial_correlation: serial_correlation(table, &whitening),
         converged: found.frame.converged,
         mean: whitening.mean,
@@ -164,17 +169,16 @@ pub fn fit(
 fn check_shape(table: &Table, block: usize) -> Result<(), Error> {
     table.check()?;
     let (Table { rows, columns, .. }, most) = (*table, MOST_COLUMNS);
-    let needed = LEAST_SAMPLES.max(ROWS_PER_COLUMN * columns);
-    if rows < needed {
-        Err(Error::FewRows { rows, columns, needed })
+    if rows <= columns {
+        Err(Error::FewRows { rows, columns })
     } else if columns == 0 {
         Err(Error::Constant)
     } else if columns > most {
         Err(Error::ManyColumns { columns, most })
-    } else if rows / block < LEAST_SAMPLES {
-        let longest = rows / LEAST_SAMPLES;
+    } else if block > 1 && rows / block < LEAST_SAMPLES {
+        let longest = (rows / LEAST_SAMPLES).max(1);
         let rule =
-            format!("be at most {longest}, so that the {rows} rows make {LEAST_SAMPLES} blocks");
+            format!("be at most {longest} for {rows} rows: the test needs {LEAST_SAMPLES} blocks");
         Err(Error::setting("block", rule))
     } else {
         Ok(())

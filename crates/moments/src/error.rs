@@ -18,11 +18,11 @@ pub enum Error {
     #[error("row {row} has {value} in column {column}, both counted from 0: it is not finite")]
     NotFinite { row: usize, column: usize, value: f64 },
     #[error(
-        "the table has {rows} rows and {columns} columns, but that many columns need at least \
-         {needed} rows. Each row must be a sample: if each column is one, transpose the table; \
-         otherwise keep fewer columns, or their first principal components"
+        "the table has {rows} rows and {columns} columns, but needs more rows than columns. \
+         Each row must be a sample: if each column is one, transpose the table; otherwise keep \
+         fewer columns, or their first principal components"
     )]
-    FewRows { rows: usize, columns: usize, needed: usize },
+    FewRows { rows: usize, columns: usize },
     #[error(
         "the table has {columns} columns, and at most {most} are supported: keep fewer, or their \
          first principal components"

@@ -100,6 +100,8 @@ pub struct MomentsResult {
     pub level: Level,
     /// The sources, the strongest first.
     pub components: Vec<SourceComponent>,
+    /// Whether there were enough rows to test for sources. If not, none has passed.
+    pub tested: bool,
     /// How many sources passed the test.
     pub significant: usize,
     /// Whether the search went on until no more passed.
@@ -263,6 +265,7 @@ impl Command for Moments {
                 span: fitted.span,
                 level: settings.level,
                 components: fitted.components.iter().map(Into::into).collect(),
+                tested: fitted.tested,
                 significant: fitted.significant,
                 counted_all: fitted.counted_all,
                 serial_correlation: fitted.serial_correlation,

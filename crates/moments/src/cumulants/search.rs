@@ -51,7 +51,7 @@ pub(super) fn search(
     key: Key,
     run: &mut Run,
 ) -> Result<Found, Error> {
-    let (all, halves, dim) = (samples.all(), [samples.half(0), samples.half(1)], samples.dim);
+    let (all, dim) = (samples.all(), samples.dim);
     let (mut known, mut p_values) = (Vectors::new(dim), Vec::new());
     let (mut round, most) = (0, most.min(dim));
     let mut limits = |samples: &Weighted, known: &Vectors, run: &mut Run| {
@@ -59,7 +59,8 @@ pub(super) fn search(
         new_limits(&mut watched(samples, order, run), known, key.with(round))
     };
     let mut fitted = (Frame { vectors: DMatrix::zeros(dim, 0), converged: true }, Vec::new());
-    for (finder, judge) in [(&halves[0], &halves[1]), (&halves[1], &halves[0])] {
+    let halves = (most > 0).then(|| [samples.half(0), samples.half(1)]);
+    for (finder, judge) in halves.iter().flat_map(|[a, b]| [(a, b), (b, a)]) {
         while known.count() < most {
             let (candidates, before) = (limits(finder, &known, run)?, known.count());
             let tests = test(finder, judge, order, &columns(&candidates));

@@ -109,6 +109,23 @@ fn blocks_restore_the_errors_of_rows_that_are_repeated() {
 }
 
 #[test]
+fn a_short_table_gives_only_the_directions_that_are_asked_for_and_claims_nothing() {
+    for (rows, columns) in [(2, 1), (4, 3), (5, 2), (39, 2), (50, 20)] {
+        let values = draw(4, rows, &vec![SIGNS; columns], columns);
+        let values: Vec<f64> =
+            values.iter().zip(1..).map(|(x, i)| x + f64::from(i * i).sin()).collect();
+        let table = Table::from_rows(&values, columns);
+        let fitted = |rank| find(table, 4, 1, Settings { rank, ..settings(0, 20) }).unwrap();
+        let (none, found) = (fitted(None), fitted(Some(1)));
+        assert!(!none.tested && none.components.is_empty() && found.significant == 0);
+        let (source, values) = (&found.components[0], found.transform(&table).unwrap());
+        assert!(source.p_value.is_none() && source.beta.low.is_nan());
+        let fourth = values.as_flat().iter().map(|s| s.powi(4)).sum::<f64>() / rows as f64;
+        assert!((fourth - 3.0 - source.beta.estimate).abs() < 1e-3, "{rows} rows");
+    }
+}
+
+#[test]
 fn tables_that_cannot_be_fitted_say_why() {
     let mut values = draw(3, 100, &[UNIFORM], 2);
     let message = |values: &[f64], columns, block, rank| {

@@ -106,7 +106,9 @@ fn columns(MomentsResult { columns, constant, span, .. }: &MomentsResult) -> Str
 
 fn sources(result: &MomentsResult) -> String {
     let name = cumulant(result.k);
-    if result.components.is_empty() {
+    if result.components.is_empty() && !result.tested {
+        return "No source can be told from so few rows.\n".into();
+    } else if result.components.is_empty() {
         return format!(
             "No source was found: no direction's {name} held up in rows that had not chosen it.\n"
         );
@@ -132,6 +134,13 @@ fn sources(result: &MomentsResult) -> String {
 
 fn remarks(result: &MomentsResult, block: usize) -> Vec<String> {
     let (shown, passed) = (result.components.len(), result.significant);
+    if !result.tested {
+        return vec![
+            "Caution: the test needs 40 rows, and three for each column. The directions that --rank gives\n\
+             without it may be noise, and have no intervals."
+                .into(),
+        ];
+    }
     let mut lines = vec![match (block, result.serial_correlation) {
         (1, None) => "The test and the intervals take the rows as independent; for a time series, see --block.".into(),
         (1, Some(correlation)) => format!(
