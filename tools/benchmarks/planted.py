@@ -1,6 +1,6 @@
 """Hypergraphs, documents and tables with a known answer, and how near an estimate comes to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +65,14 @@ def edges(
         )
     degrees = laws * shares
     return Edges(members, lengths, picked, shares, degrees / degrees.sum(1, keepdims=True))
+
+
+def in_bursts(once: Edges, times: Array) -> Edges:
+    """Logs each edge so many `times`."""
+    lists = np.split(once.members, np.cumsum(once.sizes)[:-1])
+    members = np.concatenate([np.tile(*pair) for pair in zip(lists, times, strict=True)])
+    sizes, groups = np.repeat(once.sizes, times), np.repeat(once.groups, times)
+    return replace(once, members=members, sizes=sizes, groups=groups)
 
 
 def with_knots(rng: Generator, broad: Edges, knots: int) -> Edges:

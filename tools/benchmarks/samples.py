@@ -102,7 +102,11 @@ def rate(work: str, hits: list[Any], low: float, high: float = 1) -> Row:
 
 def fit_groups(bench: Bench, seed: int, groups: int, shape: dict[str, Any]) -> tuple[Any, Any]:
     """Whether the number is right and, if so, the coverage of the memberships and of the shares."""
-    truth = planted.edges(np.random.default_rng(seed), groups=groups, **shape)
+    rng, shape = np.random.default_rng(seed), dict(shape)
+    bursts = shape.pop("bursts", None)
+    truth = planted.edges(rng, groups=groups, **shape)
+    if bursts:
+        truth = planted.in_bursts(truth, bursts(rng, len(truth.sizes)))
     name, out = f"{seed}.txt", bench.folder / str(seed)
     truth.save(bench.folder / name)
     flags = f"--out {seed}" if groups > 1 else "--replicates 0"
@@ -124,22 +128,29 @@ def covered(truth: Array, low: Array, high: Array) -> float:
 def communities(bench: Bench) -> Iterator[Row]:
     """Whether `groups` counts planted groups, and covers their memberships"""
     dense: dict[str, Any] = {"nodes": 300, "count": 6000}
+    sparse: dict[str, Any] = {"nodes": 1000, "count": 1000}
+    short = {"bursts": lambda rng, count: rng.geometric(1 / 3, count)}
+    long = {"bursts": lambda rng, count: np.minimum(rng.zipf(2.5, count), 100)}
     shapes: dict[str, dict[str, Any]] = {
         "Mixed groups": dense | {"stray": 0.4},
         "Nearly pure groups": dense | {"stray": 0.05},
         "Power-law degrees": dense | {"tail": 1.5},
         "Topics": {"nodes": 500, "count": 1000, "sizes": (20, 60), "stray": 0.5, "tail": 2},
+        "Edges logged in bursts": dense | short,
     }
     for work, shape in shapes.items():
-        trials = side_by_side(bench, 40, partial(fit_groups, groups=4, shape=shape))
+        # 600 shares measure a coverage to about 0.01.
+        trials = side_by_side(bench, 150, partial(fit_groups, groups=4, shape=shape))
         yield rate(f"{work}: the number is right", [right for right, _ in trials], 0.95)
         for place, what in enumerate(["memberships", "shares"]):
             hits = [coverage[place] for _, coverage in trials if coverage]
             yield rate(f"{work}: coverage of {what}", hits, 0.93, 0.98)
     shapes = {
-        "mean degree 3": {"nodes": 1000, "count": 1000},
+        "mean degree 3": sparse,
         "mean degree 60": dense,
         "power-law degrees": {"nodes": 1000, "count": 3000, "tail": 1.5},
+        "short bursts": sparse | short,
+        "bursts of up to 100": sparse | long,
     }
     for work, shape in shapes.items():
         trials = side_by_side(bench, 300, partial(fit_groups, groups=1, shape=shape))

@@ -7,6 +7,7 @@
 mod bias;
 mod floor;
 mod hypergraph;
+mod masses;
 mod memberships;
 mod model;
 mod pairs;
@@ -25,7 +26,6 @@ use self::{
     hypergraph::Edges,
     memberships::Nodes,
     model::Model,
-    repeats::Deviations,
     spectrum::{Eigenpairs, Second, clearest_gap, eigenpairs},
 };
 pub use self::{
@@ -85,20 +85,15 @@ pub fn fit(hypergraph: &Hypergraph, settings: &Settings, run: &mut Run) -> Resul
         return Err(Error::TooManyGroups { asked, most: edges.nodes - 1 });
     }
     let (key, mut second) = (Key::new(settings.seed), Second::new(&edges));
-    let Deviations { whole, for_floor } = Deviations::new(&edges, &second.degrees);
-    let Heights { usual, floor } = floor::heights(&second, &for_floor, key, run)?;
-    drop(for_floor);
-    let pairs = eigenpairs(&mut second, spectrum::TOLERANCE * floor, floor, settings, key, run)?;
+    let (Heights { usual, floor, inflation, .. }, pairs) = count(&mut second, settings, key, run)?;
     let Eigenpairs { rank, above, unfilled: ref values, .. } = pairs;
     let most = pairs.positive();
     if most < rank {
         return Err(Error::TooManyGroups { asked: rank, most });
     }
+    let last_gap = above.min(rank.max(settings.max_rank)).min(values.len() - 1);
     let mut spectrum = Spectrum {
-        clearest_gap: clearest_gap(
-            &values[..values.len().min(rank.max(settings.max_rank) + 1)],
-            floor,
-        ),
+        clearest_gap: clearest_gap(&values[..=last_gap], usual),
         eigenvalues: values.clone(),
         floor,
         above_floor: above,
@@ -106,15 +101,16 @@ pub fn fit(hypergraph: &Hypergraph, settings: &Settings, run: &mut Run) -> Resul
         counted_all: settings.rank.is_none() && above <= settings.max_rank,
     };
     let mut model = Model::fit(&second, pairs, key, run)?;
+    let deviations: Vec<f32> = model.deviations().iter().map(|x| x * inflation as f32).collect();
     if rank == 1 {
         model.report(&[]);
     } else if settings.rank.is_none() {
-        let assured = support::assured_eigenvalues(&second, &whole, &model.degrees, &model.shares);
+        let assured =
+            support::assured_eigenvalues(&second, &deviations, &model.degrees, &model.shares);
         let supported: Vec<usize> = (0..rank).filter(|&c| assured[c] > usual).collect();
         spectrum.unsupported = rank - supported.len().max(1);
         model.report(&supported);
     }
-    drop(whole);
     let rank = model.shares.len();
 
     let (mut variances, mut share_variances) = (None, vec![f64::NAN; rank]);
@@ -129,12 +125,12 @@ pub fn fit(hypergraph: &Hypergraph, settings: &Settings, run: &mut Run) -> Resul
             bytes: model.replicate_bytes(),
         };
         if rank > 1 {
-            biases = bias::of_shares(&second, &model, floor, key, run)?;
+            biases = bias::of_shares(&second, &model, &deviations, floor, key, run)?;
         }
         // One group has all of everything, whatever the weights.
         let mut all = match rank {
             1 => vec![0.0; replicates.length],
-            _ => replicates.variances(run, |signs| model.replicate(signs))?,
+            _ => replicates.variances(run, |signs| model.replicate(&deviations, signs))?,
         };
         share_variances = all.split_off(edges.nodes * rank);
         variances = Some(all.iter().map(|&variance| variance as f32).collect());
@@ -149,8 +145,7 @@ pub fn fit(hypergraph: &Hypergraph, settings: &Settings, run: &mut Run) -> Resul
             let [low, high] = ends.map(|end| end.clamp(0.0, 1.0));
             Interval { estimate, se, low, high }
         });
-    let deviations = edges.deviations();
-    let noise = edges.node_sums(|edge| deviations[edge].powi(2), |size| f64::from(size > 1));
+    let noise = edges.degrees(|edge| deviations[edge].powi(2));
     let nodes = Nodes { degrees: &second.degrees, masses: &second.masses, variances: &noise };
     Ok(Groups {
         shares: intervals.collect(),
@@ -166,4 +161,26 @@ pub fn fit(hypergraph: &Hypergraph, settings: &Settings, run: &mut Run) -> Resul
         overlap_identified: model.has_triples(),
         converged: model.converged,
     })
+}
+
+/// The heights of the noise, and the eigenpairs that `settings` ask for.
+fn count(
+    second: &mut Second,
+    settings: &Settings,
+    key: Key,
+    run: &mut Run,
+) -> Result<(Heights, Eigenpairs), Error> {
+    let mut heights = floor::heights(second, key, run)?;
+    let mut solve = |second: &mut Second, floor: f64| {
+        eigenpairs(second, spectrum::TOLERANCE * floor, floor, settings, key, run)
+    };
+    let pairs = solve(second, heights.floor)?;
+    heights.raise_to_rest(second, &pairs);
+    let above = pairs.unfilled.partition_point(|&value| value > heights.floor);
+    if above == pairs.above || settings.rank.is_some() {
+        return Ok((heights, Eigenpairs { above, ..pairs }));
+    }
+    drop(pairs);
+    let pairs = solve(second, heights.floor)?;
+    Ok((heights, pairs))
 }

@@ -18,12 +18,13 @@ const ROUGH: f64 = 0.05;
 pub(super) fn of_shares(
     second: &Second,
     model: &Model,
+    deviations: &[f32],
     floor: f64,
     key: Key,
     run: &mut Run,
 ) -> Result<Vec<f64>, Error> {
-    let (edges, rank) = (second.edges, model.rank());
-    let (signs, deviations) = (Signs::new(key, 1, edges.weights.len()), edges.deviations());
+    let (edges, rank) = (second.edges, model.reported_rank());
+    let signs = Signs::new(key, 1, edges.weights.len());
     let settings = Settings { rank: Some(rank), ..Settings::default() };
     let (mut half, mut biases) = (edges.clone(), vec![0.0; model.shares.len()]);
     for side in [1.0, -1.0] {
@@ -32,7 +33,7 @@ pub(super) fn of_shares(
         }
         // The groups that a half cannot show have no share in it.
         let mut shares = vec![0.0; biases.len()];
-        let mut moment = Second::new(&half);
+        let mut moment = second.reweighted(&half);
         if moment.degrees.iter().any(|&degree| degree > 0.0) {
             let mut pairs = eigenpairs(&mut moment, ROUGH * floor, floor, &settings, key, run)?;
             pairs.rank = rank.min(pairs.positive());

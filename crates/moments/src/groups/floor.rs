@@ -7,17 +7,19 @@
 use nalgebra::DMatrix;
 use rand::Rng;
 use rayon::prelude::*;
+use statrs::statistics::Statistics;
 use tensor_core::{Key, Purpose};
 
 use super::{
     hypergraph::{Edges, by_batch, mix},
+    masses::probes,
     pairs::{Scatter, Terms},
     repeats::bursts,
-    spectrum::Second,
+    spectrum::{Eigenpairs, Second},
 };
 use crate::{
     Error, Run, Stage,
-    algebra::{HalfLine, LANES, Panel},
+    algebra::{Block, HalfLine, LANES, Panel},
 };
 
 /// The draws of the signs that are followed at once, one in each lane.
@@ -29,6 +31,8 @@ const MANY_NODES: usize = 2048;
 const DEVIATIONS: f64 = 5.0;
 /// What Lanczos may still lack of the top eigenvalue after its few steps.
 const UNCONVERGED: f64 = 1.03;
+/// The entries of a first guess are normal numbers, moved this far from 0.
+const EVENNESS: f64 = 5.0;
 
 /// Eight signs for each value of a byte.
 static SIGNS: [HalfLine; 256] = {
@@ -52,43 +56,80 @@ pub(super) struct Heights {
     pub(super) usual: f64,
     /// Noise passes this in under 1% of hypergraphs.
     pub(super) floor: f64,
+    /// The factor by which the noise is louder than the edges' deviations make it.
+    pub(super) inflation: f64,
+    /// The sum of the squares of all its eigenvalues.
+    energy: f64,
 }
 
-/// For edges whose weights have these `deviations`.
-pub(super) fn heights(
-    second: &Second,
-    deviations: &[f32],
-    key: Key,
-    run: &mut Run,
-) -> Result<Heights, Error> {
-    let (edges, mut tops) = (second.edges, Vec::new());
+impl Heights {
+    /// Raises the heights if what the groups leave of M₂ is louder than the noise. Distinct edges
+    /// then come together, as when one meeting is logged in several parts.
+    pub(super) fn raise_to_rest(&mut self, second: &Second, pairs: &Eigenpairs) {
+        if pairs.above < 2 {
+            return;
+        }
+        let (values, masses) = (&pairs.unfilled[..pairs.above], &second.masses);
+        let (mut rest, mut image) = (Block::zeros(masses.len(), LANES), Panel::zeros(masses.len()));
+        rest.panels[0].update(|i, _| probes(i) * masses[i].sqrt().recip());
+        let mut along = pairs.vectors.inner(masses, &rest);
+        along.rows_range_mut(values.len()..).fill(0.0);
+        rest.add_product(&pairs.vectors, &-along);
+        second.apply(
+            &mut Scatter::parallel(second.edges),
+            &rest.panels[0],
+            &mut image,
+            |_, y, _| y,
+        );
+        let y = &image[..];
+        let mut energy = Panel::sum(y.len(), |i| y[i] * y[i] * masses[i]).mean();
+
+        // An eigenvalue that falls below the floor joins the rest.
+        let factor = |energy: f64| (energy / self.energy).max(1.0).sqrt();
+        for value in values[1..].iter().rev() {
+            if *value <= factor(energy) * self.floor {
+                energy += value * value;
+            }
+        }
+        self.inflation = factor(energy);
+        self.usual *= self.inflation;
+        self.floor *= self.inflation;
+    }
+}
+
+pub(super) fn heights(second: &Second, key: Key, run: &mut Run) -> Result<Heights, Error> {
+    let (edges, mut all) = (second.edges, Vec::new());
     let mut scatter = Scatter::parallel(edges);
-    let bursts = bursts(edges, &second.degrees);
+    let bursts = bursts(&second.own_pairs, &second.degrees);
     for round in 0..if edges.nodes > MANY_NODES { 1 } else { 2 } {
         let salt = key.with(round).stream(Purpose::Reweighting, 0).next_u64();
-        let noise = Noise { weights: deviations, signs: noise_signs(edges, &bursts, salt) };
-        tops.extend(top_eigenvalues(second, &noise, &mut scatter, key, run)?);
+        let noise = Noise { weights: &second.deviations, signs: noise_signs(edges, &bursts, salt) };
+        all.extend(lanczos(second, &noise, &mut scatter, key, run)?);
     }
-    let draws = tops.len();
-    let mean = tops.iter().sum::<f64>() / draws as f64;
-    let variance = tops.iter().map(|top| (top - mean).powi(2)).sum::<f64>() / (draws - 1) as f64;
-    let usual = UNCONVERGED * mean;
-    Ok(Heights { usual, floor: usual + DEVIATIONS * variance.sqrt() })
+    let tops: Vec<f64> = all.iter().map(|matrix| matrix.symmetric_eigenvalues().max()).collect();
+    // The first column is the image of a random unit vector.
+    let energy = edges.nodes as f64 * all.iter().map(|t| t.column(0).norm_squared()).mean();
+    let usual = UNCONVERGED * tops.iter().mean();
+    Ok(Heights { usual, floor: usual + DEVIATIONS * tops.std_dev(), inflation: 1.0, energy })
 }
 
-/// The top eigenvalue of each draw, by Lanczos's recurrence in all lanes at once.
-fn top_eigenvalues(
+/// The tridiagonal matrix of each draw, by Lanczos's recurrence in all lanes at once.
+fn lanczos(
     second: &Second,
     noise: &Noise,
     scatter: &mut Scatter<HalfLine>,
     key: Key,
     run: &mut Run,
-) -> Result<Vec<f64>, Error> {
+) -> Result<Vec<DMatrix<f64>>, Error> {
     let (nodes, masses, steps) = (second.edges.nodes, &second.masses, patience(second.edges.nodes));
     let (mut current, mut other) = (Panel::zeros(nodes), Panel::<HalfLine>::zeros(nodes));
-    // The signs differ between the draws, so one guess serves them all.
-    let guess = key.unit_vectors(Purpose::Unfolding, nodes, 0..1);
-    current.update(|i, _| HalfLine([guess.as_flat()[i] as f32 / masses[i].sqrt(); DRAWS]));
+    // Entries of nearly one size weigh all rows alike in the energy, and are orthogonal to no knot.
+    let normal = key.unit_vectors(Purpose::Unfolding, nodes, 0..1);
+    let level = |x: &f64| x + x.signum() * EVENNESS / (nodes as f64).sqrt();
+    let mut guess: Vec<f64> = normal.as_flat().iter().map(level).collect();
+    tensor_core::normalize(&mut guess);
+    let guess = |i: usize| HalfLine::from_fn(|lane| guess[(i + lane) % nodes]);
+    current.update(|i, _| guess(i) * masses[i].sqrt().recip());
     let mut tridiagonals = vec![DMatrix::<f64>::zeros(steps, steps); DRAWS];
     let mut beta = HalfLine([0.0; DRAWS]);
     for step in 0..steps {
@@ -114,10 +155,10 @@ fn top_eigenvalues(
         other.update(|i, y| (y - x[i] * alpha) * inverse);
         std::mem::swap(&mut current, &mut other);
     }
-    Ok(tridiagonals.iter().map(|matrix| matrix.symmetric_eigenvalues().max()).collect())
+    Ok(tridiagonals)
 }
 
-/// The edges as noise. Repeats that come together share their signs, and so raise the floor.
+/// The edges as noise.
 struct Noise<'a> {
     weights: &'a [f32],
     /// For each member, its sign in each lane.

@@ -183,14 +183,19 @@ impl Edges {
         &self.batches[self.batches.partition_point(|batch| batch.size < size)..]
     }
 
-    /// The standard deviation of each weight.
-    pub(super) fn deviations(&self) -> Vec<f32> {
+    /// The standard deviation of each weight, were all repeats independent.
+    pub(super) fn independent_deviations(&self) -> Vec<f32> {
         let deviation = |&weight: &f32| (f64::from(weight) / self.unit).sqrt() as f32;
         if self.are_counts {
             self.weights.par_iter().with_min_len(1 << 14).map(deviation).collect()
         } else {
             self.weights.clone()
         }
+    }
+
+    /// For each node, the sum over its edges of two or more of some `term`, such as their weight.
+    pub(super) fn degrees(&self, term: impl Fn(usize) -> f32 + Sync) -> Vec<f64> {
+        self.node_sums(term, |size| f64::from(size > 1))
     }
 
     /// For each node, the sum over its edges of `weight(edge)` times `factor(size)`.

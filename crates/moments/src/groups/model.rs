@@ -10,6 +10,7 @@ use tensor_core::Key;
 use super::{
     memberships::{explained, project_on_simplex},
     pairs::Scatter,
+    repeats::{Laws, deviations},
     spectrum::{Eigenpairs, Second},
     spikes::Third,
     triples::{Cells, third_moment},
@@ -49,7 +50,6 @@ pub(super) struct Model<'a> {
     totals: [DMatrix<f64>; 2],
     /// Each node's Σ_e w_e / s.
     edge_shares: Vec<f64>,
-    deviations: Vec<f32>,
     /// The share of the edges that lie where the fitted groups reach.
     reached: f64,
     /// Takes the fitted groups to those that are reported. The fields below are of those.
@@ -102,7 +102,6 @@ impl<'a> Model<'a> {
             converged: pairs.converged && frame.converged,
             totals,
             edge_shares,
-            deviations: edges.deviations(),
             reached,
             reported: DMatrix::identity(rank, rank),
             shares,
@@ -110,8 +109,28 @@ impl<'a> Model<'a> {
     }
 
     /// The number of groups in the fit, whether or not they are reported.
-    pub(super) fn rank(&self) -> usize {
+    fn rank(&self) -> usize {
         self.spikes.ncols()
+    }
+
+    /// The least rank that takes in all the reported groups.
+    pub(super) fn reported_rank(&self) -> usize {
+        let eigenvalue = |c: usize| {
+            self.spikes.column(c).iter().zip(&self.values).map(|(q, value)| q * q * value).sum()
+        };
+        let reported = (0..self.rank()).filter(|&c| self.reported.row(c).sum() > 0.0);
+        let least = reported.map(eigenvalue).fold(f64::INFINITY, f64::min);
+        (0..self.rank()).filter(|&c| eigenvalue(c) >= least).count()
+    }
+
+    /// The standard deviation of each edge's weight, where these groups explain some of its repeats.
+    pub(super) fn deviations(&self) -> Vec<f32> {
+        let Second { edges, masses, .. } = self.second;
+        let totals = self.degrees.column_sums(|i| masses[i]).map(|sum| sum.max(f64::MIN_POSITIVE));
+        let chance = |i: usize, c: usize| {
+            f64::from(self.degrees.panels[c / LANES][i].0[c % LANES] * masses[i]) / totals[c]
+        };
+        deviations(edges, &Laws { shares: &self.shares, chance })
     }
 
     /// Reports only these `groups`. The others stay in the fit, so that their edges distort nothing.
@@ -156,10 +175,10 @@ impl<'a> Model<'a> {
     }
 
     /// How the weights w + ε σ sd(w) move the memberships, node by node, and then the shares, per ε.
-    pub(super) fn replicate(&self, signs: &Signs) -> Result<Vec<f32>, Error> {
+    pub(super) fn replicate(&self, deviations: &[f32], signs: &Signs) -> Result<Vec<f32>, Error> {
         let (Second { edges, masses, .. }, basis) = (self.second, &self.basis);
         let (rank, kept) = (self.spikes.ncols(), basis.columns);
-        let change = |edge: usize| signs.of(edge) * self.deviations[edge];
+        let change = |edge: usize| signs.of(edge) * deviations[edge];
         let mut scatter = Scatter::serial(edges);
 
         let mut pushes = Block::zeros(basis.rows(), kept);

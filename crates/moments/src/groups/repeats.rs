@@ -1,73 +1,107 @@
 //! Repeats, which are independent samples only as far as chance explains them.
 //!
-//! The rest come together, as in a file that lists each edge both ways, or a word that comes in bursts.
+//! The rest come together, as in a log of contacts, a file that lists each edge both ways, or a word
+//! that comes in bursts.
+
+use rayon::prelude::*;
 
 use super::hypergraph::Edges;
 
-/// The rarest edges, as a share of all, that may stand out by their repeats alone.
-const RARE: f64 = 0.01;
-/// Repeats that this share of the edges have are noise wherever they occur.
-const COMMON: f64 = 0.1;
-/// Rarer ones are noise up to this share of their nodes' other edges.
-const AMONG_OTHERS: f64 = 0.25;
-
-/// The standard deviation of each edge's weight, where repeats come together.
-pub(super) struct Deviations {
-    pub(super) whole: Vec<f32>,
-    /// Without the bursts among nodes that have little else. Each of those would have an eigenvalue of
-    /// its own, and the highest would lift the floor over the groups of all other nodes.
-    pub(super) for_floor: Vec<f32>,
+/// Groups that are to explain the repeats.
+pub(super) struct Laws<'a, F> {
+    /// Each group's share of the edges.
+    pub(super) shares: &'a [f64],
+    /// The chance that a member of an edge is some node, in some group.
+    pub(super) chance: F,
 }
 
-impl Deviations {
-    pub(super) fn new(edges: &Edges, degrees: &[f64]) -> Self {
-        let (mut whole, mut for_floor) = (edges.deviations(), edges.deviations());
-        let count = |edge: usize| f64::from(edges.weights[edge]) * edges.unit;
-        let mut repeated: Vec<f64> = (0..whole.len()).map(count).filter(|&c| c > 1.5).collect();
-        let [usual, common] = [RARE, COMMON].map(|share| {
-            let place = (share * whole.len() as f64) as usize;
-            if place >= repeated.len() || !edges.are_counts {
-                return 1.0;
+impl<F: Fn(usize, usize) -> f64 + Sync> Laws<'_, F> {
+    /// The chance that an edge of their size has these `members`, if they are drawn with or without
+    /// replacement.
+    fn of(&self, members: &[u32], are_replaced: bool) -> f64 {
+        let in_group = |(group, share): (usize, &f64)| {
+            let (mut product, mut left) = (*share, 1.0);
+            let copies = members.chunk_by(|a, b| a == b).flat_map(|run| run.iter().zip(1..));
+            for ((&node, copy), place) in copies.zip(1..) {
+                let chance = (self.chance)(node as usize, group).max(0.0);
+                product *= (chance / left).clamp(0.0, 1.0) * f64::from(place) / f64::from(copy);
+                left = (left - if are_replaced { 0.0 } else { chance }).max(f64::EPSILON);
             }
-            *repeated.select_nth_unstable_by(place, |a, b| b.total_cmp(a)).1
-        });
-        let total: f64 = degrees.iter().sum();
-        for batches in edges.batches.chunk_by(|a, b| a.size == b.size).filter(|_| usual > 1.0) {
-            let same_size = || batches.iter().flat_map(|batch| edges.of(batch));
-            let all: f64 = same_size().map(|(edge, _)| count(edge)).sum();
-            for (edge, members) in same_size().filter(|&(edge, _)| count(edge) > 1.5) {
-                // The multinomial law of the members, were there no groups.
-                let runs = members.chunk_by(|a, b| a == b).flat_map(|run| run.iter().zip(1..));
-                let factor = |((&node, copy), place): ((&u32, u32), u32)| {
-                    degrees[node as usize] / total * f64::from(place) / f64::from(copy)
-                };
-                let expected = all * runs.zip(1..).map(factor).product::<f64>();
-                let together = (1.0 + (count(edge) - 1.0) / (1.0 + expected)).min(usual);
-                whole[edge] *= together.sqrt() as f32;
-
-                let degree: f64 = members.iter().map(|&node| degrees[node as usize]).sum();
-                let others = degree * edges.unit / members.len() as f64 - count(edge);
-                let most = common.max((AMONG_OTHERS * others).powi(2) / count(edge));
-                for_floor[edge] *= together.min(most).sqrt() as f32;
-            }
-        }
-        Self { whole, for_floor }
+            product
+        };
+        self.shares.iter().enumerate().map(in_group).sum()
     }
 }
 
-/// For each node, the share of its pairs with itself that chance does not explain.
-pub(super) fn bursts(edges: &Edges, degrees: &[f64]) -> Vec<f32> {
+/// The standard deviation of each edge's weight: that of independent repeats, raised as far as the
+/// weights around it scatter more than that about what the `laws` expect.
+pub(super) fn deviations(
+    edges: &Edges,
+    laws: &Laws<impl Fn(usize, usize) -> f64 + Sync>,
+) -> Vec<f32> {
+    let mut deviations = edges.independent_deviations();
+    let is_repeated = |edge| edges.are_counts && f64::from(edges.weights[edge]) * edges.unit > 1.5;
+    let mut has_repeats = vec![false; edges.nodes];
+    for (_, members) in edges.iter().filter(|&(edge, _)| is_repeated(edge)) {
+        members.iter().for_each(|&node| has_repeats[node as usize] = true);
+    }
+    if !has_repeats.contains(&true) {
+        return deviations;
+    }
+    let mut excess = Vec::with_capacity(deviations.len());
+    for batches in edges.batches.chunk_by(|a, b| a.size == b.size) {
+        let same_size = excess.len()..excess.len() + batches.iter().map(|b| b.count).sum::<usize>();
+        if !same_size.clone().any(is_repeated) {
+            excess.resize(same_size.end, 0.0);
+            continue;
+        }
+        let all: f64 = edges.weights[same_size].iter().map(|&weight| f64::from(weight)).sum();
+        let of_edge = |(edge, members): (usize, &[u32])| {
+            if !members.iter().any(|&node| has_repeats[node as usize]) {
+                return 0.0;
+            }
+            let expected = all * laws.of(members, edges.repeats_nodes);
+            scatter(edges.weights[edge], expected as f32) - deviations[edge].powi(2)
+        };
+        excess.par_extend(batches.par_iter().flat_map_iter(|batch| edges.of(batch).map(of_edge)));
+    }
+
+    // Chance alone gives some edges an excess, but takes as much from the others at the same nodes.
+    let net = edges.node_sums(|edge| excess[edge], |_| 1.0);
+    let gross = edges.node_sums(|edge| excess[edge].max(0.0), |_| 1.0);
+    for (edge, members) in edges.iter().filter(|&(edge, _)| excess[edge] > 0.0) {
+        let sum = |sums: &[f64]| members.iter().map(|&node| sums[node as usize]).sum::<f64>();
+        let unexplained = (sum(&net) / sum(&gross)).max(0.0) as f32;
+        deviations[edge] = (deviations[edge].powi(2) + unexplained * excess[edge]).sqrt();
+    }
+    deviations
+}
+
+/// An estimate of the variance of a weight w with the mean μ, which is 0 for the edges that never
+/// occur. w (w - μ) has no bias whatever the bursts are like. Near μ it would be far noisier than
+/// (w - μ)², so there a deviation upwards also stands for one downwards.
+fn scatter(weight: f32, expected: f32) -> f32 {
+    let above = (weight - expected).max(0.0);
+    above * weight.min(2.0 * above)
+}
+
+/// The diagonal of M₂: each node's pairs with itself. Empty if no edge repeats a node.
+pub(super) fn own_pairs(edges: &Edges) -> Vec<f64> {
     if !edges.repeats_nodes {
         return Vec::new();
     }
-    let pairs = edges.sum_by_node(|batch, pairs| {
+    edges.sum_by_node(|batch, pairs| {
         for (edge, members) in edges.of(batch) {
             for run in members.chunk_by(|a, b| a == b).filter(|run| run.len() > 1) {
                 let share = (run.len() * (run.len() - 1)) as f64 / (batch.size - 1) as f64;
                 pairs[run[0] as usize] += f64::from(edges.weights[edge]) * share;
             }
         }
-    });
+    })
+}
+
+/// For each node, the share of those `pairs` that chance does not explain.
+pub(super) fn bursts(pairs: &[f64], degrees: &[f64]) -> Vec<f32> {
     let total: f64 = degrees.iter().sum();
     let excess = |(pairs, degree): (&f64, &f64)| (1.0 - degree * degree / total / pairs).max(0.0);
     pairs.iter().zip(degrees).map(|node| excess(node) as f32).collect()

@@ -1,4 +1,4 @@
-//! The top eigenpairs of the second moment: M₂ z = λ diag(m) z, with m = degree + mean degree.
+//! The top eigenpairs of the second moment: M₂ z = λ diag(m) z, for the nodes' masses m.
 //!
 //! That is D M₂ D u = λ u for D = diag(m)^(-1/2) and z = D u. A whole block of vectors is iterated,
 //! with Chebyshev's acceleration: sixteen cost one pass over the edges, as one would, and groups of
@@ -13,7 +13,9 @@ use tensor_core::{Key, Purpose};
 use super::{
     floor::patience,
     hypergraph::{Edges, mix},
+    masses::masses,
     pairs::Scatter,
+    repeats::{Laws, deviations, own_pairs},
 };
 use crate::{
     Error, Run, Settings, Stage,
@@ -42,18 +44,37 @@ pub(super) struct Second<'a> {
     pub(super) edges: &'a Edges,
     /// Each node's weight in edges of two or more.
     pub(super) degrees: Vec<f64>,
+    /// See [`own_pairs`].
+    pub(super) own_pairs: Vec<f64>,
     pub(super) masses: Vec<f32>,
+    /// The standard deviation of each edge's weight, were there no groups to explain its repeats.
+    pub(super) deviations: Vec<f32>,
     /// The diagonal, over the mass. Where no edge repeats a node, the fit has to supply it.
     fill: Vec<f32>,
 }
 
 impl<'a> Second<'a> {
     pub(super) fn new(edges: &'a Edges) -> Self {
-        let degrees = edges.node_sums(|edge| edges.weights[edge], |size| f64::from(size > 1));
-        let joined = degrees.iter().filter(|&&degree| degree > 0.0).count();
-        let mean = degrees.iter().sum::<f64>() / joined as f64;
-        let masses = degrees.iter().map(|degree| (degree + mean) as f32).collect();
-        Self { edges, degrees, masses, fill: vec![0.0; edges.nodes] }
+        let degrees = edges.degrees(|edge| edges.weights[edge]);
+        let total: f64 = degrees.iter().sum();
+        let one_group = Laws { shares: &[1.0], chance: |node: usize, _| degrees[node] / total };
+        let deviations = deviations(edges, &one_group);
+        Self::with(edges, degrees, deviations)
+    }
+
+    /// The same for the `reweighted` edges, whose repeats come together as these do.
+    pub(super) fn reweighted<'b>(&self, reweighted: &'b Edges) -> Second<'b> {
+        let factors =
+            reweighted.weights.iter().zip(&self.edges.weights).map(|(new, old)| new / old);
+        let deviations = self.deviations.iter().zip(factors).map(|(old, by)| old * by.sqrt());
+        let degrees = reweighted.degrees(|edge| reweighted.weights[edge]);
+        Second::with(reweighted, degrees, deviations.collect())
+    }
+
+    fn with(edges: &'a Edges, degrees: Vec<f64>, deviations: Vec<f32>) -> Self {
+        let own_pairs = own_pairs(edges);
+        let masses = masses(edges, &degrees, &own_pairs, &deviations);
+        Self { edges, degrees, own_pairs, masses, deviations, fill: vec![0.0; edges.nodes] }
     }
 
     /// Replaces line i of `out` with `finish(i, (M₂ x)_i / m_i, out_i)`.
@@ -118,11 +139,10 @@ impl Eigenpairs {
 }
 
 /// The number of groups after which the eigenvalues fall by the largest factor. The first says only
-/// that the nodes have degrees, and all below the floor count as at it.
-pub(super) fn clearest_gap(values: &[f64], floor: f64) -> Option<usize> {
-    let ratio = |count: usize| values[count - 1] / values[count].max(floor);
-    let counts = (2..values.len()).filter(|&count| values[count - 1] > floor);
-    counts.max_by(|&a, &b| ratio(a).total_cmp(&ratio(b)))
+/// that the nodes have degrees, and any below the usual height of the `noise` counts as at it.
+pub(super) fn clearest_gap(values: &[f64], noise: f64) -> Option<usize> {
+    let ratio = |count: usize| values[count - 1] / values[count].max(noise);
+    (2..values.len()).max_by(|&a, &b| ratio(a).total_cmp(&ratio(b)))
 }
 
 /// Finds the eigenpairs that `settings` ask for, with residuals below `tolerance`, and leaves their
@@ -136,6 +156,7 @@ pub(super) fn eigenpairs(
     run: &mut Run,
 ) -> Result<Eigenpairs, Error> {
     let (nodes, lowest) = (second.edges.nodes, second.lowest());
+    second.fill.fill(0.0);
     let mut scatter = Scatter::parallel(second.edges);
     let mut vectors = Block { panels: Vec::new(), columns: 0 };
     let (mut wanted, mut rank, mut steps) = (settings.rank.unwrap_or(1), settings.rank, 0);

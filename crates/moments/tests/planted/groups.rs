@@ -87,6 +87,45 @@ fn noise_has_no_groups_even_if_it_is_sparse_or_listed_twice() {
     assert!(false_finds <= 4, "{false_finds}");
 }
 
+/// Logs each edge as often as `times` says.
+fn in_bursts(edges: &[Vec<u32>], mut times: impl FnMut() -> usize) -> Vec<Vec<u32>> {
+    edges.iter().flat_map(|edge| vec![edge.clone(); times()]).collect()
+}
+
+/// At a rate of 0.5%, more than 3 of 100 have a chance of 0.2%.
+#[test]
+fn bursts_are_no_groups_whether_they_repeat_an_edge_or_parts_of_it() {
+    let mut false_finds = 0;
+    for seed in 0..20 {
+        let mut random = stream(seed + 100);
+        let [sparse, full] =
+            [[400, 500, 1], [20, 1500, 1]].map(|shape| draw(seed, shape, 2..=4, 0.0));
+        let mut parts = in_bursts(&draw(seed, [400, 800, 1], 3..=5, 0.0), || 4);
+        parts.iter_mut().for_each(|edge| _ = edge.swap_remove(random.random_range(0..edge.len())));
+        let cases = [
+            in_bursts(&sparse, || random.random_range(1..=6)),
+            in_bursts(&sparse, || if random.random_bool(0.01) { 60 } else { 1 }),
+            in_bursts(&sparse, || random.random_range(0.001..1f64).powf(-0.7) as usize),
+            in_bursts(&full, || 10),
+            parts,
+        ];
+        false_finds += cases.iter().filter(|e| find(e, settings(seed, 0)).count() > 1).count();
+    }
+    assert!(false_finds <= 3, "{false_finds}");
+}
+
+/// Nine copies of each edge say no more than one, but nine times the draws give a third of the error,
+/// even among so few nodes that most draws are repeats. 200 replicates measure an error to 5%.
+#[test]
+fn only_the_repeats_that_chance_explains_narrow_the_intervals() {
+    let error = |edges: &[Vec<u32>]| find(edges, settings(0, 200)).shares[0].se;
+    let binomial = |edges: f64| 0.5 / edges.sqrt();
+    let copied = error(&in_bursts(&draw(1, [200, 2000, 2], 2..=4, 0.1), || 9));
+    assert!((0.8..1.3).contains(&(copied / binomial(2000.0))), "{copied}");
+    let drawn = error(&draw(1, [20, 18_000, 2], 2..=4, 0.1));
+    assert!((0.8..1.3).contains(&(drawn / binomial(18_000.0))), "{drawn}");
+}
+
 #[test]
 fn identical_cliques_are_told_apart_by_pairs_alone_and_by_triples() {
     for size in [2, 3] {
@@ -126,49 +165,59 @@ fn a_hub_hides_no_groups() {
     assert!(found.spectrum.floor < 1.2 * floor, "{} {floor}", found.spectrum.floor);
 }
 
-/// Three broad groups, and pairs of nodes that occur only with each other, so many `times` each.
-fn with_knots(seed: u64, times: &[usize]) -> Vec<Vec<u32>> {
-    let mut edges = draw(seed, [3000, 9000, 3], 2..=5, 0.1);
-    for (&times, node) in times.iter().zip((3000..).step_by(2)) {
-        edges.extend(vec![vec![node, node + 1]; times]);
+/// Three broad groups among 3,000 nodes, and after them knots of nodes that occur only with each
+/// other. Each knot has so many nodes, and so many edges of these `sizes`.
+fn with_knots(seed: u64, knots: &[[u32; 2]], sizes: RangeInclusive<usize>) -> Vec<Vec<u32>> {
+    let (mut edges, mut first) = (draw(seed, [3000, 7000, 3], 2..=5, 0.2), 3000);
+    for &[nodes, count] in knots {
+        let knot = draw(first.into(), [nodes, count, 1], sizes.clone(), 0.0);
+        edges.extend(knot.iter().map(|edge| edge.iter().map(|node| first + node).collect()));
+        first += nodes;
     }
     edges
 }
 
 #[test]
-fn groups_of_pairs_stand_beside_groups_of_triples_and_knots_are_left_out() {
-    let edges = with_knots(5, &[300, 300, 80, 8, 8, 8, 8, 7, 7]);
+fn groups_of_pairs_stand_beside_groups_of_triples_and_one_repeated_edge_is_no_group() {
+    let mut edges = with_knots(5, &[[20, 300], [20, 200]], 2..=2);
+    edges.extend(vec![vec![3040, 3041]; 300]);
     let found = find(&edges, settings(0, 20));
     assert!(found.converged && !found.overlap_identified);
-    assert_eq!((found.count(), found.spectrum.unsupported), (6, 6));
-    for (node, times) in [(3000, 300.0), (3002, 300.0), (3004, 80.0)] {
+    assert_eq!(found.count(), 5);
+    for (node, count) in [(3000, 300.0), (3020, 200.0)] {
         let share = found.shares[found.memberships.main_group(node).unwrap()];
-        assert!(share.covers(times / edges.len() as f64) && share.high < 2.0 * share.estimate);
+        assert!(share.covers(count / edges.len() as f64) && share.high < 2.0 * share.estimate);
         assert_eq!(found.memberships.pair(node, node + 1).verdict, Verdict::Same);
     }
-    assert_eq!(found.memberships.pair(3000, 3002).verdict, Verdict::Different);
-    assert!((3006..3018).all(|node| found.memberships.main_group(node).is_none()));
-    assert!(found.shares[..3].iter().all(|share| share.covers(3000.0 / edges.len() as f64)));
+    assert_eq!(found.memberships.pair(3000, 3020).verdict, Verdict::Different);
+    assert_eq!(found.memberships.main_group(3040), None);
+    assert!(found.shares[..3].iter().all(|share| share.covers(7000.0 / 3.0 / edges.len() as f64)));
 }
 
 #[test]
 fn many_small_knots_hide_no_broad_groups() {
-    let mut edges = draw(9, [1500, 4000, 3], 2..=5, 0.2);
-    let floor = find(&edges, settings(0, 0)).spectrum.floor;
-    for knot in 0..50 {
-        edges.extend(vec![vec![1500 + 2 * knot, 1501 + 2 * knot]; 6 + knot as usize % 4]);
-    }
-    let found = find(&edges, settings(0, 0));
+    let floor = find(&with_knots(9, &[], 2..=3), settings(0, 0)).spectrum.floor;
+    let knots: Vec<_> = (0..120).map(|knot| [2 + knot % 4, 2 + knot % 23]).collect();
+    let edges = with_knots(9, &knots, 2..=3);
+    let found = find(&edges, settings(0, 20));
     assert_eq!(found.count(), 3);
     assert!(found.spectrum.floor < 1.2 * floor, "{} {floor}", found.spectrum.floor);
+    assert!(found.shares.iter().all(|share| share.covers(7000.0 / 3.0 / edges.len() as f64)));
+}
+
+#[test]
+fn a_knot_above_the_floor_is_left_out_if_it_rests_on_few_edges() {
+    let found = find(&with_knots(3, &[[6, 20]; 4], 3..=4), settings(0, 0));
+    assert!(found.count() == 3 && found.spectrum.unsupported > 0, "{:?}", found.spectrum);
+    assert!((3000..3024).all(|node| found.memberships.main_group(node).is_none()));
 }
 
 #[test]
 fn a_rank_that_leaves_most_edges_out_does_not_share_them_among_its_groups() {
-    let edges = with_knots(6, &[400, 300]);
+    let edges = with_knots(6, &[[30, 800], [30, 600]], 3..=4);
     let found = find(&edges, Settings { rank: Some(2), ..settings(0, 0) });
-    for (share, times) in found.shares.iter().zip([400.0, 300.0]) {
-        assert!((share.estimate * edges.len() as f64 / times - 1.0).abs() < 0.02, "{share:?}");
+    for (share, count) in found.shares.iter().zip([800.0, 600.0]) {
+        assert!((share.estimate * edges.len() as f64 / count - 1.0).abs() < 0.02, "{share:?}");
     }
 }
 
