@@ -35,6 +35,9 @@ pub(super) fn masses(
     let samples = joined().map(|i| degrees[i].powi(2) / variances[i]).sum::<f64>();
     let loudness = |i: usize| f64::from(energies[i]) / variances[i];
     let mut all: Vec<f64> = joined().map(loudness).collect();
+    if all.is_empty() {
+        return vec![1.0; edges.nodes];
+    }
     let (mean, middle) = (samples / all.len() as f64, all.len() / 2);
     let loud = LOUD * *all.select_nth_unstable_by(middle, f64::total_cmp).1;
     let mass = |i: usize| {

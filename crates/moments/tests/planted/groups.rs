@@ -222,6 +222,13 @@ fn a_rank_that_leaves_most_edges_out_does_not_share_them_among_its_groups() {
 }
 
 #[test]
+fn a_half_of_the_edges_may_be_empty() {
+    let edges = [vec![0, 1], vec![2, 3]];
+    let count = |seed| find(&edges, Settings { rank: Some(2), ..settings(seed, 5) }).count();
+    assert!((0..10).all(|seed| count(seed) == 2));
+}
+
+#[test]
 fn neither_the_threads_nor_the_order_of_the_edges_change_a_bit() {
     let edges = draw(3, [5000, 40_000, 5], 1..=6, 0.2);
     let reversed: Vec<Vec<u32>> =
