@@ -30,15 +30,8 @@ def test_groups_passes_the_estimator_checks() -> None:
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_moments_passes_them_once_their_tables_are_long_enough(monkeypatch: Any) -> None:
-    estimator = Moments(1, replicates=0)
-    assert all("columns need at least" in cause for cause in failures(estimator).values())
-
-    def on_more_rows(table: Any, **options: Any) -> Any:
-        return tpca.moments(np.tile(table, (10, 1)), **options)
-
-    monkeypatch.setattr("tpca.sklearn.moments", on_more_rows)
-    assert failures(estimator) == {}
+def test_moments_passes_the_estimator_checks() -> None:
+    assert failures(Moments(1, replicates=0)) == {}
 
 
 def test_moments_in_a_pipeline_keeps_data_frames(table: Any) -> None:

@@ -8,11 +8,11 @@
 //! ```
 //! use moments::{Run, Settings, groups::{self, Hypergraph}};
 //!
-//! // Two circles of four friends, who meet in threes, and often.
-//! let threes = [0, 1, 2, 0, 1, 3, 0, 2, 3, 1, 2, 3];
-//! let members: Vec<u32> = threes.into_iter().chain(threes.map(|node| node + 4)).collect();
-//! let ends: Vec<usize> = (1..=8).map(|edge| 3 * edge).collect();
-//! let meetings = Hypergraph { nodes: 8, members: &members, ends: &ends, weights: Some(&[50.0; 8]) };
+//! // Two circles of six friends, who meet in all possible threes.
+//! let threes = (0..6).flat_map(|a| (0..a).flat_map(move |b| (0..b).flat_map(move |c| [a, b, c])));
+//! let members: Vec<u32> = threes.clone().chain(threes.map(|node| node + 6)).collect();
+//! let ends: Vec<usize> = (1..=40).map(|edge| 3 * edge).collect();
+//! let meetings = Hypergraph { nodes: 12, members: &members, ends: &ends, weights: Some(&[50.0; 40]) };
 //!
 //! let found = groups::fit(&meetings, &Settings::default(), &mut Run::alone(&mut |_| Ok(())))?;
 //! assert_eq!(found.count(), 2);

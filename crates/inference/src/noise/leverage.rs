@@ -4,6 +4,7 @@
 //! nearly 0 if the spike rests on many cells, and 1 if it rests on that one. Under symmetric noise
 //! the coordinates of the cell's other indices are fitted to it as well.
 
+use itertools::izip;
 use tensor_core::{Spikes, tuple_sums};
 
 use super::NoiseModel;
@@ -66,21 +67,31 @@ impl<'a> Leverage<'a> {
         self.restore(energies, &evenly, usual);
     }
 
-    /// What some `terms` add to the variances D_i under `probe` when they are left in, as far as the fit
-    /// could have made them out of noise. A cell gives the fit the share h of its noise, so each entry
-    /// counts h times, for the h of the cells under the first term.
-    pub(crate) fn left_in(&self, terms: &[(f64, &[f64])], probe: &[f64]) -> Vec<f64> {
+    /// What a `term` adds to the variances D_i under `probe` when it is left in, as far as the fit could
+    /// have made it out of noise. A cell gives the fit the share h of its noise, so each entry counts h
+    /// times. The `others` count only as far as that h exceeds the mean of all cells.
+    pub(crate) fn left_in(
+        &self,
+        term: (f64, &[f64]),
+        others: &[(f64, &[f64])],
+        probe: &[f64],
+    ) -> Vec<f64> {
         let (degree, missing) = (self.noise.order() - 1, self.noise.model.missing);
         let weights =
             |u: &[f64]| -> Vec<f64> { u.iter().zip(probe).map(|(u, a)| (u * a).powi(2)).collect() };
-        let mut variances = vec![0.0; probe.len()];
-        for &(strength, u) in terms {
-            let row = strength.powi(2) * tuple_sums(weights(u), degree, 2, missing)[degree];
-            variances.iter_mut().zip(u).for_each(|(variance, u)| *variance += row * u * u);
-        }
-        let leverages = self.by_row(&weights(terms[0].1), 2);
-        variances.iter_mut().zip(leverages).for_each(|(variance, h)| *variance *= h * h);
-        variances
+        let squares = |terms: &[(f64, &[f64])]| {
+            let mut sums = vec![0.0; probe.len()];
+            for &(strength, u) in terms {
+                let row = strength.powi(2) * tuple_sums(weights(u), degree, 2, missing)[degree];
+                sums.iter_mut().zip(u).for_each(|(sum, u)| *sum += row * u * u);
+            }
+            sums
+        };
+        let restoring = self.noise.restoring(self.spikes.count());
+        let excess = |h: f64| (1.0 - (1.0 - h) * restoring).max(0.0);
+        izip!(self.by_row(&weights(term.1), 2), squares(&[term]), squares(others))
+            .map(|(h, own, others)| h * h * own + excess(h).powi(2) * others)
+            .collect()
     }
 }
 

@@ -153,8 +153,8 @@ impl Search<'_> {
     }
 }
 
-/// The test of a term with itself left in the noise. The others are left in too, up to its strength: terms
-/// of like strength can mix, and so share out a few loud cells among them.
+/// The test of a term with itself left in the noise. In a matrix the others are left in too, up to its
+/// strength: eigenvectors of like strength can mix, and so share out a few loud cells among them.
 struct LeftIn<'a> {
     noise: &'a NoiseModel,
     /// The spikes whose fit may have absorbed noise.
@@ -169,11 +169,10 @@ impl LeftIn<'_> {
     /// a floor below `least`.
     fn floor(&self, strength: f64, own: &[f64], (vector, least): (&[f64], f64)) -> f64 {
         let (leverage, order) = (Leverage::new(self.noise, self.spikes), self.noise.order());
-        let others = self.spikes.iter().filter(|(_, u)| *u != vector);
-        let others = others.map(|(beta, u)| (beta.abs().min(strength.abs()), u));
-        let terms: Vec<_> = [(strength, own)].into_iter().chain(others).collect();
+        let others = self.spikes.iter().filter(|(_, u)| order == 2 && *u != vector);
+        let others: Vec<_> = others.map(|(beta, u)| (beta.abs().min(strength.abs()), u)).collect();
         let along = |probe: &[f64]| {
-            let mut left_in = leverage.left_in(&terms, probe);
+            let mut left_in = leverage.left_in((strength, own), &others, probe);
             self.noise.separate_echo(&mut left_in, probe);
             // What is left in is a bound on that noise, and not an estimate, so it needs no margin.
             let mut both = NoiseMoments::of(self.variances, vector, 0.0);

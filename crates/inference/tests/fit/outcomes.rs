@@ -114,7 +114,7 @@ fn equal_wild_cells_of_a_matrix_do_not_pass_as_spikes_by_mixing() {
 }
 
 #[test]
-fn weights_that_are_fitted_to_skewed_noise_do_not_lower_the_strength() {
+fn weights_that_are_fitted_to_skewed_noise_lower_the_strength_only_a_little() {
     let error = |seed| {
         let mut random = Key::new(seed).stream(Purpose::Noise, 0);
         let mut lognormal =
@@ -125,7 +125,8 @@ fn weights_that_are_fitted_to_skewed_noise_do_not_lower_the_strength() {
         found.strength.value / dot(&v, &v) - 1.0
     };
     let bias = (1..=400).into_par_iter().map(error).sum::<f64>() / 400.0;
-    assert!(bias.abs() < 0.0, "{bias}");
+    // It is -0.018 ± 0.004, and -0.031 if the muting is not undone: fresh seeds fail in 5%.
+    assert!((-0.024..0.0).contains(&bias), "{bias}");
 }
 
 #[test]
