@@ -25,7 +25,9 @@ def plant(bench: Bench, n: int, k: int, rank: int, noise: str) -> None:
 
 
 def fit_time(bench: Bench, rank: int, flags: str = "") -> float:
-    return finding(bench.tpca(f"fit x.npy {flags}"), rank)
+    """The better of two runs. A virtual machine gives idle memory back to its host within seconds,
+    and whichever side came first in a turn would pay for getting it again."""
+    return min(finding(bench.tpca(f"fit x.npy {flags}"), rank) for _ in range(2))
 
 
 def script_time(bench: Bench, rank: int) -> float:

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use rand::RngExt;
 use tensor_core::{Data, Error, Indices, Key, Missing, Purpose, Spikes, orderings};
 
@@ -102,17 +102,21 @@ impl Mirrors {
 
     /// The correlation between mirror images in what `spikes` leave, or 0 if it may be chance.
     pub(crate) fn correlation(&self, spikes: &Spikes, missing: Missing, order: usize) -> f64 {
+        let mut fitted = vec![0.0; self.means.len() / 2];
+        for (beta, u) in spikes.iter() {
+            for (fitted, indices) in fitted.iter_mut().zip(self.indices.chunks_exact(order)) {
+                *fitted += indices.iter().fold(beta, |product, &i| product * u[i]);
+            }
+        }
+        let (means, weights) = (self.means.as_chunks::<2>().0, self.weights.as_chunks::<2>().0);
         let (mut products, mut squared_products, mut squares) = (0.0, 0.0, 0.0);
-        for ((indices, means), weights) in
-            self.indices.chunks(order).zip(self.means.chunks(2)).zip(self.weights.chunks(2))
+        for (indices, fitted, means, weights) in
+            izip!(self.indices.chunks_exact(order), fitted, means, weights)
         {
             // A missing cell is 0 on both sides, whatever the spikes would put there.
             if missing.contains(indices) {
                 continue;
             }
-            let term =
-                |(beta, u): (f64, &[f64])| indices.iter().fold(beta, |product, &i| product * u[i]);
-            let fitted: f64 = spikes.iter().map(term).sum();
             let [a, b] = [0, 1].map(|side| weights[side] * (means[side] - fitted));
             products += a * b;
             squared_products += (a * b).powi(2);

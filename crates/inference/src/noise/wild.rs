@@ -13,7 +13,8 @@ pub(crate) fn has_heavy_tail(noise: &NoiseModel, residual: &Residual) -> bool {
     let entries = noise.columns() * noise.side as f64;
     let variance = residual.energy() / entries;
     let kurtosis = residual.fourth_powers.iter().sum::<f64>() / entries / variance.powi(2);
-    let is_far = |peak: &f64| *peak > 2.0 * margin() * variance.sqrt();
+    // Symmetric noise is up to k times as loud in the entries that repeat the index of their row.
+    let is_far = |peak: &f64| *peak > 2.0 * margin() * (noise.coherence() * variance).sqrt();
     // A gap of the margin over so few cells of so small a tensor cannot raise either.
     let is_small = entries < (2.0 * margin()).powi(2) / NEGLIGIBLE;
     is_small || kurtosis > 2.0 * 3.0 || residual.peaks.iter().any(is_far)
