@@ -7,7 +7,7 @@ use crate::{MAX_ORDER, Missing, factorial};
 /// For each length up to `degree`, Σ c_m^`power` w_m(`values`) over the observed sorted tuples m, where
 /// c_m counts the orderings of m, and w_m is the product over it.
 pub fn tuple_sums(
-    values: impl IntoIterator<Item = f64>,
+    values: impl Iterator<Item = f64>,
     degree: usize,
     power: i32,
     missing: Missing,

@@ -82,7 +82,8 @@ impl<'a> Leverage<'a> {
         let squares = |terms: &[(f64, &[f64])]| {
             let mut sums = vec![0.0; probe.len()];
             for &(strength, u) in terms {
-                let row = strength.powi(2) * tuple_sums(weights(u), degree, 2, missing)[degree];
+                let row = strength.powi(2)
+                    * tuple_sums(weights(u).into_iter(), degree, 2, missing)[degree];
                 sums.iter_mut().zip(u).for_each(|(sum, u)| *sum += row * u * u);
             }
             sums

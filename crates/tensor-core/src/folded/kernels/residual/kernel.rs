@@ -84,6 +84,7 @@ impl<T: Element> Tile<'_, T> {
 
     /// Scales these `columns` of the rows, takes the spikes out, and clears the missing entries.
     #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "constant indices keep the sums in registers")]
     fn subtract<S: Simd>(&self, simd: S, columns: Range<usize>, left: &mut Registers<S>) {
         let (lanes, width) = (lanes::<f64, S>(), self.scales.len());
         let upcoming = self.upcoming(columns.start, 0);
