@@ -3,8 +3,6 @@
 use serde::{Deserialize, Serialize};
 use tensor_core::{Amendment, Shape, normalize, orderings};
 
-use crate::chance::margin;
-
 /// How a search sees its tensor. The default is the tensor as it stands.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -79,18 +77,6 @@ impl Frame {
     /// The share of the squared entries of u^⊗k that lies in the cells set aside.
     pub(crate) fn share_set_aside(&self, u: &[f64]) -> f64 {
         self.set_aside.iter().map(|cell| cell.cells() * cell.product(u).powi(2)).sum()
-    }
-
-    /// Whether the cells set aside balance the others, where all together leave a residual with this
-    /// `sum` before any scaling. They are then the rare events of a skewed noise with mean zero, and cutting them would
-    /// leave an offset that is not there.
-    pub(crate) fn balances(&self, sum: f64, is_symmetric: bool) -> bool {
-        let wild: f64 =
-            self.set_aside.iter().map(|cell| cell.cells() * (cell.value - cell.filled)).sum();
-        let count =
-            self.set_aside.iter().filter(|cell| !is_symmetric || cell.index.is_sorted()).count();
-        // Their number is a Poisson count, which lies within this factor of its mean unless it is tiny.
-        count as f64 > margin() && (margin().recip()..margin()).contains(&(1.0 - sum / wild))
     }
 }
 

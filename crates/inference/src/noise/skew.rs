@@ -1,8 +1,17 @@
-//! What skewed noise does to the limits. It follows from the images C = R³[u^(k-1)] of the cubed rest.
+//! What skewed noise does to the limits. The corrections use the images C = R³[u^(k-1)] of the cubed rest.
 
 use tensor_core::{Spikes, Vectors, add_scaled, dot, factorial, normalize, orthogonalize};
 
 use super::NoiseModel;
+use crate::chance::margin;
+
+/// Whether events with this `sum` and `variance` are too many to be stray cells, and as many as would
+/// cancel an `offset`, but for the chance in a Poisson count.
+pub(crate) fn cancels(sum: f64, variance: f64, offset: f64) -> bool {
+    let seen = sum * sum / variance;
+    let expected = -seen * offset / sum;
+    seen > margin() && (seen - expected).powi(2) < margin().powi(2) * expected
+}
 
 /// Gives the `spikes` of a symmetric matrix the eigenvalues that they would have without the skew.
 ///

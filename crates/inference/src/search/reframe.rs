@@ -1,17 +1,18 @@
 //! Changing the frame of a search: which cells are set aside, and how the coordinates are scaled.
 
+use itertools::izip;
 use power_iter::Deflated;
 use tensor_core::{Amendment, Error, Operator, Residual, Vectors, dot};
 
 use super::{Observed, Search};
 use crate::{
-    Frame, IntervalKind, Phase, Term,
+    Course, Frame, IntervalKind, NoiseMoments, Phase, Term,
     chance::NEGLIGIBLE,
     frame::SetAside,
     noise::{
         Leverage, Rest,
         equalise::{are_alike, equalise},
-        wild,
+        skew, wild,
     },
     options::PATIENCE,
 };
@@ -22,16 +23,12 @@ impl Search<'_> {
     pub(super) fn reframe(&mut self, on: &mut Observed) -> Result<bool, Error> {
         // Frames and terms are fitted to each other in turn, which need not come to rest. A term that has
         // not passed counts as noise, and new scales would mute it.
-        if self.state.course.framings >= PATIENCE || self.confirmed() < self.state.terms.len() {
+        let Course { framings, has_rare_events, .. } = self.state.course;
+        if framings >= PATIENCE || has_rare_events || self.confirmed() < self.state.terms.len() {
             return Ok(false);
         }
-        // Weights would mute the rare events of a skewed noise, just as setting them aside would.
-        let without_wild = self.without_wild_cells(on)?;
-        let is_skewed = without_wild.is_none();
-        self.state.course.has_rare_events = is_skewed;
-        let mut frame = without_wild.unwrap_or_default();
-        let may_equalise = !is_skewed
-            && self.noise.known.is_none()
+        let mut frame = self.without_wild_cells(on)?;
+        let may_equalise = self.noise.known.is_none()
             && self.options.intervals == IntervalKind::Calibrated
             && !self.state.course.as_it_stands;
         if may_equalise {
@@ -56,6 +53,37 @@ impl Search<'_> {
         Ok(true)
     }
 
+    /// Whether the cells that the frame mutes or sets aside cancel a confirmed term. They are then the rare
+    /// events of a skewed noise with mean zero, and the term is only the offset of its other cells.
+    pub(super) fn mutes_rare_events(&self, on: &mut Observed) -> Result<bool, Error> {
+        if self.state.frame == Frame::default() || self.confirmed() == 0 {
+            return Ok(false);
+        }
+        let terms = self.terms_in(&Frame::default(), &self.confirmed_terms());
+        let (spikes, missing) = (&self.spikes(&terms), self.model.missing);
+        let (framed, mut images) = (on.data.amend(Amendment::default()), Vectors::default());
+        let residual = self.measure(on, &terms)?;
+        Deflated { operator: on.data, spikes, missing }.apply(&spikes.vectors, &mut images)?;
+        on.data.amend(framed);
+        let mut each = izip!(spikes.iter(), images.iter(), residual.variances.iter());
+        Ok(each.any(|((strength, u), image, variances)| {
+            let variance = self.noise.coherence() * NoiseMoments::of(variances, u, 0.0).along;
+            skew::cancels(dot(u, image), variance, strength * missing.observed_share(u, self.order()))
+        }))
+    }
+
+    /// Begins the search again on this `course`, in a `frame` that mutes less.
+    pub(super) fn begin_again(
+        &mut self,
+        on: &mut Observed,
+        course: Course,
+        frame: Frame,
+    ) -> Result<(), Error> {
+        self.state.course = course;
+        self.state.terms.clear();
+        self.change_frame(on, frame)
+    }
+
     fn is_like_present(&self, frame: &Frame) -> bool {
         let (present, sd) = (&self.state.frame, self.judgement().pooled_variance().sqrt());
         let is_same = |(old, new): (&SetAside, &SetAside)| {
@@ -68,7 +96,7 @@ impl Search<'_> {
             && present.set_aside.iter().zip(&frame.set_aside).all(is_same)
     }
 
-    pub(super) fn change_frame(&mut self, on: &mut Observed, frame: Frame) -> Result<(), Error> {
+    fn change_frame(&mut self, on: &mut Observed, frame: Frame) -> Result<(), Error> {
         self.state.terms = self.terms_in(&frame, &self.state.terms);
         self.state.frame = frame;
         self.state.course.review_is_due = false;
@@ -102,29 +130,29 @@ impl Search<'_> {
         self.measure(on, &terms)
     }
 
-    /// The present frame, with those cells set aside that are wild beside the confirmed terms; or
-    /// `None` if such cells only balance the others.
-    fn without_wild_cells(&self, on: &mut Observed) -> Result<Option<Frame>, Error> {
+    /// The present frame, with those cells set aside that are wild beside the confirmed terms.
+    fn without_wild_cells(&self, on: &mut Observed) -> Result<Frame, Error> {
         let mut frame = Frame { set_aside: Vec::new(), ..self.state.frame.clone() };
         if self.state.frame.set_aside.is_empty()
             && !wild::has_heavy_tail(&self.noise, &self.residual)
         {
-            return Ok(Some(frame));
+            return Ok(frame);
         }
         let confirmed = &self.state.terms;
-        on.data.amend(frame.amendment(self.n()));
-        self.pause(on.observer, on.data, Phase::Measuring)?;
-        let (cells, usual) =
-            wild::find(on.data, Rest { noise: &self.noise, spikes: &self.spikes(confirmed) })?;
-        if cells.is_empty() {
-            return Ok(Some(frame));
+        let mut find = |frame: &Frame| {
+            on.data.amend(frame.amendment(self.n()));
+            self.pause(on.observer, on.data, Phase::Measuring)?;
+            let spikes = &self.spikes(&self.terms_in(frame, confirmed));
+            wild::find(on.data, Rest { noise: &self.noise, spikes })
+        };
+        let (mut cells, mut usual) = find(&frame)?;
+        // Scales can mute a wild cell, whose gap the fit without them had blurred.
+        if cells.is_empty() && frame.scales.is_some() {
+            (cells, usual) = find(&frame.with_scales(None))?;
         }
-        let ones =
-            Vectors::from_flat(self.n(), (0..self.n()).map(|i| frame.scale(i).recip()).collect());
-        let mut sums = Vectors::default();
-        let (spikes, missing) = (&self.spikes(confirmed), self.model.missing);
-        Deflated { operator: &mut self.stepping(on.data, false), spikes, missing }
-            .apply(&ones, &mut sums)?;
+        if cells.is_empty() {
+            return Ok(frame);
+        }
         on.data.amend(Amendment::default());
         let values = on.data.cells(&cells.concat())?;
         let fitted = self.terms_in(&Frame::default(), confirmed);
@@ -133,9 +161,6 @@ impl Search<'_> {
             cell.filled =
                 fitted.iter().map(|term| term.strength * cell.product(&term.vector)).sum();
             frame.set_aside.push(cell);
-        }
-        if frame.balances(dot(&sums[0], &ones[0]), self.model.structure.symmetric) {
-            return Ok(None);
         }
         // Cells on which a confirmed spike rests are its own, however they stand out.
         for Term { vector, .. } in confirmed {
@@ -147,6 +172,6 @@ impl Search<'_> {
         if frame.level == 1.0 && usual < f64::from(f32::EPSILON) {
             frame.level = usual.powf(-1.0 / self.order() as f64);
         }
-        Ok(Some(frame))
+        Ok(frame)
     }
 }

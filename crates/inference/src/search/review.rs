@@ -5,7 +5,7 @@ use tensor_core::{Data, Error, add_scaled, normalize};
 
 use super::{Observed, Search};
 use crate::{
-    Course, Digging, Pending, Phase, Standing, Start, Term,
+    Course, Digging, Frame, Pending, Phase, Standing, Start, Term,
     chance::margin,
     noise::{
         Rest,
@@ -18,6 +18,10 @@ impl Search<'_> {
     pub(super) fn review(&mut self, on: &mut Observed) -> Result<bool, Error> {
         if !self.options.checks_the_model() {
             return Ok(false);
+        }
+        if self.mutes_rare_events(on)? {
+            let course = Course { has_rare_events: true, ..Course::default() };
+            return self.begin_again(on, course, Frame::default()).map(|()| true);
         }
         let is_exact = self.judgement().is_exact();
         let is_full = !self.is_digging() && self.room() == 0;
@@ -37,10 +41,9 @@ impl Search<'_> {
         } else if self.is_digging() {
             self.stop_digging(Digging::Exhausted);
         } else if !examination.is_noise() && self.state.frame.scales.is_some() {
-            // Weights suit only noise. Begin again without them.
-            self.state.course = Course { as_it_stands: true, ..Course::default() };
-            self.state.terms.clear();
-            self.change_frame(on, self.state.frame.with_scales(None))?;
+            // Weights suit only noise.
+            let course = Course { as_it_stands: true, ..Course::default() };
+            self.begin_again(on, course, self.state.frame.with_scales(None))?;
         } else {
             return Ok(false);
         }

@@ -79,12 +79,13 @@ impl Search<'_> {
         let height = heights.reduce(f64::min).unwrap_or(0.0);
         let course = &mut self.state.course;
         if confirmed > course.most_confirmed {
-            let Course { as_it_stands, polish, .. } = *course;
+            let Course { as_it_stands, has_rare_events, polish, .. } = *course;
             let digging = if is_digging { Digging::Yes } else { Digging::No };
             *course = Course {
                 digging,
                 most_confirmed: confirmed,
                 as_it_stands,
+                has_rare_events,
                 polish,
                 ..Course::default()
             };
