@@ -55,6 +55,24 @@ impl Level {
     pub fn quantile(self) -> f64 {
         self.quantile
     }
+
+    /// How many standard errors an interval must reach towards a cut, beyond which its estimate would
+    /// not have been seen. That lies the `headroom` away, and the truth at the `most` so far.
+    fn reach_past_cut(self, headroom: f64, most: f64) -> f64 {
+        let tail = |z: f64| erfc(z / std::f64::consts::SQRT_2);
+        // Whether a truth so many errors away would rarely give this much, among the estimates seen.
+        let is_excluded = |z: f64| tail(z) < (1.0 - self.coverage) / 2.0 * tail(z - headroom);
+        // Tails vanish beyond this.
+        let (mut near, mut far) = (self.quantile, most.min((-f64::MIN_POSITIVE.ln()).sqrt()));
+        if !(tail(near - headroom) < 2.0 && near < far) {
+            return near;
+        }
+        while far - near > f64::EPSILON.sqrt() {
+            let middle = (near + far) / 2.0;
+            *if is_excluded(middle) { &mut far } else { &mut near } = middle;
+        }
+        if is_excluded(far) { far } else { most }
+    }
 }
 
 impl Default for Level {

@@ -5,6 +5,7 @@ pub(crate) mod flips;
 mod leverage;
 mod mirror;
 pub(crate) mod skew;
+mod traces;
 pub(crate) mod wild;
 
 use tensor_core::{Missing, Residual, Spikes};

@@ -1,7 +1,6 @@
 //! One spike of a fit, and the estimates that can be asked of it.
 
 use serde::{Deserialize, Serialize};
-use statrs::function::erf::erfc;
 use tensor_core::norm;
 
 use super::{Estimate, Estimated, Interval, Level};
@@ -32,24 +31,11 @@ impl Quantity {
     /// reaches further towards zero: only its lucky estimates are seen.
     pub fn interval(self, level: Level) -> Option<Interval> {
         let mut interval = self.estimate()?.interval(level);
-        let tail = |z: f64| erfc(z / std::f64::consts::SQRT_2);
-        // Whether a truth so many errors away would rarely give this much, among the estimates seen.
-        let is_excluded =
-            |z: f64| tail(z) < (1.0 - level.coverage()) / 2.0 * tail(z - self.headroom);
-        let (mut near, mut far) = (level.quantile(), self.value.abs() / interval.se);
-        if tail(near - self.headroom) < 2.0 && near < far {
-            // Tails vanish beyond this.
-            far = far.min((-f64::MIN_POSITIVE.ln()).sqrt());
-            while far - near > f64::EPSILON.sqrt() {
-                let middle = (near + far) / 2.0;
-                *if is_excluded(middle) { &mut far } else { &mut near } = middle;
-            }
-            let end = if is_excluded(far) {
-                self.value - self.value.signum() * far * interval.se
-            } else {
-                0.0
-            };
-            *if self.value > 0.0 { &mut interval.low } else { &mut interval.high } = end;
+        let to_zero = self.value.abs() / interval.se;
+        let reach = level.reach_past_cut(self.headroom, to_zero);
+        if reach > level.quantile() {
+            let end = if reach < to_zero { self.value.abs() - reach * interval.se } else { 0.0 };
+            *if self.value > 0.0 { &mut interval.low } else { &mut interval.high } = end.copysign(self.value);
         }
         Some(interval)
     }

@@ -98,6 +98,12 @@ impl Estimated {
         self.along = self.variance_along(&self.vector);
     }
 
+    /// Multiplies the variance of the estimate of v by `factor`.
+    pub(super) fn widen(&mut self, factor: f64) {
+        self.set_variances(self.variances.iter().map(|variance| factor * variance).collect());
+        self.drift *= factor.sqrt();
+    }
+
     /// The variance of the noise along the unit vector `x`.
     pub(super) fn variance_along(&self, x: &[f64]) -> f64 {
         self.variances.iter().zip(x).map(|(variance, x)| variance * x * x).sum()

@@ -120,23 +120,36 @@ pub(super) fn couple(outcomes: &mut [Outcome], own_variances: &[f64], between: B
             drift.push(&turn);
         }
         // With one tie, either spike is still nearer to its own estimate. With two it need not be.
-        if is_one_of_several(beta, others, quantile) {
-            return Err(Doubt::Tied);
-        }
+        let luck = apart_from_ties(beta, others, Level::default()).ok_or(Doubt::Tied)?;
         // Each turn also shortens the spike's own part by θ²/2; under an exact tie it may be reversed.
         let mut own = spike.vector.clone();
         scale(&mut own, if is_exact_tie { 2.0 / quantile } else { quantile * shortening });
         drift.push(&own);
-        spike.drift = columns(&drift);
-        spike.strength.se = spike.strength.se.hypot(push);
+        spike.drift = luck * columns(&drift);
+        spike.strength.se = luck * spike.strength.se.hypot(push);
         Ok(())
     });
 }
 
-/// Whether `own` and two or more of the other `eigenvalues`, each given with the noise between them, could
-/// be equal. Noise pushes equal eigenvalues apart, so their gaps may be wider than those of a pair.
-fn is_one_of_several(own: f64, mut eigenvalues: Vec<(f64, f64)>, quantile: f64) -> bool {
+/// The factor on the standard error of the eigenvalue `own` among all `eigenvalues`, each given with the
+/// noise between them; or `None` if it and two or more others could be equal.
+///
+/// One that only just stands apart from such a tie may do so by luck, so its interval reaches further.
+fn apart_from_ties(own: f64, mut eigenvalues: Vec<(f64, f64)>, level: Level) -> Option<f64> {
     eigenvalues.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut chains = eigenvalues.chunk_by(|a, b| b.0 - a.0 <= (margin() + quantile) * a.1.max(b.1));
-    chains.any(|chain| chain.len() > 2 && chain.iter().any(|(value, _)| *value == own))
+    // In standard errors of a gap. Noise pushes equal eigenvalues apart, so that those of several may be
+    // wider than that of a pair.
+    let gap = |a: &(f64, f64), b: &(f64, f64)| (b.0 - a.0) / (2.0 * a.1.max(b.1));
+    let cut = (margin() + level.quantile()) / 2.0;
+    let chains = eigenvalues.chunk_by(|a, b| a.0 == b.0 || gap(a, b) <= cut).collect_vec();
+    let has_own = |chain: &[(f64, f64)]| chain.iter().any(|(value, _)| *value == own);
+    if chains.iter().any(|chain| chain.len() > 2 && has_own(chain)) {
+        return None;
+    }
+    let neighbours = chains.iter().tuple_windows();
+    let reaches = neighbours
+        .filter(|(low, high)| low.len() + high.len() > 2 && (has_own(low) || has_own(high)))
+        .map(|(low, high)| gap(&low[low.len() - 1], &high[0]))
+        .map(|gap| level.reach_past_cut(gap - cut, gap));
+    Some(reaches.fold(level.quantile(), f64::max) / level.quantile())
 }

@@ -15,6 +15,8 @@ pub(crate) struct Limits<'a> {
     pub(crate) variances: Vec<Vec<f64>>,
     /// For each, a factor on the variance of its strength.
     pub(crate) loudness: Vec<f64>,
+    /// For each, the factor by which dependence makes the noise louder with each mode that is contracted.
+    pub(crate) dependence: Vec<f64>,
     pub(crate) between: Between,
     /// For each, what one loud cell adds to a D_i.
     pub(crate) grains: Vec<f64>,
@@ -68,7 +70,9 @@ impl Limits<'_> {
             in_matrix::couple(&mut outcomes, &own_variances, self.between);
         }
         revise(&mut outcomes, |term, spike| {
-            spike.strength.se *= self.loudness[term].sqrt();
+            let louder = |modes: usize| self.dependence[term].powi(modes as i32);
+            spike.widen(louder(self.order - 1));
+            spike.strength.se *= (self.loudness[term] * louder(self.order)).sqrt();
             spike.strength.se = spike.strength.se.hypot(spike.numerical * spike.strength.value);
             if spike.strength.se.is_finite() { Ok(()) } else { Err(Doubt::TooWeak) }
         });

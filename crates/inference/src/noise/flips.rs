@@ -7,7 +7,7 @@
 //! - that of R's Gram matrix G off its diagonal, which sees structure anywhere;
 //! - for each spike u, that of the matrix M = R[u^(k-2), ·, ·], which sees it under the spike.
 //!
-//! A matrix has no M, but its trace has the mean 0, which that of a covariance matrix has not.
+//! The [`traces`](super::traces) see what those miss in sums over samples.
 
 use power_iter::outer_eigenpair;
 use rand::RngExt;
@@ -15,7 +15,7 @@ use tensor_core::{
     Contraction, Data, Error, Examined, Key, Purpose, Residual, Vectors, add_scaled, dot,
 };
 
-use super::{PASS_RESULTS, Rest};
+use super::{PASS_RESULTS, Rest, traces::Diagonals, wild::has_heavy_tail};
 use crate::chance::{MeanSquare, margin, margin_among};
 
 /// The fewest vectors from which G's sum of squares is estimated. A small tensor gets more.
@@ -28,7 +28,7 @@ pub(crate) struct Examination {
     pub(crate) whole_gram: f64,
     /// The same, without the eigenvalue that is excused.
     gram: f64,
-    /// By how many the trace of a matrix lies from 0.
+    /// By how many the further of the traces lies from 0.
     trace: f64,
     /// What M shows of each spike. It is empty for a matrix, where M is R.
     pub(crate) under_spikes: Vec<UnderSpike>,
@@ -81,10 +81,14 @@ pub(crate) fn examine(
     let mut batches = spikes.chunks((2 * PASS_RESULTS / n.saturating_mul(n)).max(1));
     let (mut batch, mut probes) = (batches.next().unwrap_or_default(), Some(Probes::new(rest)));
     let (mut examination, none) = (Examination::default(), &Vectors::new(n));
-    if order == 2 {
-        pause(data)?;
-        examination.trace = trace_score(data, rest, measured, excused.sqrt())?;
+    pause(data)?;
+    let diagonals = Diagonals::read(data, rest)?;
+    examination.trace = diagonals.score(measured, excused.sqrt());
+    if let (2, Some(Probes { of_gram, .. })) = (order, &probes) {
+        let triangles = diagonals.triangle_score(data, (of_gram, excused.sqrt()), &mut pause)?;
+        examination.trace = examination.trace.max(triangles);
     }
+    let is_heavy = has_heavy_tail(rest.noise, measured);
     loop {
         pause(data)?;
         let (of_gram, of_flips) =
@@ -101,33 +105,13 @@ pub(crate) fn examine(
                 Some(images) => Ok(images),
                 None => pause(data).and_then(|()| data.apply_contraction(rest.cells(), u, x)),
             };
-            examination.under_spikes.push(UnderSpike::new(rest, u, &sums, apply)?);
+            examination.under_spikes.push(UnderSpike::new(rest, u, (&sums, is_heavy), apply)?);
         }
         match batches.next() {
             Some(next) => batch = next,
             None => return Ok(examination),
         }
     }
-}
-
-/// How far the trace of the rest of a matrix lies from 0, but for an eigenvalue that is `excused`.
-fn trace_score(
-    data: &mut dyn Data,
-    rest: Rest,
-    measured: &Residual,
-    excused: f64,
-) -> Result<f64, Error> {
-    let Rest { noise, spikes } = rest;
-    let mut diagonal = data.cells(&(0..2 * rest.n()).map(|index| index / 2).collect::<Vec<_>>())?;
-    for (i, cell) in diagonal.iter_mut().enumerate() {
-        let fitted: f64 = spikes.iter().map(|(beta, u)| beta * u[i] * u[i]).sum();
-        *cell = if noise.model.missing.contains(&[i, i]) { 0.0 } else { *cell - fitted };
-    }
-    let trace: f64 = diagonal.iter().sum();
-    let scatter = dot(&diagonal, &diagonal) - trace * trace / noise.side as f64;
-    // The diagonal is too short to show rare events, so it counts as at least as loud as its rows.
-    let by_rows = 2.0 * dot(&measured.squares, &measured.squares) / measured.energy();
-    Ok((trace.abs() - excused) / (scatter.max(by_rows) * noise.restoring(spikes.count())).sqrt())
 }
 
 struct Probes {
@@ -186,12 +170,39 @@ impl Probes {
     }
 }
 
+impl Curvature {
+    /// Scores an `outer` eigenpair of an M whose rows have these `variances`. Where the noise `is_heavy` in
+    /// its tail, a few loud cells could have made the pair, so that is left in.
+    fn new(rest: Rest, outer: (f64, Vec<f64>), variances: &[f64], is_heavy: bool) -> Self {
+        let ((value, w), noise, side) = (outer, rest.noise, rest.noise.side as f64);
+        // The edge of n eigenvalues moves by n^(-2/3) (Tracy and Widom).
+        let (mut row, mut share) = (variances.iter().sum::<f64>() / side, side.recip());
+        if is_heavy {
+            row = row.max(variances.iter().zip(&w).map(|(row, w)| row * w * w).sum());
+            // An eigenvector on fewer coordinates shows in Σ w⁴, which is otherwise 3/n.
+            share = share.max(w.iter().map(|w| w.powi(4)).sum::<f64>() - 2.0 * share);
+        }
+        let total = noise.restoring(rest.spikes.count()) * row * (1.0 + noise.symmetry) / 2.0;
+        // Across the spike there are n - 1 dimensions, and the edge of m lies at 2 √(m - ½).
+        let edge = 2.0 * (1.0 - 1.5 / side).sqrt();
+        let score = (value.abs() / total.sqrt() - edge) / share.powf(2.0 / 3.0);
+        Self { value, vector: w, score }
+    }
+}
+
 impl UnderSpike {
+    /// How much louder than its cells M shows the noise to be, as far as chance does not explain that.
+    /// This is the empirical Bayes estimate.
+    pub(crate) fn excess(&self) -> f64 {
+        let score = MeanSquare::new(self.variance).score(self.ratio);
+        if score > 1.0 { self.ratio.powf(1.0 - score.powi(-2)).max(1.0) } else { 1.0 }
+    }
+
     /// What the `sums` of its M show of the spike `u`, where `apply` gives M x and Mᵀ x.
     fn new(
         rest: Rest,
         u: &[f64],
-        sums: &Contraction,
+        (sums, is_heavy): (&Contraction, bool),
         mut apply: impl FnMut(&[f64]) -> Result<Vectors, Error>,
     ) -> Result<Self, Error> {
         let (n, noise) = (rest.n(), rest.noise);
@@ -216,21 +227,8 @@ impl UnderSpike {
         };
         let guess = Key::new(0).unit_vectors(Purpose::Start, n, 0..1);
         let avoided = Vectors::from_rows(n, [u]);
-        let curvature = outer_eigenpair(symmetrised, &guess[0], &avoided)?.map(|(value, w)| {
-            // The floor of a matrix, with the eigenvector left in.
-            let local: f64 = sums.row_variances.iter().zip(&w).map(|(row, w)| row * w * w).sum();
-            let total =
-                restoring * local.max(mean / noise.side as f64) * (1.0 + noise.symmetry) / 2.0;
-            // The edge of n eigenvalues moves by n^(-2/3) (Tracy and Widom). An eigenvector on fewer
-            // coordinates shows in Σ w⁴, which is otherwise 3/n.
-            let share = (noise.side as f64).recip();
-            let share = (w.iter().map(|w| w.powi(4)).sum::<f64>() - 2.0 * share).max(share);
-            Curvature {
-                value,
-                score: (value.abs() / total.sqrt() - 2.0) / share.powf(2.0 / 3.0),
-                vector: w,
-            }
-        });
+        let curvature = outer_eigenpair(symmetrised, &guess[0], &avoided)?
+            .map(|outer| Curvature::new(rest, outer, &sums.row_variances, is_heavy));
         // A cell of X̄ is the mean of k - 1 times as many cells as a fibre stands for.
         let factor = restoring * (noise.order() - 1) as f64;
         let later_variances = sums.later_variances.iter().map(|later| factor * later).collect();

@@ -11,7 +11,7 @@ use crate::{
     Component, Doubt, IntervalKind, NoiseMoments, Quantity, Standing, Term,
     chance::margin,
     intervals::{Between, Limits, Outcome},
-    noise::{Leverage, equalise, skew, wild},
+    noise::{Leverage, equalise, flips::UnderSpike, skew, wild},
 };
 
 impl Search<'_> {
@@ -51,6 +51,7 @@ impl Search<'_> {
                 .enumerate()
                 .map(|(place, steady)| confirmed.loudness_under(place, steady))
                 .collect(),
+            dependence: numbers.iter().map(|&term| self.dependence_under(term, caveat)).collect(),
             between: self.noise_between(on, &terms, caveat)?,
             grains: terms.iter().map(|term| confirmed.grain(&term.vector)).collect(),
             symmetry: if terms.iter().any(|term| term.symmetrised) {
@@ -205,6 +206,20 @@ impl Search<'_> {
         Ok(between)
     }
 
+    /// What the check of the rest has seen under a term, if it was made.
+    fn under(&self, term: usize) -> Option<&UnderSpike> {
+        self.examination.as_ref()?.under_spikes.get(term)
+    }
+
+    /// Dependence that is too weak to fail the check still makes the noise louder with each mode that a
+    /// term contracts. This is the factor for one mode, from the k - 2 that the check contracts.
+    fn dependence_under(&self, term: usize, caveat: Option<Caveat>) -> f64 {
+        let is_estimated =
+            self.noise.known.is_none() && self.options.intervals == IntervalKind::Calibrated;
+        let under = self.under(term).filter(|_| is_estimated && caveat.is_none());
+        under.map_or(1.0, |under| under.excess().powf(1.0 / (self.order() - 2) as f64))
+    }
+
     /// What the search knows against the intervals of a term.
     fn doubt_of(&self, term: usize, caveat: Option<Caveat>) -> Option<Doubt> {
         let near = || {
@@ -213,7 +228,6 @@ impl Search<'_> {
                 .iter()
                 .filter(|other| related(&other.vector, &self.state.terms[term].vector))
         };
-        let under = self.examination.as_ref().and_then(|rest| rest.under_spikes.get(term));
         if caveat == Some(Caveat::NotNoise) {
             Some(Doubt::NotNoise)
         } else if self.is_crowded() && caveat.is_none() {
@@ -223,7 +237,7 @@ impl Search<'_> {
         } else if near().any(|other| !other.is_confirmed()) {
             Some(Doubt::TooClose)
         } else {
-            under
+            self.under(term)
                 .and_then(|under| under.curvature.as_ref())
                 .filter(|curvature| curvature.score > margin() && caveat.is_none())
                 .map(|_| Doubt::Merged)
@@ -235,8 +249,7 @@ impl Search<'_> {
         let (Term { vector: u, symmetrised, .. }, k) =
             (&self.state.terms[term], self.order() as f64);
         if *symmetrised {
-            let under = self.examination.as_ref().and_then(|rest| rest.under_spikes.get(term));
-            let later = under
+            let later = self.under(term)
                 .filter(|_| self.noise.known.is_none())
                 .map_or(variances.clone(), |under| under.later_variances.clone());
             let mean = |first: f64, later: f64| {
