@@ -20,7 +20,7 @@ pub use self::{
 pub(crate) use self::{
     estimated::Estimated,
     in_matrix::Between,
-    limits::{Limits, Outcome},
+    limits::{Limits, Outcome, Widening},
 };
 
 /// A confidence level outside (0, 1).

@@ -35,7 +35,8 @@ impl Quantity {
         let reach = level.reach_past_cut(self.headroom, to_zero);
         if reach > level.quantile() {
             let end = if reach < to_zero { self.value.abs() - reach * interval.se } else { 0.0 };
-            *if self.value > 0.0 { &mut interval.low } else { &mut interval.high } = end.copysign(self.value);
+            *if self.value > 0.0 { &mut interval.low } else { &mut interval.high } =
+                end.copysign(self.value);
         }
         Some(interval)
     }

@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 use tensor_core::{dot, multiply, normalize, scale};
 
-use super::{Calibration, Estimate, IntervalKind, Level, Projection};
+use super::{Calibration, Estimate, IntervalKind, Level, Projection, Widening};
 use crate::Doubt;
 
 /// The estimates of β and v, and the errors of the latter.
@@ -98,10 +98,10 @@ impl Estimated {
         self.along = self.variance_along(&self.vector);
     }
 
-    /// Multiplies the variance of the estimate of v by `factor`.
-    pub(super) fn widen(&mut self, factor: f64) {
-        self.set_variances(self.variances.iter().map(|variance| factor * variance).collect());
-        self.drift *= factor.sqrt();
+    pub(super) fn widen(&mut self, Widening { of_direction, of_strength }: Widening) {
+        self.set_variances(self.variances.iter().map(|variance| of_direction * variance).collect());
+        self.drift *= of_direction.sqrt();
+        self.strength.se *= of_strength.sqrt();
     }
 
     /// The variance of the noise along the unit vector `x`.
@@ -121,12 +121,13 @@ impl Estimated {
     }
 
     /// Takes a spike β' v'^⊗k of a tensor with these `scales` d back to the tensor as it stands:
-    /// v = v'/(d L) and β = β' L^k, where L is the length of v'/d.
+    /// v = v'/(d L) and β = β' L^k, where L is the length of v'/d. The noise has this `symmetry`, and that
+    /// in the entries of v' this `skew`.
     pub(super) fn unscale(
         &mut self,
         scales: &[f64],
         order: usize,
-        symmetry: f64,
+        (symmetry, skew): (f64, f64),
     ) -> Result<(), Doubt> {
         let (k, noise) = (order as f64, &self.variances);
         let scaled: Vec<f64> = self.vector.iter().map(|u| u / self.overlap).collect();
@@ -155,8 +156,14 @@ impl Estimated {
             of_scaled + k * k * of_length + 2.0 * k * shared.max(-most_shared).min(most_shared);
         let value = value * squared.powf(k / 2.0);
         // It is ln L that is normal, so an interval needs the error that holds half way to its far end.
-        let half_way = (Level::default().quantile() / 2.0 * k * of_length.sqrt()).exp();
-        self.strength = Estimate { value, se: value.abs() * variance.sqrt() * half_way };
+        let z = Level::default().quantile();
+        let half_way = (z / 2.0 * k * of_length.sqrt()).exp();
+        // Where L rests on a few rows of skewed noise, its estimate and its error are low together. That
+        // moves the interval's far end by this share (Hall).
+        let third = skew * sum(&|i| t[i].abs().powi(3).copysign(excess[i]) * noise[i].sqrt());
+        let skewness = third * (k * k / variance.max(f64::MIN_POSITIVE.sqrt())).powf(1.5);
+        let lopsided = 1.0 + skewness.abs().min(skew.abs()) * (2.0 * z * z + 1.0) / (6.0 * z);
+        self.strength = Estimate { value, se: value.abs() * variance.sqrt() * half_way * lopsided };
 
         let (mut estimate, before) = (scaled, self.overlap);
         multiply(&mut estimate, &factors);

@@ -112,7 +112,8 @@ pub(super) fn couple(outcomes: &mut [Outcome], own_variances: &[f64], between: B
                 FRAC_1_SQRT_2
             };
             is_exact_tie |= gap.abs() <= 2.0 * quantile * rounding;
-            push += noise * gap / (gap * gap + noise).max(f64::MIN_POSITIVE);
+            // This is the push of a z at the interval's end. In a tie it is z itself.
+            push += (quantile.powi(2) * noise / gap.abs()).min(noise.sqrt()).copysign(gap);
             others.push((gamma, noise.sqrt().hypot(rounding)));
             shortening += angle * angle / 2.0;
             let mut turn = other.vector.clone();

@@ -13,10 +13,9 @@ pub(crate) struct Limits<'a> {
     pub(crate) kind: IntervalKind,
     /// The variances D_i of each.
     pub(crate) variances: Vec<Vec<f64>>,
-    /// For each, a factor on the variance of its strength.
-    pub(crate) loudness: Vec<f64>,
-    /// For each, the factor by which dependence makes the noise louder with each mode that is contracted.
-    pub(crate) dependence: Vec<f64>,
+    pub(crate) widenings: Vec<Widening>,
+    /// For each, the skewness of the entries of its noise, where that is equalised.
+    pub(crate) skews: Vec<f64>,
     pub(crate) between: Between,
     /// For each, what one loud cell adds to a D_i.
     pub(crate) grains: Vec<f64>,
@@ -28,6 +27,13 @@ pub(crate) struct Limits<'a> {
     pub(crate) scales: Option<&'a [f64]>,
     /// The energy that the noise then has in each row.
     pub(crate) energies: &'a [f64],
+}
+
+/// Factors on the variances of a spike's estimates, for noise that the D_i may lack. They change no estimate.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Widening {
+    pub(crate) of_direction: f64,
+    pub(crate) of_strength: f64,
 }
 
 /// The estimate of a spike, or why there is none.
@@ -62,17 +68,22 @@ impl Limits<'_> {
                 Ok(())
             });
         }
-        let own_variances: Vec<f64> = outcomes.iter().map(in_matrix::own_variance).collect();
+        let own_variances: Vec<f64> = (outcomes.iter().zip(&self.widenings))
+            .map(|(outcome, widening)| widening.of_direction * in_matrix::own_variance(outcome))
+            .collect();
         if let Some(scales) = self.scales {
-            revise(&mut outcomes, |_, spike| spike.unscale(scales, self.order, self.symmetry));
+            revise(&mut outcomes, |term, spike| {
+                spike.unscale(scales, self.order, (self.symmetry, self.skews[term]))
+            });
         }
+        revise(&mut outcomes, |term, spike| {
+            spike.widen(self.widenings[term]);
+            Ok(())
+        });
         if self.order == 2 {
             in_matrix::couple(&mut outcomes, &own_variances, self.between);
         }
-        revise(&mut outcomes, |term, spike| {
-            let louder = |modes: usize| self.dependence[term].powi(modes as i32);
-            spike.widen(louder(self.order - 1));
-            spike.strength.se *= (self.loudness[term] * louder(self.order)).sqrt();
+        revise(&mut outcomes, |_, spike| {
             spike.strength.se = spike.strength.se.hypot(spike.numerical * spike.strength.value);
             if spike.strength.se.is_finite() { Ok(()) } else { Err(Doubt::TooWeak) }
         });

@@ -10,7 +10,7 @@ use super::{Caveat, Observed, Search, round::related, test::Judgement};
 use crate::{
     Component, Doubt, IntervalKind, NoiseMoments, Quantity, Standing, Term,
     chance::margin,
-    intervals::{Between, Limits, Outcome},
+    intervals::{Between, Limits, Outcome, Widening},
     noise::{Leverage, equalise, flips::UnderSpike, skew, wild},
 };
 
@@ -31,9 +31,9 @@ impl Search<'_> {
         } else {
             self.measure(on, &terms)?
         };
-        let spikes = match caveat {
+        let (spikes, skews) = match caveat {
             None if self.options.checks_the_model() => self.without_skew(on, &terms, &left)?,
-            _ => self.spikes(&terms),
+            _ => (self.spikes(&terms), vec![0.0; terms.len()]),
         };
 
         let (judgement, confirmed) = (self.judgement(), self.judge(&terms, &left));
@@ -46,12 +46,12 @@ impl Search<'_> {
             order: self.order(),
             kind: self.options.intervals,
             variances: numbers.iter().enumerate().map(variances).collect(),
-            loudness: steady
-                .iter()
-                .enumerate()
-                .map(|(place, steady)| confirmed.loudness_under(place, steady))
+            widenings: (numbers.iter().zip(&steady).enumerate())
+                .map(|(place, (&term, steady))| {
+                    self.widening(term, &left, confirmed.loudness_under(place, steady), caveat)
+                })
                 .collect(),
-            dependence: numbers.iter().map(|&term| self.dependence_under(term, caveat)).collect(),
+            skews,
             between: self.noise_between(on, &terms, caveat)?,
             grains: terms.iter().map(|term| confirmed.grain(&term.vector)).collect(),
             symmetry: if terms.iter().any(|term| term.symmetrised) {
@@ -66,28 +66,36 @@ impl Search<'_> {
             scales: self.state.frame.scales.as_deref(),
             energies: &confirmed.energies(),
         };
-        let each =
-            itertools::izip!(numbers, self.unscaled(&terms), limits.estimate(), &limits.variances);
-        let components = each.map(|(term, unscaled, outcome, variances)| {
+        let each = itertools::izip!(
+            numbers,
+            self.unscaled(&terms),
+            limits.estimate(),
+            &limits.variances,
+            &limits.widenings
+        );
+        let components = each.map(|(term, unscaled, outcome, variances, widening)| {
             let along = NoiseMoments::of(variances, &all[term].vector, 0.0).along;
-            let deviation = ((1.0 + limits.symmetry * (self.order() - 1) as f64) * along).sqrt();
+            let coherence = 1.0 + limits.symmetry * (self.order() - 1) as f64;
+            let deviation = (coherence * widening.of_strength * along).sqrt();
             let outcome = self.doubt_of(term, caveat).map_or(outcome, Err);
             self.component(&judgement, (term, unscaled), outcome, deviation)
         });
         Ok(components.sorted_by(|a, b| b.eigenvalue.abs().total_cmp(&a.eigenvalue.abs())).collect())
     }
 
-    /// The `terms` that leave `left`, as they would be if that were not skewed.
+    /// The `terms` that leave `left`, as they would be if that were not skewed. Where it is equalised,
+    /// each comes with the skewness of its image's entries.
     fn without_skew(
         &self,
         on: &mut Observed,
         terms: &[Term],
         left: &Residual,
-    ) -> Result<Spikes, Error> {
+    ) -> Result<(Spikes, Vec<f64>), Error> {
+        let mut skews = vec![0.0; terms.len()];
         let (mut spikes, scales) = (self.spikes(terms), self.state.frame.scales.as_deref());
         let is_skewed = self.model.is_symmetric_matrix() && wild::has_heavy_tail(&self.noise, left);
         if !is_skewed && scales.is_none() {
-            return Ok(spikes);
+            return Ok((spikes, skews));
         }
         let cubes = on.data.cubes(Rest { spikes: &spikes, missing: self.model.missing })?;
         if is_skewed {
@@ -96,9 +104,10 @@ impl Search<'_> {
         if let Some(scales) = scales {
             let leverage = Leverage::new(&self.noise, &spikes);
             let level = equalise::level((&self.noise, &leverage), left, scales);
+            skews = skew::of_images(&spikes, &cubes, &self.noise, left);
             skew::unmute(&mut spikes, &cubes, &self.noise_beside(terms), level);
         }
-        Ok(spikes)
+        Ok((spikes, skews))
     }
 
     /// The component of the term with this number, whose strength has the standard `deviation`.
@@ -126,8 +135,10 @@ impl Search<'_> {
             strength = Quantity::new(spike.strength.value, Some(spike.strength.se));
             if self.options.intervals == IntervalKind::Calibrated {
                 let terms = &self.state.terms;
+                // The share of its strength at which it would fail. What is left in shrinks with it.
+                let cut = taken_out / (1.0 - floor.powi(2) + taken_out.powi(2)).sqrt();
                 strength.headroom = self.evidence(terms, term) / self.observed(&terms[term].vector)
-                    * (1.0 - taken_out)
+                    * (1.0 - cut)
                     / deviation;
             }
         }
@@ -211,13 +222,27 @@ impl Search<'_> {
         self.examination.as_ref()?.under_spikes.get(term)
     }
 
-    /// Dependence that is too weak to fail the check still makes the noise louder with each mode that a
-    /// term contracts. This is the factor for one mode, from the k - 2 that the check contracts.
-    fn dependence_under(&self, term: usize, caveat: Option<Caveat>) -> f64 {
+    /// The widening of a term that leaves `left`, and under which the cells have this `loudness`.
+    fn widening(
+        &self,
+        term: usize,
+        left: &Residual,
+        loudness: f64,
+        caveat: Option<Caveat>,
+    ) -> Widening {
+        let of_scales = (self.state.frame.scales.as_ref())
+            .map_or(1.0, |_| equalise::cost_of_fitted_scales(&self.noise, left));
         let is_estimated =
             self.noise.known.is_none() && self.options.intervals == IntervalKind::Calibrated;
         let under = self.under(term).filter(|_| is_estimated && caveat.is_none());
-        under.map_or(1.0, |under| under.excess().powf(1.0 / (self.order() - 2) as f64))
+        // Dependence that is too weak to fail the check makes the noise louder with each mode that a term
+        // contracts, and the check has seen k - 2 of them.
+        let k = self.order() as f64;
+        let louder = |modes: f64| under.map_or(1.0, |under| under.excess().powf(modes / (k - 2.0)));
+        Widening {
+            of_direction: of_scales * louder(k - 1.0),
+            of_strength: of_scales.max(loudness) * louder(k),
+        }
     }
 
     /// What the search knows against the intervals of a term.
@@ -249,7 +274,8 @@ impl Search<'_> {
         let (Term { vector: u, symmetrised, .. }, k) =
             (&self.state.terms[term], self.order() as f64);
         if *symmetrised {
-            let later = self.under(term)
+            let later = self
+                .under(term)
                 .filter(|_| self.noise.known.is_none())
                 .map_or(variances.clone(), |under| under.later_variances.clone());
             let mean = |first: f64, later: f64| {

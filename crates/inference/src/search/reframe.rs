@@ -68,7 +68,11 @@ impl Search<'_> {
         let mut each = izip!(spikes.iter(), images.iter(), residual.variances.iter());
         Ok(each.any(|((strength, u), image, variances)| {
             let variance = self.noise.coherence() * NoiseMoments::of(variances, u, 0.0).along;
-            skew::cancels(dot(u, image), variance, strength * missing.observed_share(u, self.order()))
+            skew::cancels(
+                dot(u, image),
+                variance,
+                strength * missing.observed_share(u, self.order()),
+            )
         }))
     }
 

@@ -9,10 +9,7 @@ use super::Search;
 use crate::{
     NoiseMoments, Standing, Term,
     chance::{NEGLIGIBLE, median, student_factor},
-    noise::{
-        Leverage, NoiseModel, effective_columns, equalise::cost_of_fitted_scales, steady,
-        wild::has_heavy_tail,
-    },
+    noise::{Leverage, NoiseModel, effective_columns, steady, wild::has_heavy_tail},
     options::FEW,
 };
 
@@ -262,7 +259,6 @@ impl<'a> Judgement<'a> {
         let u = &self.terms[term].vector;
         if self.search.state.frame.scales.is_some() {
             steady(&self.noise, u, &self.energies(), &mut variances);
-            scale(&mut variances, cost_of_fitted_scales(&self.noise, self.residual));
             // A row that seems quiet gains weight and absorbs more, which makes it seem quieter still.
             let leverages = Leverage::new(&self.noise, &self.spikes).under(u);
             let least = leverages.iter().copied().fold(1.0, f64::min);
