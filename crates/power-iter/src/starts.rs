@@ -17,8 +17,9 @@ use crate::Deflated;
 const OUTLIER: f64 = 1.25;
 /// A start needs only a fair overlap with its spike: the iteration does the rest.
 const START_TOLERANCE: f64 = 0.1;
-/// This tells apart spikes whose strengths differ by a few percent, in up to twice the usual steps.
-const SEPARATING_TOLERANCE: f64 = 0.01;
+/// This tells apart spikes of nearly one strength, and those of which the guess held little, in up to twice
+/// the usual steps. A step costs far less than the further round that it saves.
+const SEPARATING_TOLERANCE: f64 = 1e-3;
 /// A matrix's eigenvectors are its limits, and Lanczos reaches them sooner than the iteration does.
 const MATRIX_TOLERANCE: f64 = 1e-10;
 /// How many times the usual steps a matrix may take to get there.

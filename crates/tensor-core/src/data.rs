@@ -67,7 +67,8 @@ pub trait Data: Operator {
     fn apply_contraction(&mut self, rest: Rest, u: &[f64], x: &[f64]) -> Result<Vectors, Error> {
         let (none, under) = (&Vectors::new(u.len()), &Vectors::from_rows(u.len(), [u]));
         let measured = &Residual::default();
-        let probes = Probes { measured, symmetry: 0.0, of_gram: none, of_flips: none, under };
+        let (of_gram, of_flips, precision) = (none, none, Precision::F64);
+        let probes = Probes { measured, symmetry: 0.0, of_gram, of_flips, under, precision };
         let examined = fibres::examine(self.info().shape, rest, probes, |pass| self.sweep(pass))?;
         Ok(examined.under[0].apply(x).unwrap_or_default())
     }

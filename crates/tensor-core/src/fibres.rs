@@ -1,18 +1,20 @@
 //! Passes that are rare enough to be written once, for any dense storage, a fibre at a time.
 
+pub(crate) mod batch;
 mod examination;
 mod passes;
 
 use itertools::Itertools;
 
+pub use self::batch::{Batch, Lines};
 pub(crate) use self::{
     examination::examine,
     passes::{Cubes, LargestEntries, Step},
 };
-use crate::{Data, Element, Error, Indices, Missing, Rest, add_scaled};
+use crate::{Data, Element, Error, Missing, Rest, add_scaled};
 
-/// Writes the n cells X̄[i, c, ·] of one slab i, for the k - 2 rising indices c that it is given.
-pub type Fibres<'a, T = f64> = dyn Fn(&[usize], &mut [T]) + 'a;
+/// Writes a batch of the fibres X̄[i, c, ·] of one slab i, times a factor, each into its line.
+pub type Fibres<'a, T = f64> = dyn Fn(&Batch, f64, &mut Lines<T>) + 'a;
 
 /// Sums that a storage takes over its slabs, in any order and on any threads.
 ///
@@ -28,31 +30,30 @@ pub trait FibrePass<T = f64>: Sync {
     fn add_slab(&self, slab: usize, fibres: &Fibres<'_, T>, own: &mut [f64], shared: &mut [f64]);
 }
 
-/// The sorted tuples c that name the fibres X̄[i, c, ·] of a slab.
-fn tuples(n: usize, order: usize) -> impl Iterator<Item = Indices> {
-    let next = move |tuple: &Indices| {
-        let (mut next, place) = (tuple.clone(), tuple.iter().rposition(|&j| j + 1 < n)?);
-        next[place..].fill(tuple[place] + 1);
-        Some(next)
-    };
-    std::iter::successors(Some((2..order).map(|_| 0).collect()), next)
+/// Shows `visit` each tuple c of a slab, with its fibre.
+#[inline(always)]
+fn for_each_fibre(
+    (n, order): (usize, usize),
+    fibres: &Fibres<'_>,
+    mut visit: impl FnMut(&[usize], &mut [f64]),
+) {
+    let mut lines = Lines::for_batches(n, order);
+    for batch in Batch::all(n, order) {
+        fibres(&batch, 1.0, &mut lines);
+        for (tuple, line) in batch.tuples().zip(lines.iter_mut()) {
+            visit(&tuple, &mut line[..n]);
+        }
+    }
 }
 
 impl Rest<'_> {
     /// Turns the `fibre` X̄[`slab`, `tuple`, ·] into that of R.
     #[inline(always)]
     fn subtract(&self, slab: usize, tuple: &[usize], fibre: &mut [f64]) {
-        for (factor, u) in self.factors(slab, tuple).zip(self.spikes.vectors.iter()) {
-            add_scaled(fibre, factor, u);
+        for (beta, u) in self.spikes.iter() {
+            add_scaled(fibre, tuple.iter().fold(-beta * u[slab], |factor, &j| factor * u[j]), u);
         }
         self.clear_missing(slab, tuple, fibre);
-    }
-
-    /// The multiple of each spike's vector that takes it out of that fibre.
-    #[inline(always)]
-    fn factors(&self, slab: usize, tuple: &[usize]) -> impl Iterator<Item = f64> {
-        (self.spikes.iter())
-            .map(move |(beta, u)| tuple.iter().fold(-beta * u[slab], |factor, &j| factor * u[j]))
     }
 
     #[inline(always)]
@@ -76,8 +77,11 @@ pub(crate) fn sweep_cells(
     for slab in 0..n {
         let modes = (0..order).map(|mode| if mode == 0 { slab..slab + 1 } else { 0..n });
         let cells = data.cells(&modes.multi_cartesian_product().concat())?;
-        let fibres = |tuple: &[usize], out: &mut [f64]| {
-            out.copy_from_slice(&cells[tuple.iter().fold(0, |first, j| (first + j) * n)..][..n]);
+        let fibres = |batch: &Batch, factor: f64, lines: &mut Lines<f64>| {
+            let cells = &cells[batch.first.iter().fold(0, |first, j| (first + j) * n)..];
+            for (line, fibre) in lines.iter_mut().zip(cells.chunks(n)).take(batch.count) {
+                line.iter_mut().zip(fibre).for_each(|(x, cell)| *x = factor * cell);
+            }
         };
         pass.add_slab(slab, &fibres, &mut own[slab * pass.own()..][..pass.own()], shared);
     }

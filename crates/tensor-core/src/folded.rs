@@ -16,9 +16,10 @@ use self::{
     streaming::Rows,
 };
 use crate::{
-    Amendment, Columns, Communicator, Data, Distributed, Error, Examined, FibrePass, Indices, Info,
-    Instructions, Layout, Missing, Operator, Precision, Probes, Residual, Rest, RowSource, Shape,
-    Spikes, Storage, Structure, Timings, Vectors, agree, fibres, multiply, orderings, share,
+    Amendment, Columns, Communicator, Data, Distributed, Element, Error, Examined, FibrePass,
+    Indices, Info, Instructions, Layout, Missing, Operator, Precision, Probes, Residual, Rest,
+    RowSource, Shape, Spikes, Storage, Structure, Timings, Vectors, agree, fibres, multiply,
+    orderings, share,
 };
 
 /// Entries within this factor of 1 can be squared twice in `f64`, and contracted in `f32`, without
@@ -93,6 +94,17 @@ impl Folded<'_> {
     fn rough_in_use(&self) -> Option<&RoughCopy> {
         self.rough.as_ref().filter(|_| self.amendment.allows_rough())
     }
+
+    /// A sweep over the rows themselves, whose fibres are written in `T`.
+    fn sweep_rows<T: Element>(&mut self, pass: &dyn FibrePass<T>) -> Result<Vec<f64>, Error> {
+        let Self { columns, scales, instructions, .. } = self;
+        let sweep = Sweep { columns, scales, instructions: *instructions, pass };
+        let mut results = sweep.zeros();
+        with_rows!(&mut self.rows, rows => {
+            rows.visit(|block| sweep.add_block(block, scales, &mut results))
+        })?;
+        Ok(results)
+    }
 }
 
 impl Operator for Folded<'_> {
@@ -166,26 +178,25 @@ impl Data for Folded<'_> {
     }
 
     fn sweep(&mut self, pass: &dyn FibrePass) -> Result<Vec<f64>, Error> {
-        let Self { columns, scales, instructions, .. } = self;
-        let sweep = Sweep { columns, scales, instructions: *instructions, pass };
-        let mut results = sweep.zeros();
-        with_rows!(&mut self.rows, rows => {
-            rows.visit(|block| sweep.add_block(block, scales, &mut results))
-        })?;
-        Ok(results)
+        self.sweep_rows(pass)
     }
 
     fn examine(&mut self, rest: Rest, probes: Probes) -> Result<Examined, Error> {
-        let Some(rough) = self.rough_in_use() else {
-            return fibres::examine(self.info.shape, rest, probes, |pass| self.sweep(pass));
-        };
-        let Self { columns, scales, instructions, .. } = &*self;
-        fibres::examine::<f32>(self.info.shape, rest, probes, |pass| {
-            let sweep = Sweep { columns, scales, instructions: *instructions, pass };
-            let (mut results, factors) = (sweep.zeros(), rough.factors(scales));
-            rough.visit(|block| sweep.add_block(block, &factors, &mut results))?;
-            Ok(results)
-        })
+        let Self { info: Info { shape, .. }, columns, scales, instructions, .. } = &*self;
+        match (self.rough_in_use(), probes.precision) {
+            (Some(rough), _) => fibres::examine::<f32>(*shape, rest, probes, |pass| {
+                let sweep = Sweep { columns, scales, instructions: *instructions, pass };
+                let (mut results, factors) = (sweep.zeros(), rough.factors(scales));
+                rough.visit(|block| sweep.add_block(block, &factors, &mut results))?;
+                Ok(results)
+            }),
+            (None, Precision::F32) => {
+                fibres::examine::<f32>(*shape, rest, probes, |pass| self.sweep_rows(pass))
+            }
+            (None, Precision::F64) => {
+                fibres::examine::<f64>(*shape, rest, probes, |pass| self.sweep_rows(pass))
+            }
+        }
     }
 
     fn roughness(&mut self, rest: &Residual) -> Result<f64, Error> {

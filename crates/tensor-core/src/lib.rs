@@ -56,7 +56,7 @@ pub use data::{Amendment, Data, Info, Residual, Structure};
 pub use distributed::{Alone, Communicator, Distributed, Timings, agree, share};
 pub use element::{Element, Entries, Precision};
 pub use error::{Error, Fault, RemoteError};
-pub use fibres::{FibrePass, Fibres};
+pub use fibres::{Batch, FibrePass, Fibres, Lines};
 pub use folded::{
     Folded, Tensor,
     index::{ColumnRun, Columns, Indices, factorial, orderings},

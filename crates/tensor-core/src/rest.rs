@@ -1,6 +1,6 @@
 //! What some spikes leave of a tensor, and the sums by which that is judged.
 
-use crate::{Instructions, Missing, Residual, Spikes, Vectors};
+use crate::{Instructions, Missing, Precision, Residual, Spikes, Vectors};
 
 /// R = X̄ - `spikes`, which counts as zero in the `missing` cells. Its fibres are the vectors R[i, c, ·],
 /// for a slab i and a sorted tuple c of k - 2 indices that has `o_c` orderings.
@@ -27,6 +27,8 @@ pub struct Probes<'a> {
     pub of_flips: &'a Vectors,
     /// Vectors to contract it with.
     pub under: &'a Vectors,
+    /// The least precision in which its spikes may be taken out, and the sums be taken.
+    pub precision: Precision,
 }
 
 impl Probes<'_> {

@@ -1,15 +1,15 @@
 //! Every pass over a folded tensor, against plain loops over the cells of the full one.
 
-use std::ops::Range;
+use std::{collections::HashMap, ops::Range};
 
 use proptest::{prelude::*, test_runner::RngSeed};
 use rand::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
 use rand_pcg::Pcg64Dxsm;
 use tensor_core::{
-    Alone, Amendment, Columns, Data, Element, Error, FibrePass, Fibres, Indices, Instructions,
-    Missing, Operator, Precision, RowSource, Shape, Spikes, Storage, Tensor, Vectors, normalize,
-    orderings,
+    Alone, Amendment, Batch, Columns, Data, Element, Error, FibrePass, Fibres, Indices,
+    Instructions, Lines, Missing, Operator, Precision, RowSource, Shape, Spikes, Storage, Tensor,
+    Vectors, normalize, orderings,
 };
 
 /// All n^k cells, in C order.
@@ -136,11 +136,16 @@ impl FibrePass for Copying {
     }
 
     fn add_slab(&self, _: usize, fibres: &Fibres<'_>, own: &mut [f64], shared: &mut [f64]) {
-        let n = self.0.n();
+        let (n, order) = (self.0.n(), self.0.order());
+        let (mut lines, mut by_tuple) = (Lines::for_batches(n, order), HashMap::new());
+        for batch in Batch::all(n, order) {
+            fibres(&batch, 1.0, &mut lines);
+            by_tuple.extend(batch.tuples().zip(lines.iter_mut().map(|line| line[..n].to_vec())));
+        }
         for (fibre, out) in own.chunks_mut(n).enumerate() {
             let tuple: Indices =
-                (2..self.0.order() as u32).map(|mode| fibre / n.pow(mode - 2) % n).collect();
-            fibres(&sorted(&tuple), out);
+                (2..order as u32).map(|mode| fibre / n.pow(mode - 2) % n).collect();
+            out.copy_from_slice(&by_tuple[&sorted(&tuple)]);
         }
         shared[0] += 1.0;
     }

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use rand::RngExt;
 use tensor_core::{
-    Alone, Amendment, Data, Element, Error, Instructions, Key, Missing, Operator, Probes, Purpose,
-    Rest, RowSource, Shape, Spikes, Storage, Stream, Tensor, Vectors, largest_magnitude,
+    Alone, Amendment, Data, Element, Error, Instructions, Key, Missing, Operator, Precision,
+    Probes, Purpose, Rest, RowSource, Shape, Spikes, Storage, Stream, Tensor, Vectors,
+    largest_magnitude,
 };
 
 /// Folded rows that begin with a peak, and go on with random entries.
@@ -48,8 +49,14 @@ fn passes(tensor: &mut Tensor) -> Vec<Vec<f64>> {
     let vectors = &Key::new(2).unit_vectors(Purpose::Start, tensor.shape().n(), 0..5);
     let spikes = &Spikes { strengths: vec![1e9; 5], vectors: vectors.clone() };
     let measured = &tensor.residual(spikes, Missing::Repeated).unwrap();
-    let probes =
-        Probes { measured, symmetry: 0.5, of_gram: vectors, of_flips: vectors, under: vectors };
+    let probes = Probes {
+        measured,
+        symmetry: 0.5,
+        of_gram: vectors,
+        of_flips: vectors,
+        under: vectors,
+        precision: Precision::F64,
+    };
     let examined = tensor.examine(Rest { spikes, missing: Missing::Repeated }, probes).unwrap();
     let (mut images, under) = (Vectors::default(), &examined.under[4]);
     tensor.apply(vectors, &mut images).unwrap();

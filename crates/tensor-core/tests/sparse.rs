@@ -5,8 +5,8 @@ use std::ops::Range;
 use itertools::{Itertools, iproduct};
 use rand::RngExt;
 use tensor_core::{
-    Alone, Amendment, Columns, Data, Element, EntrySource, Error, Key, Missing, Probes, Purpose,
-    Rest, RowSource, Shape, SparseTensor, Spikes, Storage, Structure, Tensor, Vectors,
+    Alone, Amendment, Columns, Data, Element, EntrySource, Error, Key, Missing, Precision, Probes,
+    Purpose, Rest, RowSource, Shape, SparseTensor, Spikes, Storage, Structure, Tensor, Vectors,
     largest_magnitude,
 };
 
@@ -80,7 +80,14 @@ fn passes(data: &mut dyn Data, rest: Rest) -> Vec<(&'static str, Vec<f64>)> {
     }
     let measured = &data.residual(rest.spikes, rest.missing).unwrap();
     let under = &rest.spikes.vectors;
-    let probes = Probes { measured, symmetry: 0.6, of_gram: xs, of_flips: xs, under };
+    let probes = Probes {
+        measured,
+        symmetry: 0.6,
+        of_gram: xs,
+        of_flips: xs,
+        under,
+        precision: Precision::F64,
+    };
     let examined = data.examine(rest, probes).unwrap();
     let cells = (0..500 * order).map(|place| place * place / 7 % n).collect_vec();
     let largest = data.largest_entries(rest, 3).unwrap();

@@ -9,10 +9,12 @@
 //!
 //! The [`traces`](super::traces) see what those miss in sums over samples.
 
+use itertools::izip;
 use power_iter::outer_eigenpair;
 use rand::RngExt;
+use rayon::prelude::*;
 use tensor_core::{
-    Contraction, Data, Error, Examined, Key, Purpose, Residual, Vectors, add_scaled, dot,
+    Contraction, Data, Error, Examined, Key, Precision, Purpose, Residual, Vectors, add_scaled, dot,
 };
 
 use super::{PASS_RESULTS, Rest, traces::Diagonals, wild::has_heavy_tail};
@@ -68,12 +70,13 @@ impl Examination {
     }
 }
 
-/// Examines the `rest`, which was `measured`. G may hold one eigenvalue of up to the size `excused`.
-/// `pause` is called before each pass.
+/// Examines the `rest`, which was `measured`, in at least this `precision`. G may hold one eigenvalue of up
+/// to the size `excused`. `pause` is called before each pass.
 pub(crate) fn examine(
     data: &mut dyn Data,
     rest: Rest,
     (measured, excused): (&Residual, f64),
+    precision: Precision,
     mut pause: impl FnMut(&mut dyn Data) -> Result<(), Error>,
 ) -> Result<Examination, Error> {
     let (n, order) = (rest.n(), rest.noise.order());
@@ -94,18 +97,22 @@ pub(crate) fn examine(
         let (of_gram, of_flips) =
             probes.as_ref().map_or((none, none), |probes| (&probes.of_gram, &probes.of_variances));
         let (symmetry, under) = (rest.noise.symmetry, &Vectors::from_rows(n, batch));
-        let asked = tensor_core::Probes { measured, symmetry, of_gram, of_flips, under };
+        let asked = tensor_core::Probes { measured, symmetry, of_gram, of_flips, under, precision };
         let examined = data.examine(rest.cells(), asked)?;
         if let Some(probes) = probes.take() {
             [examination.whole_gram, examination.gram] =
                 [0.0, excused].map(|excused| probes.score(rest, &examined, measured, excused));
         }
-        for (u, sums) in batch.iter().zip({ examined }.under) {
-            let apply = |x: &[f64]| match sums.apply(x) {
-                Some(images) => Ok(images),
-                None => pause(data).and_then(|()| data.apply_contraction(rest.cells(), u, x)),
-            };
-            examination.under_spikes.push(UnderSpike::new(rest, u, (&sums, is_heavy), apply)?);
+        // The matrices that are formed need no further pass, so the threads can share them.
+        let formed = batch.par_iter().zip(&examined.under).map(|(u, sums)| {
+            let apply = |x: &[f64]| Ok(sums.apply(x).unwrap_or_default());
+            sums.matrix.is_some().then(|| UnderSpike::new(rest, u, (sums, is_heavy), apply))
+        });
+        for (formed, u, sums) in izip!(formed.collect::<Vec<_>>(), batch, &examined.under) {
+            let apply =
+                |x: &[f64]| pause(data).and_then(|()| data.apply_contraction(rest.cells(), u, x));
+            let under = formed.unwrap_or_else(|| UnderSpike::new(rest, u, (sums, is_heavy), apply));
+            examination.under_spikes.push(under?);
         }
         match batches.next() {
             Some(next) => batch = next,

@@ -1,15 +1,16 @@
 //! The review of what the terms leave, which decides whether and how the search goes on.
 
 use power_iter::Run;
-use tensor_core::{Data, Error, add_scaled, normalize};
+use tensor_core::{Data, Error, Precision, add_scaled, normalize};
 
-use super::{Observed, Search};
+use super::{Observed, Search, test::rounding_in};
 use crate::{
     Course, Digging, Frame, Pending, Phase, Standing, Start, Term,
-    chance::margin,
+    chance::{NEGLIGIBLE, margin},
     noise::{
         Rest,
         flips::{Curvature, Examination, examine},
+        wild::has_heavy_tail,
     },
 };
 
@@ -65,9 +66,18 @@ impl Search<'_> {
         let rest = Rest { noise: &self.noise, spikes: &self.spikes(&self.state.terms) };
         let examination = self.roughly(on, |on, _| {
             let pause = |data: &mut dyn Data| self.pause(on.observer, data, Phase::Measuring);
-            examine(on.data, rest, (&self.residual, excused), pause)
+            examine(on.data, rest, (&self.residual, excused), self.precision_of_check(), pause)
         })?;
         Ok(self.examination.insert(examination).clone())
+    }
+
+    /// `f32` will do for that check if its rounding is lost in the noise of any one cell, and the cells do
+    /// not span too many powers of ten.
+    fn precision_of_check(&self) -> Precision {
+        let sd = self.judgement().pooled_variance().sqrt();
+        let is_tame = self.state.frame.level == 1.0 && !has_heavy_tail(&self.noise, &self.residual);
+        let is_lost = rounding_in(Precision::F32, &self.state.terms) < NEGLIGIBLE * sd;
+        if is_tame && is_lost { Precision::F32 } else { Precision::F64 }
     }
 
     /// Whether terms that fail now might pass once the others are fitted too.

@@ -60,7 +60,7 @@ impl Search<'_> {
                 let unfolding = self.unfold(on)?;
                 let seen = unfolding.outliers().min(self.wanted_at_once());
                 let starts = unfolding.starts(self.options.starts.max(seen));
-                if !starts.is_empty() && self.is_hopeless_by_chance(unfolding.spectrum()) {
+                if !starts.is_empty() && self.is_hopeless_by_chance(&unfolding) {
                     return Ok(Vectors::from_rows(self.n(), starts));
                 }
                 starts
@@ -77,10 +77,11 @@ impl Search<'_> {
         if self.n() > LONG || has_heavy_tail(&self.noise, &self.residual) { 1 } else { self.room() }
     }
 
-    /// Whether a random start would have to be too lucky, to reach any spike that the unfolding has seen or
-    /// may have missed.
-    fn is_hopeless_by_chance(&self, spectrum: Spectrum) -> bool {
-        let strongest = spectrum.strongest.max(spectrum.threshold);
+    /// Whether a random start would have to be too lucky, to reach any spike that the `unfolding` may
+    /// have missed or blurred. Its outliers have starts of their own.
+    fn is_hopeless_by_chance(&self, unfolding: &Unfolding) -> bool {
+        let Spectrum { threshold, strongest } = unfolding.spectrum();
+        let strongest = if unfolding.outliers() > 0 { threshold } else { strongest.max(threshold) };
         // A run needs this overlap to rise. Under a heavy tail, it may rise on a few cells instead.
         let overlap =
             (self.judgement().image_noise() / strongest).powf(1.0 / (self.order() - 2) as f64);

@@ -2,14 +2,15 @@
 
 mod panel;
 
-use itertools::izip;
-use pulp::{Simd, WithSimd};
+use std::{array::from_fn, iter::repeat_n};
 
-use self::panel::{FIBRES, Lines, scale_and_square};
-use super::{FibrePass, Fibres, tuples};
+use itertools::izip;
+
+use self::panel::Panel;
+use super::{Batch, FibrePass, Fibres, Lines};
 use crate::{
-    Contraction, Element, Error, Examined, Instructions, Probes, Rest, Shape, Vectors, add_scaled,
-    dot, orderings,
+    Contraction, Element, Error, Examined, Missing, Probes, Rest, Shape, Vectors, add_scaled, dot,
+    multiply,
 };
 
 /// Examines a `rest`, whose fibres `sweep` shows. The sums within a slab are taken in `T`.
@@ -59,8 +60,8 @@ impl<'a, T: Element> Pass<'a, T> {
     fn new(shape: Shape, rest: Rest<'a>, probes: Probes<'a>) -> Self {
         let size = (probes.measured.energy() / shape.cells() as f64).sqrt();
         let unit = if size.is_normal() { size.log2().round().exp2() } else { 1.0 };
-        let [spikes, of_gram, of_flips] = [&rest.spikes.vectors, probes.of_gram, probes.of_flips]
-            .map(|vectors| Lines::of(shape.n(), vectors));
+        let [spikes, of_gram, of_flips] =
+            [&rest.spikes.vectors, probes.of_gram, probes.of_flips].map(Lines::of);
         Self { shape, rest, probes, unit, spikes, of_gram, of_flips }
     }
 }
@@ -78,96 +79,77 @@ impl<T: Element> FibrePass<T> for Pass<'_, T> {
     }
 
     fn add_slab(&self, slab: usize, fibres: &Fibres<'_, T>, own: &mut [f64], shared: &mut [f64]) {
-        let sums = Instructions::best().dispatch(Slab { pass: self, slab, fibres });
-        let (n, unit, under) = (self.shape.n(), self.unit, self.probes.under);
-        let (later, shared) = shared.split_at_mut(n * under.count());
-        let (of_gram, of_flips) = shared.split_at_mut(n * self.probes.of_gram.count());
-        sums.of_gram.add_to(of_gram.chunks_mut(n), unit.powi(2));
-        let (of_flips, diagonal) = of_flips.split_at_mut(n * self.probes.of_flips.count());
-        sums.of_flips.add_to(of_flips.chunks_mut(n), unit.powi(4));
-        sums.diagonal.add_to([diagonal].into_iter(), unit.powi(4));
+        let (n, unit, Probes { under, of_gram, of_flips, .. }) =
+            (self.shape.n(), self.unit, self.probes);
+        let [mut of_values, mut of_squares, mut of_fourths] = self.sum_slab(slab, fibres);
+        let (mut of_values, mut of_squares) = (of_values.iter_mut(), of_squares.iter_mut());
+        let add = |total: &mut [f64], power: i32, line: &[T]| {
+            let factor = unit.powi(power);
+            total.iter_mut().zip(line).for_each(|(sum, &x)| *sum += factor * x.into());
+        };
 
-        let mut variances = Vectors::zeros(n, under.count());
-        sums.variances.add_to(variances.iter_mut(), unit.powi(2));
-        sums.rows.add_to(own.chunks_mut(n + 2).map(|row| &mut row[..n]), unit);
-        for (row, later, u, variances) in
-            izip!(own.chunks_mut(n + 2), later.chunks_mut(n), under.iter(), variances.iter())
+        let mut shared = shared.chunks_mut(n);
+        for (u, own, later, row, squares) in
+            izip!(under.iter(), own.chunks_mut(n + 2), &mut shared, &mut of_values, &mut of_squares)
         {
-            (row[n], row[n + 1]) = (variances.iter().sum(), dot(variances, variances));
-            add_scaled(later, u[slab] * u[slab], variances);
+            let mut variances = vec![0.0; n];
+            add(&mut variances, 2, squares);
+            add(&mut own[..n], 1, row);
+            (own[n], own[n + 1]) = (variances.iter().sum(), dot(&variances, &variances));
+            add_scaled(later, u[slab] * u[slab], &variances);
         }
+        let powers = repeat_n(2, of_gram.count()).chain(repeat_n(4, of_flips.count() + 1));
+        let lines = of_values.chain(of_squares).chain(of_fourths.iter_mut());
+        izip!(shared, powers, lines).for_each(|(total, power, line)| add(total, power, line));
     }
 }
 
-/// The sums over the fibres of one slab, in the pass's unit.
-struct Sums<T> {
-    rows: Lines<T>,
-    variances: Lines<T>,
-    of_gram: Lines<T>,
-    of_flips: Lines<T>,
-    diagonal: Lines<T>,
-}
-
-struct Slab<'a, T> {
-    pass: &'a Pass<'a, T>,
-    slab: usize,
-    fibres: &'a Fibres<'a, T>,
-}
-
-impl<T: Element> WithSimd for Slab<'_, T> {
-    type Output = Sums<T>;
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> Sums<T> {
-        let Self { pass, slab, fibres } = self;
+impl<T: Element> Pass<'_, T> {
+    /// Three sums over the fibres of a slab, in the pass's unit. That of their values has the rows of each M,
+    /// and then the images under G. That of their squares has the variances of both, and that of their fourth
+    /// powers the diagonal.
+    fn sum_slab(&self, slab: usize, fibres: &Fibres<'_, T>) -> [Lines<T>; 3] {
         let (n, order, Probes { under, of_gram, of_flips, .. }) =
-            (pass.shape.n(), pass.shape.order(), pass.probes);
-        let zeros = |count| Lines::<T>::zeros(n, count);
-        let mut sums = Sums {
-            rows: zeros(under.count()),
-            variances: zeros(under.count()),
-            of_gram: zeros(of_gram.count()),
-            of_flips: zeros(of_flips.count()),
-            diagonal: zeros(1),
-        };
-        let [mut values, mut squares] = [FIBRES; 2].map(zeros);
-        let (mut fitted, inverse) = (Vec::new(), T::from_f64(pass.unit.recip()));
-        let (mut tuples, mut batch) = (tuples(n, order), Vec::new());
-        loop {
-            batch.clear();
-            batch.extend(tuples.by_ref().take(FIBRES));
-            if batch.is_empty() {
-                return sums;
-            }
-            // A short batch leaves old fibres in the panel, whose weights are zero.
-            let (mut cells, mut flips) = ([0.0; FIBRES], [0.0; FIBRES]);
-            for (place, tuple) in batch.iter().enumerate() {
-                let fibre = values.line_mut(place);
-                fibres(tuple, &mut fibre[..n]);
-                fitted.clear();
-                fitted.extend(pass.rest.factors(slab, tuple).map(T::from_f64));
-                pass.spikes.add_combination(simd, &fitted, fibre);
-                pass.rest.clear_missing(slab, tuple, fibre);
-                scale_and_square(simd, inverse, fibre, squares.line_mut(place));
-                let times = tuple.iter().filter(|&&j| j == slab).count();
-                cells[place] = orderings(tuple) as f64;
-                flips[place] = cells[place].powi(2) * pass.probes.echo(order, times);
+            (self.shape.n(), self.shape.order(), self.probes);
+        let counts = [under.count() + of_gram.count(), under.count() + of_flips.count(), 1];
+        let [mut of_values, mut of_squares, mut of_fourths] =
+            counts.map(|count| Lines::zeros(n, count));
+        let (mut lines, mut weights) = (Lines::for_batches(n, order), Vec::new());
+        let (width, gain) = (lines.width(), self.unit.recip());
+        let echoes: Vec<f64> = (0..order).map(|times| self.probes.echo(order, times)).collect();
+        for batch in Batch::all(n, order) {
+            fibres(&batch, gain, &mut lines);
+            let entries = &mut lines.all_mut()[..batch.count * width];
+            weights.clear();
+            weights.extend(
+                self.rest.spikes.iter().map(|(beta, u)| batch.products(-gain * beta * u[slab], u)),
+            );
+            Panel::<T, 0> { entries: self.spikes.all(), width }
+                .add_to(entries, |fibre, spike| weights[spike][fibre]);
+            if self.rest.missing != Missing::None {
+                for (tuple, fibre) in batch.tuples().zip(entries.chunks_mut(width)) {
+                    self.rest.clear_missing(slab, &tuple, fibre);
+                }
             }
 
-            let (values, squares) = (values.panel(0), squares.panel(0));
-            for (spike, u) in under.iter().enumerate() {
-                let mut weights = cells;
-                for (weight, tuple) in weights.iter_mut().zip(&batch) {
-                    tuple.iter().for_each(|&j| *weight *= u[j]);
-                }
-                values.add_to(simd, weights.map(T::from_f64), sums.rows.line_mut(spike));
-                let weights = weights.map(|weight| T::from_f64(weight * weight));
-                squares.add_to(simd, weights, sums.variances.line_mut(spike));
-            }
-            let [cells, flips] = [cells.map(T::from_f64), flips.map(T::from_f64)];
-            values.add_projections(simd, cells, &pass.of_gram, &mut sums.of_gram);
-            squares.add_projections(simd, flips, &pass.of_flips, &mut sums.of_flips);
-            squares.add_squares_to(simd, flips, sums.diagonal.line_mut(0));
+            let (entries, cells, times) = (&*entries, batch.orderings(), batch.times(slab));
+            weights.clear();
+            weights.extend(under.iter().map(|u| batch.products(1.0, u)));
+            weights.iter_mut().for_each(|weights| multiply(weights, &cells));
+            weights.extend(repeat_n(cells, of_gram.count()));
+            let values = Panel::<T, 0> { entries, width };
+            values.project(self.of_gram.all(), &mut weights[under.count()..]);
+            values.add_to(of_values.all_mut(), |sum, fibre| weights[sum][fibre]);
+
+            let flips = from_fn(|fibre| cells[fibre].powi(2) * echoes[times[fibre]]);
+            weights.truncate(under.count());
+            weights.as_flattened_mut().iter_mut().for_each(|weight| *weight *= *weight);
+            weights.extend(repeat_n(flips, of_flips.count()));
+            let squares = Panel::<T, 1> { entries, width };
+            squares.project(self.of_flips.all(), &mut weights[under.count()..]);
+            squares.add_to(of_squares.all_mut(), |sum, fibre| weights[sum][fibre]);
+            Panel::<T, 2> { entries, width }.add_to(of_fourths.all_mut(), |_, fibre| flips[fibre]);
         }
+        [of_values, of_squares, of_fourths]
     }
 }

@@ -1,6 +1,6 @@
 //! The sweeps behind [`Data`](crate::Data)'s step in all modes, its largest entries and its cubes.
 
-use super::{FibrePass, Fibres, tuples};
+use super::{FibrePass, Fibres, for_each_fibre};
 use crate::{
     Instructions, Rest, Shape, Vectors, add_scaled, dot, factorial, orderings, rest::Largest,
 };
@@ -24,18 +24,22 @@ impl FibrePass for Step<'_> {
 
     fn add_slab(&self, slab: usize, fibres: &Fibres<'_>, _: &mut [f64], shared: &mut [f64]) {
         let n = self.vectors.dim();
-        let (mut fibre, mut rows) = (vec![0.0; n], Vectors::zeros(n, self.vectors.count()));
+        let mut rows = Vectors::zeros(n, self.vectors.count());
         Instructions::best().run(
             #[inline(always)]
             || {
-                for tuple in tuples(n, self.order) {
-                    fibres(&tuple, &mut fibre);
-                    let cells = orderings(&tuple) as f64;
-                    for (u, row) in self.vectors.iter().zip(rows.iter_mut()) {
-                        let weight = tuple.iter().fold(cells, |weight, &j| weight * u[j]);
-                        add_scaled(row, weight, &fibre);
-                    }
-                }
+                for_each_fibre(
+                    (n, self.order),
+                    fibres,
+                    #[inline(always)]
+                    |tuple, fibre| {
+                        let cells = orderings(tuple) as f64;
+                        for (u, row) in self.vectors.iter().zip(rows.iter_mut()) {
+                            let weight = tuple.iter().fold(cells, |weight, &j| weight * u[j]);
+                            add_scaled(row, weight, fibre);
+                        }
+                    },
+                );
             },
         );
         for ((u, row), image) in self.vectors.iter().zip(rows.iter()).zip(shared.chunks_mut(n)) {
@@ -64,19 +68,18 @@ impl FibrePass for LargestEntries<'_> {
 
     fn add_slab(&self, slab: usize, fibres: &Fibres<'_>, own: &mut [f64], _: &mut [f64]) {
         let (n, order) = (self.shape.n(), self.shape.order());
-        let (mut cells, mut fibre) = (vec![0.0; n], vec![0.0; n]);
+        let mut fibre = vec![0.0; n];
         let mut largest = Largest::new(slab, self.symmetric, self.count);
         let most_weight = (factorial(order - usize::from(!self.symmetric)) as f64).sqrt();
-        for tuple in tuples(n, order) {
-            fibres(&tuple, &mut cells);
-            fibre.copy_from_slice(&cells);
-            self.rest.subtract(slab, &tuple, &mut fibre);
+        for_each_fibre((n, order), fibres, |tuple, cells| {
+            fibre.copy_from_slice(cells);
+            self.rest.subtract(slab, tuple, &mut fibre);
             for last in tuple.last().copied().unwrap_or(0)..n {
                 if fibre[last].abs() * most_weight > largest.least && cells[last] != 0.0 {
                     largest.offer(tuple.iter().copied().chain([last]).collect(), fibre[last]);
                 }
             }
-        }
+        });
         largest.write(own);
     }
 }
@@ -98,15 +101,13 @@ impl FibrePass for Cubes<'_> {
 
     fn add_slab(&self, slab: usize, fibres: &Fibres<'_>, _: &mut [f64], shared: &mut [f64]) {
         let vectors = &self.rest.spikes.vectors;
-        let mut fibre = vec![0.0; vectors.dim()];
-        for tuple in tuples(vectors.dim(), self.order) {
-            fibres(&tuple, &mut fibre);
-            self.rest.subtract(slab, &tuple, &mut fibre);
+        for_each_fibre((vectors.dim(), self.order), fibres, |tuple, fibre| {
+            self.rest.subtract(slab, tuple, fibre);
             fibre.iter_mut().for_each(|r| *r = r.powi(3));
-            let cells = orderings(&tuple) as f64;
+            let cells = orderings(tuple) as f64;
             for (image, u) in shared.chunks_mut(vectors.dim()).zip(vectors.iter()) {
-                image[slab] += tuple.iter().fold(cells, |w, &j| w * u[j]) * dot(&fibre, u);
+                image[slab] += tuple.iter().fold(cells, |w, &j| w * u[j]) * dot(fibre, u);
             }
-        }
+        });
     }
 }

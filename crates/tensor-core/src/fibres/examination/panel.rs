@@ -1,168 +1,143 @@
-//! The SIMD kernels of the examination: a few fibres at a time, which share each load and store.
+//! The SIMD kernels of the examination: two small matrix products with a batch of fibres.
 
-use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
-use pulp::Simd;
+use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
+use pulp::{Simd, WithSimd};
 
-use crate::{Element, Vectors, add_scaled, folded::index::ROW_ALIGNMENT};
+use crate::{Element, Instructions, fibres::batch::BATCH, folded::kernels::simd::sum_each};
 
-/// The fibres of a [`Panel`].
-pub(super) const FIBRES: usize = 4;
+/// The most outputs whose sums, two registers for each, are held at once.
+const OUTPUTS: usize = 6;
+/// The lines whose inner products with two probes are taken at once.
+const LINES: usize = 4;
 
-/// Some vectors of one length, each padded with zeros to whole registers.
-pub(super) struct Lines<T> {
-    /// The values begin at `first`, which is the start of a cache line.
-    buffer: Vec<T>,
-    first: usize,
-    width: usize,
-    count: usize,
-}
-
-impl<T: Element> Lines<T> {
-    pub(super) fn zeros(n: usize, count: usize) -> Self {
-        let width = n.next_multiple_of(ROW_ALIGNMENT);
-        let buffer = vec![T::zeroed(); count * width + ROW_ALIGNMENT];
-        let first = (buffer.as_ptr().addr() / size_of::<T>()).wrapping_neg() % ROW_ALIGNMENT;
-        Self { buffer, first, width, count }
-    }
-
-    pub(super) fn of(n: usize, vectors: &Vectors) -> Self {
-        let mut lines = Self::zeros(n, vectors.count());
-        for (line, vector) in vectors.iter().enumerate() {
-            lines.line_mut(line).iter_mut().zip(vector).for_each(|(x, &v)| *x = T::from_f64(v));
-        }
-        lines
-    }
-
-    #[inline(always)]
-    fn line(&self, line: usize) -> &[T] {
-        &self.buffer[self.first + line * self.width..][..self.width]
-    }
-
-    #[inline(always)]
-    pub(super) fn line_mut(&mut self, line: usize) -> &mut [T] {
-        &mut self.buffer[self.first + line * self.width..][..self.width]
-    }
-
-    /// The lines from `first` on.
-    #[inline(always)]
-    pub(super) fn panel(&self, first: usize) -> Panel<'_, T> {
-        Panel([self.line(first), self.line(first + 1), self.line(first + 2), self.line(first + 3)])
-    }
-
-    /// Adds each line, times its one of the `factors`, to `out`.
-    #[inline(always)]
-    pub(super) fn add_combination<S: Simd>(&self, simd: S, factors: &[T], out: &mut [T]) {
-        let (panels, others) = factors.as_chunks();
-        for (panel, &factors) in panels.iter().enumerate() {
-            self.panel(panel * FIBRES).add_to(simd, factors, out);
-        }
-        for (line, &factor) in (panels.len() * FIBRES..).zip(others) {
-            add_scaled(out, factor, self.line(line));
-        }
-    }
-
-    /// Adds each line, times `factor`, to its one of the `totals`.
-    pub(super) fn add_to<'t>(&self, totals: impl Iterator<Item = &'t mut [f64]>, factor: f64) {
-        for (line, total) in totals.enumerate() {
-            total.iter_mut().zip(self.line(line)).for_each(|(sum, &x)| *sum += factor * x.into());
-        }
-    }
-}
-
-/// Multiplies a `line` by `factor`, and writes the `squares` of its new entries.
-#[inline(always)]
-pub(super) fn scale_and_square<S: Simd, T: Element>(
-    simd: S,
-    factor: T,
-    line: &mut [T],
-    squares: &mut [T],
-) {
-    let line: &mut [T::Lanes<S>] = cast_slice_mut(line);
-    for (x, square) in line.iter_mut().zip(cast_slice_mut(squares)) {
-        *x = T::mul_lanes(simd, *x, T::splat(simd, factor));
-        *square = T::mul_lanes(simd, *x, *x);
-    }
-}
-
+/// Some lines of one `width`, with each entry squared so many times.
 #[derive(Clone, Copy)]
-pub(super) struct Panel<'a, T>([&'a [T]; FIBRES]);
+pub(super) struct Panel<'a, T, const SQUARINGS: usize> {
+    pub(super) entries: &'a [T],
+    pub(super) width: usize,
+}
 
-#[expect(clippy::needless_range_loop, reason = "constant indices keep the sums in registers")]
-impl<'a, T: Element> Panel<'a, T> {
-    /// The first so many registers of each fibre.
-    #[inline(always)]
-    fn registers<L: Pod>(self, count: usize) -> [&'a [L]; FIBRES] {
-        let mut registers: [&[L]; FIBRES] = [&[]; FIBRES];
-        for f in 0..FIBRES {
-            registers[f] = &cast_slice(self.0[f])[..count];
-        }
-        registers
-    }
-
-    /// Adds each fibre, times its one of the `weights`, to `out`.
-    #[inline(always)]
-    pub(super) fn add_to<S: Simd>(self, simd: S, weights: [T; FIBRES], out: &mut [T]) {
-        self.add_powers::<S, false>(simd, weights, out);
-    }
-
-    /// The same with the squares of their entries.
-    #[inline(always)]
-    pub(super) fn add_squares_to<S: Simd>(self, simd: S, weights: [T; FIBRES], out: &mut [T]) {
-        self.add_powers::<S, true>(simd, weights, out);
-    }
-
-    #[inline(always)]
-    fn add_powers<S: Simd, const SQUARED: bool>(
-        self,
-        simd: S,
-        weights: [T; FIBRES],
-        out: &mut [T],
-    ) {
-        let out: &mut [T::Lanes<S>] = cast_slice_mut(out);
-        let (fibres, mut factors) = (self.registers(out.len()), [Zeroable::zeroed(); FIBRES]);
-        for f in 0..FIBRES {
-            factors[f] = T::splat(simd, weights[f]);
-        }
-        for step in 0..out.len() {
-            let mut sum = out[step];
-            for f in 0..FIBRES {
-                let x = fibres[f][step];
-                let power = if SQUARED { T::mul_lanes(simd, x, x) } else { x };
-                sum = T::mul_add(simd, power, factors[f], sum);
+impl<'a, T: Element, const SQUARINGS: usize> Panel<'a, T, SQUARINGS> {
+    /// Adds to each line of `outputs` these lines, times `weight(output, line)`.
+    pub(super) fn add_to(self, outputs: &mut [T], weight: impl Fn(usize, usize) -> f64) {
+        let groups = self.entries.chunks(BATCH * self.width);
+        for (first_line, entries) in (0..).step_by(BATCH).zip(groups) {
+            let tiles = outputs.chunks_mut(OUTPUTS * self.width);
+            for (first, outputs) in (0..).step_by(OUTPUTS).zip(tiles) {
+                let mut weights = [[T::zeroed(); BATCH]; OUTPUTS];
+                for (output, weights) in (first..).zip(&mut weights[..outputs.len() / self.width]) {
+                    for (line, w) in (first_line..).zip(&mut weights[..entries.len() / self.width])
+                    {
+                        *w = T::from_f64(weight(output, line));
+                    }
+                }
+                let panel = Self { entries, ..self };
+                Instructions::best().dispatch(Combination { panel, weights: &weights, outputs });
             }
-            out[step] = sum;
         }
     }
 
-    /// Adds Σ w f fᵀ x to the image of each of the `probes` x, over the fibres f and their `weights`.
+    /// Multiplies each of the `weights` by the inner product of its line with its one of the `probes`.
+    pub(super) fn project(self, probes: &[T], weights: &mut [[f64; BATCH]]) {
+        Instructions::best().dispatch(Projection { panel: self, probes, weights });
+    }
+
     #[inline(always)]
-    pub(super) fn add_projections<S: Simd>(
-        self,
-        simd: S,
-        weights: [T; FIBRES],
-        probes: &Lines<T>,
-        images: &mut Lines<T>,
-    ) {
-        // Two probes give enough sums that none waits for its last addition.
-        for first in (0..probes.count).step_by(2) {
-            let pair = first..probes.count.min(first + 2);
-            let x: &[T::Lanes<S>] = cast_slice(probes.line(first));
-            let y = &cast_slice(probes.line(pair.end - 1))[..x.len()];
-            let fibres = self.registers(x.len());
-            let mut sums = [[T::Lanes::<S>::zeroed(); FIBRES]; 2];
-            for step in 0..x.len() {
-                for f in 0..FIBRES {
-                    sums[0][f] = T::mul_add(simd, fibres[f][step], x[step], sums[0][f]);
-                    sums[1][f] = T::mul_add(simd, fibres[f][step], y[step], sums[1][f]);
+    fn power<S: Simd>(simd: S, mut entries: T::Lanes<S>) -> T::Lanes<S> {
+        for _ in 0..SQUARINGS {
+            entries = T::mul_lanes(simd, entries, entries);
+        }
+        entries
+    }
+}
+
+struct Combination<'a, T, const SQUARINGS: usize> {
+    panel: Panel<'a, T, SQUARINGS>,
+    weights: &'a [[T; BATCH]; OUTPUTS],
+    outputs: &'a mut [T],
+}
+
+impl<T: Element, const SQUARINGS: usize> WithSimd for Combination<'_, T, SQUARINGS> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        match self.outputs.len() / self.panel.width {
+            1 => self.add::<S, 1>(simd),
+            2 => self.add::<S, 2>(simd),
+            3 => self.add::<S, 3>(simd),
+            4 => self.add::<S, 4>(simd),
+            5 => self.add::<S, 5>(simd),
+            _ => self.add::<S, OUTPUTS>(simd),
+        }
+    }
+}
+
+impl<T: Element, const SQUARINGS: usize> Combination<'_, T, SQUARINGS> {
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "constant indices keep the sums in registers")]
+    fn add<S: Simd, const COUNT: usize>(self, simd: S) {
+        let outputs = cast_slice_mut::<T, T::Lanes<S>>(self.outputs).as_chunks_mut::<2>().0;
+        let inputs = cast_slice::<T, T::Lanes<S>>(self.panel.entries).as_chunks::<2>().0;
+        let (steps, lines) = (outputs.len() / COUNT, self.panel.entries.len() / self.panel.width);
+        for step in 0..steps {
+            let mut sums = [[T::Lanes::<S>::zeroed(); 2]; COUNT];
+            for o in 0..COUNT {
+                sums[o] = outputs[o * steps + step];
+            }
+            for line in 0..lines.min(BATCH) {
+                let [a, b] = inputs[line * steps + step];
+                let (a, b) =
+                    (Panel::<T, SQUARINGS>::power(simd, a), Panel::<T, SQUARINGS>::power(simd, b));
+                for o in 0..COUNT {
+                    let weight = T::splat(simd, self.weights[o][line]);
+                    sums[o][0] = T::mul_add(simd, a, weight, sums[o][0]);
+                    sums[o][1] = T::mul_add(simd, b, weight, sums[o][1]);
                 }
             }
-            let mut factors = [weights; 2];
-            for f in 0..FIBRES {
-                factors[0][f] = weights[f] * T::sum(simd, sums[0][f]);
-                factors[1][f] = weights[f] * T::sum(simd, sums[1][f]);
+            for o in 0..COUNT {
+                outputs[o * steps + step] = sums[o];
             }
-            for (probe, factors) in pair.zip(factors) {
-                self.add_to(simd, factors, images.line_mut(probe));
+        }
+    }
+}
+
+struct Projection<'a, T, const SQUARINGS: usize> {
+    panel: Panel<'a, T, SQUARINGS>,
+    probes: &'a [T],
+    weights: &'a mut [[f64; BATCH]],
+}
+
+impl<T: Element, const SQUARINGS: usize> WithSimd for Projection<'_, T, SQUARINGS> {
+    type Output = ();
+
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "constant indices keep the sums in registers")]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Panel { entries, width } = self.panel;
+        for (tile, entries) in entries.chunks(LINES * width).enumerate() {
+            for (probes, weights) in self.probes.chunks(2 * width).zip(self.weights.chunks_mut(2)) {
+                // A short tile repeats its last line, and a lone probe itself.
+                let x: &[T::Lanes<S>] = cast_slice(&probes[..width]);
+                let y = &cast_slice(&probes[probes.len() - width..])[..x.len()];
+                let mut lines = [x; LINES];
+                for l in 0..LINES {
+                    let start = (l * width).min(entries.len() - width);
+                    lines[l] = &cast_slice(&entries[start..])[..x.len()];
+                }
+                let mut sums = [[T::Lanes::<S>::zeroed(); LINES]; 2];
+                for step in 0..x.len() {
+                    for l in 0..LINES {
+                        let power = Panel::<T, SQUARINGS>::power(simd, lines[l][step]);
+                        sums[0][l] = T::mul_add(simd, power, x[step], sums[0][l]);
+                        sums[1][l] = T::mul_add(simd, power, y[step], sums[1][l]);
+                    }
+                }
+                let totals = [sum_each::<T, S>(simd, sums[0]), sum_each::<T, S>(simd, sums[1])];
+                for (weights, totals) in weights.iter_mut().zip(totals) {
+                    let weights = &mut weights.as_chunks_mut::<LINES>().0[tile];
+                    weights.iter_mut().zip(totals).for_each(|(w, total)| *w *= total.into());
+                }
             }
         }
     }

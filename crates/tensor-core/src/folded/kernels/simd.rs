@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable, cast_slice_mut};
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use pulp::{Arch, Simd, WithSimd};
 
 use crate::{
@@ -107,6 +107,21 @@ pub(crate) fn inner_product<S: Simd, T: Element, E: Entry<Value = T>>(
     let ([a, b, c, d], one) = (sums, T::splat(simd, T::from_f64(1.0)));
     let total = T::mul_add(simd, T::mul_add(simd, a, one, b), one, T::mul_add(simd, c, one, d));
     a_rest.iter().zip(b_rest).fold(T::sum(simd, total), |sum, (a, &b)| sum + a.value() * b)
+}
+
+/// The sum of the lanes of each of four `registers`, in far fewer steps than one by one.
+#[inline(always)]
+pub(crate) fn sum_each<T: Element, S: Simd>(simd: S, registers: [T::Lanes<S>; 4]) -> [T; 4] {
+    let ([a, b, c, d], one) = (T::interleave(simd, registers), T::splat(simd, T::from_f64(1.0)));
+    let mut totals = [T::zeroed(); 4];
+    if lanes::<T, S>() < 4 {
+        return registers.map(|register| T::sum(simd, register));
+    }
+    let sums = [T::mul_add(simd, T::mul_add(simd, a, one, b), one, T::mul_add(simd, c, one, d))];
+    for four in cast_slice::<_, T>(&sums).as_chunks::<4>().0 {
+        totals.iter_mut().zip(four).for_each(|(total, &x)| *total += x);
+    }
+    totals
 }
 
 /// y += factor x, over the entries that both have.

@@ -10,10 +10,9 @@ use rayon::prelude::*;
 use self::gather::Gathered;
 use super::contraction::PARALLEL_WORK;
 use crate::{
-    Columns, Element, FibrePass, Instructions, add_scaled,
+    Batch, Columns, Element, FibrePass, Instructions, Lines, Vectors, add_scaled,
     element::Entry,
     folded::{ranges::pieces, streaming::Block},
-    orderings,
 };
 
 /// Enough tasks for any node's threads, and few enough that their shared results take little memory.
@@ -41,7 +40,8 @@ impl<T: Element> Sweep<'_, T> {
         factors: &[f64],
         results: &mut [f64],
     ) {
-        let scales: Vec<T> = self.scales.iter().map(|&d| T::from_f64(d)).collect();
+        let scales = Lines::of(&Vectors::from_rows(self.scales.len(), [self.scales]));
+        let scales = scales.all();
         let (width, rows) = (self.pass.own(), block.rows());
         let (own, shared) = results.split_at_mut(self.scales.len() * width);
         let height =
@@ -53,19 +53,15 @@ impl<T: Element> Sweep<'_, T> {
         let parts: Vec<_> = (tasks.into_par_iter().with_max_len(1))
             .map(|(own, band)| {
                 let mut shared = vec![0.0; self.pass.shared()];
+                let gathered = RefCell::new(Gathered::new(self.columns, scales.len()));
                 for (place, row) in band.enumerate() {
-                    let gathered = RefCell::new(Gathered::new(self.columns, block.row(row)));
-                    let fibres = |tuple: &[usize], out: &mut [T]| {
+                    let fibres = |batch: &Batch, factor: f64, lines: &mut Lines<T>| {
                         self.instructions.run(
                             #[inline(always)]
                             || {
                                 let gathered = &mut gathered.borrow_mut();
-                                self.unfold(
-                                    gathered.fibre(tuple),
-                                    (factors[row], &scales),
-                                    tuple,
-                                    out,
-                                );
+                                let entries = gathered.fibres(block.row(row), batch);
+                                self.unfold(entries, (factor * factors[row], scales), batch, lines);
                             },
                         );
                     };
@@ -82,23 +78,32 @@ impl<T: Element> Sweep<'_, T> {
         parts.iter().for_each(|part| add_scaled(shared, 1.0, part));
     }
 
-    /// Writes the fibre at `tuple` from its folded `entries`, in a row that has this `factor`.
+    /// Writes a `batch` of fibres from their folded `entries`, in a row that has this `factor`.
     #[inline(always)]
     fn unfold<E: Entry>(
         &self,
         entries: &[E],
         (factor, scales): (f64, &[T]),
-        tuple: &[usize],
-        out: &mut [T],
+        batch: &Batch,
+        lines: &mut Lines<T>,
     ) {
-        let factor = tuple.iter().fold(factor, |factor, &j| factor * self.scales[j]);
-        let factor = T::from_f64(factor / (orderings(tuple) * self.columns.degree()) as f64);
-        for (out, entry, &scale) in izip!(&mut *out, entries, scales) {
-            *out = T::from_f64(entry.value().into()) * factor * scale;
-        }
-        // An index that stands twice has fewer orderings.
-        for alike in tuple.chunk_by(|a, b| a == b) {
-            out[alike[0]] = out[alike[0]] * T::from_f64((alike.len() + 1) as f64);
+        let factors = batch.products(factor / self.columns.degree() as f64, self.scales);
+        let each =
+            izip!(lines.iter_mut(), entries.chunks(scales.len()), factors, batch.orderings());
+        for (place, (line, entries, factor, cells)) in each.enumerate() {
+            let factor = T::from_f64(factor / cells);
+            for (out, entry, &scale) in izip!(&mut *line, entries, scales) {
+                *out = T::from_f64(entry.value().into()) * factor * scale;
+            }
+            // An index that stands twice has fewer orderings.
+            let Some((&last, prefix)) = batch.first.split_last() else { continue };
+            let (mut before, mut times) = (usize::MAX, 0.0);
+            for j in prefix.iter().copied().chain([last + place]) {
+                times = if j == before { times + 1.0 } else { 1.0 };
+                line[j] =
+                    T::from_f64(entries[j].value().into() * (times + 1.0)) * factor * scales[j];
+                before = j;
+            }
         }
     }
 }

@@ -1,14 +1,14 @@
 //! The SIMD kernel of the unfolding: a packed triangle and its transpose, times a vector.
 
-use std::array::from_fn;
-
 use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 use pulp::{Simd, WithSimd};
 
 use crate::{
     Element, add_scaled,
     element::{Entry, lanes, mask_before},
-    folded::kernels::simd::{Aligned, CACHE_LINE, add_multiple, inner_product, prefetch_line},
+    folded::kernels::simd::{
+        Aligned, CACHE_LINE, add_multiple, inner_product, prefetch_line, sum_each,
+    },
 };
 
 /// The rows that share one pass over x and the sums.
@@ -100,23 +100,22 @@ impl<T: Element, E: Entry<Value = T>> Rows<'_, E> {
                 prefetch_line(upcoming.wrapping_add(register * lanes));
             }
         };
+        let (length, x) = (self.x.len() - first, &self.x[first..][..COUNT]);
+        // Each row reads the end of the one before, and multiplies it by zero.
+        let skipped = (width - length) % lanes;
+        let mut left = &self.upper[self.start - skipped..];
         let mut rows: [&[E]; COUNT] = [&[]; COUNT];
-        let mut dots = [T::Lanes::<S>::zeroed(); COUNT];
-        let factors: [_; COUNT] = from_fn(
-            #[inline(always)]
-            |r| T::splat(simd, self.x[first + r]),
-        );
+        let [mut dots, mut factors] = [[T::Lanes::<S>::zeroed(); GROUP]; 2];
+        let mut sum = sums[0];
         for r in 0..COUNT {
-            let length = self.x.len() - first - r;
-            self.start += length;
-            // This reads the end of the row before, and multiplies it by zero.
-            rows[r] = &self.upper[self.start - width..][..width];
+            (rows[r], factors[r]) = (&left[..width], T::splat(simd, x[r]));
+            left = &left[width - skipped - r - 1..];
             prefetch(r);
-            let head =
-                T::mul_lanes(simd, E::load(simd, rows[r]), mask_before::<T, S>(width - length));
-            sums[0] = T::mul_add(simd, head, factors[r], sums[0]);
+            let head = T::mul_lanes(simd, E::load(simd, rows[r]), mask_before::<T, S>(skipped + r));
+            sum = T::mul_add(simd, head, factors[r], sum);
             dots[r] = T::mul_lanes(simd, head, xs[0]);
         }
+        sums[0] = sum;
         for step in 1..xs.len() {
             let mut sum = sums[step];
             for r in 0..COUNT {
@@ -127,9 +126,9 @@ impl<T: Element, E: Entry<Value = T>> Rows<'_, E> {
             }
             sums[step] = sum;
         }
-        for r in 0..COUNT {
-            self.y[first + r] += T::sum(simd, dots[r]);
-        }
+        let totals = sum_each::<T, S>(simd, dots);
+        self.y[first..][..COUNT].iter_mut().zip(totals).for_each(|(y, total)| *y += total);
         self.next += COUNT;
+        self.start += COUNT * length - COUNT * (COUNT - 1) / 2;
     }
 }

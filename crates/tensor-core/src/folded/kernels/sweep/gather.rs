@@ -1,74 +1,88 @@
-//! The entries of a folded row that make up one fibre.
+//! The entries of a folded row that make up a batch of fibres.
 //!
-//! Those before the last index of the fibre's tuple lie far apart. But next to each lie those of the
-//! following fibres, so a few fibres are gathered for the price of one.
+//! Those before the last index of a fibre's tuple lie far apart. But next to each lie those of the
+//! following fibres, so a batch is gathered for the price of one.
 
 use bytemuck::Pod;
 
-use crate::{Columns, Indices};
+use crate::{Batch, Columns, Indices, fibres::batch::BATCH};
 
-/// The fibres that are gathered together.
+/// The fibres whose entries the compiler can pick apart in whole registers.
 const GROUP: usize = 4;
 
 pub(super) struct Gathered<'a, E> {
     columns: &'a Columns,
-    row: &'a [E],
-    /// The tuple of the group's first fibre, and the group's entries before the last index of that.
-    first: Indices,
-    group: Vec<[E; GROUP]>,
-    fibre: Vec<E>,
+    width: usize,
+    /// For one group after another, the entries of its fibres side by side.
+    groups: Vec<[E; GROUP]>,
+    fibres: Vec<E>,
 }
 
 impl<'a, E: Pod> Gathered<'a, E> {
-    pub(super) fn new(columns: &'a Columns, row: &'a [E]) -> Self {
-        let (group, fibre) = (Vec::new(), vec![E::zeroed(); columns.n()]);
-        Self { columns, row, first: Indices::new(), group, fibre }
+    /// For fibres that are padded to this `width`.
+    pub(super) fn new(columns: &'a Columns, width: usize) -> Self {
+        let height = if columns.degree() == 1 { 1 } else { BATCH };
+        let groups = vec![[E::zeroed(); GROUP]; height / GROUP * width];
+        Self { columns, width, groups, fibres: vec![E::zeroed(); height * width] }
     }
 
-    /// For each index j, the entry in the column of j and the sorted `tuple`.
+    /// For each tuple of the `batch` and each index j, the entry of `row` in the column of both.
     #[inline(always)]
-    pub(super) fn fibre(&mut self, tuple: &[usize]) -> &[E] {
-        let (row, n) = (self.row, self.columns.n());
-        let Some(&last) = tuple.last() else { return &row[..n] };
-        let shared = self.copy_from_group(tuple);
-        let fibre = &mut self.fibre[..];
-        self.columns.insertions(tuple, shared..last, |j, column| fibre[j] = row[column]);
-        let repeated: Indices = tuple.iter().copied().chain([last]).collect();
-        fibre[last..].copy_from_slice(&row[self.columns.position(&repeated)..][..n - last]);
-        fibre
-    }
-
-    /// Writes the first entries of the fibre at `tuple`, from a new group if need be. Returns their number.
-    #[inline(always)]
-    fn copy_from_group(&mut self, tuple: &[usize]) -> usize {
-        let (row, prefix) = (self.row, tuple.len() - 1);
-        let last = tuple[prefix];
-        let is_held =
-            self.first.last().is_some_and(|&first| (first..first + GROUP).contains(&last))
-                && self.first.iter().zip(&tuple[..prefix]).all(|(a, b)| a == b);
-        if !is_held {
-            if last + GROUP > self.columns.n() {
-                return 0;
+    pub(super) fn fibres(&mut self, row: &[E], batch: &Batch) -> &[E] {
+        let (n, width) = (self.columns.n(), self.width);
+        let Some(&first) = batch.first.last() else {
+            self.fibres[..n].copy_from_slice(&row[..n]);
+            return &self.fibres;
+        };
+        self.gather_before(row, batch, first);
+        // From its own last index on, each fibre lies in one piece, and the next one follows it.
+        let repeated: Indices = batch.first.iter().copied().chain([first]).collect();
+        let mut pieces = &row[self.columns.position(&repeated)..];
+        let fibres = &mut self.fibres[..batch.count * width];
+        for (place, last) in (first..first + batch.count).enumerate() {
+            let piece;
+            (piece, pieces) = pieces.split_at(n - last);
+            let (fibre, later) = fibres[place * width..].split_at_mut(width);
+            fibre[last..n].copy_from_slice(piece);
+            for (next, &entry) in piece[1..batch.count - place].iter().enumerate() {
+                later[next * width + last] = entry;
             }
-            self.first = tuple.iter().copied().collect();
-            self.group.resize(last, [E::zeroed(); GROUP]);
-            let group = &mut self.group[..];
-            self.columns.insertions(tuple, 0..last, |j, column| {
-                group[j].copy_from_slice(&row[column..column + GROUP]);
-            });
         }
-        // A constant place lets the compiler pick it out of whole registers.
-        match last - self.first[prefix] {
-            0 => self.copy_place::<0>(),
-            1 => self.copy_place::<1>(),
-            2 => self.copy_place::<2>(),
-            _ => self.copy_place::<3>(),
-        }
-        self.group.len()
+        fibres
     }
 
+    /// Writes the entries before `first`, the last index of the batch's first tuple.
     #[inline(always)]
-    fn copy_place<const PLACE: usize>(&mut self) {
-        self.fibre.iter_mut().zip(&self.group).for_each(|(entry, group)| *entry = group[PLACE]);
+    fn gather_before(&mut self, row: &[E], batch: &Batch, first: usize) {
+        let (a, rest) = self.groups.split_at_mut(self.width);
+        let (b, rest) = rest.split_at_mut(self.width);
+        let (c, d) = rest.split_at_mut(self.width);
+        let (a, b, c, d) = (&mut a[..first], &mut b[..first], &mut c[..first], &mut d[..first]);
+        self.columns.insertions(
+            &batch.first,
+            0..first,
+            #[inline(always)]
+            |j, column| {
+                let entries = row[column..].first_chunk().copied().unwrap_or_else(|| {
+                    let mut short = [E::zeroed(); BATCH];
+                    short[..batch.count].copy_from_slice(&row[column..][..batch.count]);
+                    short
+                });
+                let entries = entries.as_chunks().0;
+                [a[j], b[j], c[j], d[j]] = [entries[0], entries[1], entries[2], entries[3]];
+            },
+        );
+
+        // Whole registers are picked. The caller overwrites what lies between `first` and n.
+        let (width, picked) = (self.width, first.next_multiple_of(2 * BATCH));
+        let groups = self.groups.chunks(width).take(batch.count.div_ceil(GROUP));
+        for (group, fibres) in groups.zip(self.fibres.chunks_mut(GROUP * width)) {
+            let (a, rest) = fibres.split_at_mut(width);
+            let (b, rest) = rest.split_at_mut(width);
+            let (c, d) = rest.split_at_mut(width);
+            for (entries, a, b, c, d) in itertools::izip!(&group[..picked], a, b, c, d) {
+                [*a, *b, *c, *d] = *entries;
+            }
+        }
     }
 }
