@@ -11,7 +11,7 @@ pub(crate) mod wild;
 use tensor_core::{Missing, Residual, Spikes};
 
 pub(crate) use self::{
-    leverage::{Leverage, effective_columns, steady},
+    leverage::{Leverage, effective_columns, steady, variances_of_term},
     mirror::{Mirrors, sample_size},
 };
 use crate::{

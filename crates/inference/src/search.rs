@@ -16,7 +16,7 @@ mod settle;
 mod test;
 
 use power_iter::{Spectrum, Until};
-use tensor_core::{Amendment, Data, Error, Info, Missing, Precision, Residual, Spikes};
+use tensor_core::{Amendment, Data, Error, Info, LONG, Missing, Precision, Residual, Spikes};
 
 pub(crate) use self::test::RELATED;
 pub use self::{
@@ -31,6 +31,9 @@ use crate::{
     snapshot::spikes_of,
     swept::Stepping,
 };
+
+/// The runs that are measured in one pass, if their vectors are long.
+const LONG_BATCH: usize = 4;
 
 /// Collective: finds the spikes of `data`.
 pub fn fit(data: &mut dyn Data, options: Options) -> Result<Fit, Error> {
@@ -179,6 +182,11 @@ impl<'a> Search<'a> {
     fn measure(&self, on: &mut Observed, terms: &[Term]) -> Result<Residual, Error> {
         self.pause(on.observer, on.data, Phase::Measuring)?;
         measure(on.data, self.options, &self.spikes(terms), self.model.missing)
+    }
+
+    /// The runs that one pass may measure. Each takes several more vectors, so long ones take turns.
+    fn measured_at_once(&self) -> usize {
+        if self.n() > LONG { LONG_BATCH } else { usize::MAX }
     }
 
     /// How many more terms may be fitted.

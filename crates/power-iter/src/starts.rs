@@ -227,14 +227,14 @@ impl Unfolding {
 }
 
 /// The eigenvalue of the largest size of a symmetric matrix, and its vector, at right angles to those
-/// to `avoid`. It is as exact as a start needs to be; `apply` multiplies by the matrix.
+/// to `avoid`. It is exact enough to see one that stands a few percent out; `apply` multiplies by the matrix.
 pub fn outer_eigenpair(
     mut apply: impl FnMut(&[f64]) -> Result<Vec<f64>, Error>,
     guess: &[f64],
     avoid: &Vectors,
 ) -> Result<Option<(f64, Vec<f64>)>, Error> {
     let mut lanczos = Lanczos::new(guess, avoid);
-    while let Some(x) = lanczos.next().filter(|_| lanczos.steps() < matrix_steps(guess.len())) {
+    while let Some(x) = lanczos.next().filter(|_| lanczos.steps() < 2 * gram_steps(guess.len())) {
         lanczos.absorb(apply(x)?);
     }
     let outer =

@@ -76,24 +76,32 @@ impl<'a> Leverage<'a> {
         others: &[(f64, &[f64])],
         probe: &[f64],
     ) -> Vec<f64> {
-        let (degree, missing) = (self.noise.order() - 1, self.noise.model.missing);
-        let weights =
-            |u: &[f64]| -> Vec<f64> { u.iter().zip(probe).map(|(u, a)| (u * a).powi(2)).collect() };
-        let squares = |terms: &[(f64, &[f64])]| {
-            let mut sums = vec![0.0; probe.len()];
-            for &(strength, u) in terms {
-                let row = strength.powi(2)
-                    * tuple_sums(weights(u).into_iter(), degree, 2, missing)[degree];
-                sums.iter_mut().zip(u).for_each(|(sum, u)| *sum += row * u * u);
-            }
-            sums
-        };
+        let weights: Vec<f64> = term.1.iter().zip(probe).map(|(u, a)| (u * a).powi(2)).collect();
+        let leverages = self.by_row(&weights, 2);
+        let mut left_in: Vec<f64> = (variances_of_term(self.noise, term, probe).zip(&leverages))
+            .map(|(own, h)| h * h * own)
+            .collect();
         let restoring = self.noise.restoring(self.spikes.count());
-        let excess = |h: f64| (1.0 - (1.0 - h) * restoring).max(0.0);
-        izip!(self.by_row(&weights(term.1), 2), squares(&[term]), squares(others))
-            .map(|(h, own, others)| h * h * own + excess(h).powi(2) * others)
-            .collect()
+        for &other in others {
+            for (sum, other, h) in
+                izip!(&mut left_in, variances_of_term(self.noise, other, probe), &leverages)
+            {
+                *sum += (1.0 - (1.0 - h) * restoring).max(0.0).powi(2) * other;
+            }
+        }
+        left_in
     }
+}
+
+/// The variances D_i under `probe` that the cells of a term would give, were they noise.
+pub(crate) fn variances_of_term<'u>(
+    noise: &NoiseModel,
+    (strength, u): (f64, &'u [f64]),
+    probe: &[f64],
+) -> impl Iterator<Item = f64> + use<'u> {
+    let (degree, weights) = (noise.order() - 1, u.iter().zip(probe).map(|(u, a)| (u * a).powi(2)));
+    let row = strength.powi(2) * tuple_sums(weights, degree, 2, noise.model.missing)[degree];
+    u.iter().map(move |u| row * u * u)
 }
 
 /// Draws the measured `variances` of the spike `u` towards the `energies` of their rows, as far as chance

@@ -3,8 +3,6 @@
 //! Data that is nearly symmetric, or a mix of symmetric and independent noise, fits neither case.
 //! The spikes are symmetric too, so this can be measured only on what they leave.
 
-use std::collections::HashSet;
-
 use itertools::{Itertools, izip};
 use rand::RngExt;
 use tensor_core::{Data, Error, Indices, Key, Missing, Purpose, Spikes, orderings};
@@ -81,13 +79,7 @@ impl Mirrors {
         counts: impl Fn(&[usize]) -> f64,
     ) -> Result<(), Error> {
         let mut both = Vec::new();
-        let n = data.info().shape.n();
-        let mut seen = HashSet::with_capacity(sample_size(n));
-        // Numbers that wrap around agree too rarely to matter.
-        let number = |pair: &[usize]| {
-            pair.iter().fold(0, |sum: usize, &j| sum.wrapping_mul(n | 1).wrapping_add(j))
-        };
-        for pair in pairs.filter(|pair| seen.insert(number(pair))) {
+        for pair in pairs.unique() {
             for (first, second) in [(pair[0], pair[1]), (pair[1], pair[0])] {
                 let mut rest: Indices = pair[2..].iter().copied().chain([second]).collect();
                 rest.sort_unstable();

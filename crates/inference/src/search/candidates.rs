@@ -2,13 +2,10 @@
 
 use itertools::Itertools;
 use power_iter::{Deflated, Iteration, Run, choose_sign};
-use tensor_core::{Error, LONG, Operator, Vectors, dot};
+use tensor_core::{Error, Operator, Vectors, dot};
 
 use super::{Observed, Search, Stopped, round::related};
 use crate::{Component, Doubt, NoiseMoments, Phase, Start, Term};
-
-/// The runs that are measured in one pass, if their vectors are long.
-const LONG_BATCH: usize = 4;
 
 /// A term that is not claimed as a spike.
 #[derive(Debug, Clone, PartialEq)]
@@ -146,9 +143,8 @@ impl Search<'_> {
                 runs.push(run);
             }
         }
-        // Measuring one takes several more vectors, so long ones take turns.
-        let (count, batch) = (terms.len(), if self.n() > LONG { LONG_BATCH } else { usize::MAX });
-        runs.chunks(batch)
+        let count = terms.len();
+        runs.chunks(self.measured_at_once())
             .try_for_each(|runs| self.add_runs(on, list, (terms, count), runs, (floor, stopped)))
     }
 

@@ -1,10 +1,11 @@
 //! A round: starts, runs on what the terms leave, and the limits that are worth settling.
 
+use itertools::Itertools;
 use power_iter::{
     Deflated, Iteration, Remainder, Run, Settings, Spectrum, Stop, Unfolding, Until, trace_start,
     unfold,
 };
-use tensor_core::{Error, Key, LONG, Missing, Purpose, Rest, Vectors, dot, multiply};
+use tensor_core::{Data, Error, Key, LONG, Missing, Purpose, Rest, Vectors, dot, multiply};
 
 use super::{Observed, Search, test::RELATED};
 use crate::{
@@ -157,27 +158,52 @@ impl Search<'_> {
         let mut settings = self.settings(terms);
         settings.resolution += error;
         let mut iteration = Iteration::resume(settings, self.state.live.clone());
-        let is_high = |run: &Run| {
-            // On a sparse tensor, the test costs more than several steps.
-            let is_due = run.converged() || run.iterations.is_multiple_of(PATIENCE);
-            run.eigenvalue.abs() > bar && (!is_due || self.is_promising(run, &[run]))
-        };
-        let is_leader = |run: &&Run| run.converged() && is_high(run);
+        let is_high = |run: &Run| run.eigenvalue.abs() > bar;
+        let is_leader =
+            |run: &&Run| run.converged() && is_high(run) && self.is_promising(run, &[run]);
         let mut leaders: Vec<Run> = iteration.runs().iter().filter(is_leader).cloned().collect();
         while !iteration.is_finished() {
             let snapshot = || Snapshot { live: iteration.runs().to_vec(), ..self.state.clone() };
             pause(on.observer, on.data, (Phase::Running, self.confirmed()), snapshot)?;
-            let earlier = leaders.len();
+            let (earlier, hopeless) =
+                (leaders.len(), self.hopeless(on.data, iteration.runs(), bar)?);
             iteration.step(
                 &mut Deflated { operator: &mut self.stepping(on.data, false), spikes, missing },
                 |index, run| {
                     on.observer.step(self.state.runs.len() + index, &self.unframed(run));
                     leaders.extend(Some(run).filter(is_leader).cloned());
-                    run.stop.is_none() && self.may_go_on(run, is_high, &leaders[..earlier])
+                    run.stop.is_none()
+                        && !hopeless.contains(&index)
+                        && self.may_go_on(run, is_high, &leaders[..earlier])
                 },
             )?;
         }
         Ok(iteration.runs().to_vec())
+    }
+
+    /// The numbers of those `runs` that have used up their patience once more, and stand above the `bar`
+    /// only because the noise is loud under them. The rows can hide that, so the cells are measured.
+    fn hopeless(&self, data: &mut dyn Data, runs: &[Run], bar: f64) -> Result<Vec<usize>, Error> {
+        let Some(patience) = self.options.patience() else { return Ok(Vec::new()) };
+        let is_due = |run: &Run| {
+            run.stop.is_none()
+                && run.iterations >= patience
+                && run.iterations.is_multiple_of(PATIENCE)
+                && run.eigenvalue.abs() > bar
+                && self.foresees_tests()
+        };
+        let (due, mut hopeless) = (runs.iter().positions(is_due).collect_vec(), Vec::new());
+        for due in due.chunks(self.measured_at_once()) {
+            let mut probes = self.spikes(&self.state.terms);
+            due.iter().for_each(|&run| probes.push(0.0, &runs[run].vector));
+            let variances = data.residual(&probes, self.model.missing)?.variances;
+            let measured = due.iter().zip(variances.iter().skip(self.state.terms.len()));
+            let fails = |&(&run, measured): &(&usize, _)| {
+                !self.could_pass_as_measured(&runs[run], measured)
+            };
+            hopeless.extend(measured.filter(fails).map(|(&run, _)| run));
+        }
+        Ok(hopeless)
     }
 
     /// Whether to spend another step on `run`, once the `leaders` have reached limits worth having.

@@ -9,7 +9,9 @@ use super::Search;
 use crate::{
     NoiseMoments, Standing, Term,
     chance::{NEGLIGIBLE, median, student_factor},
-    noise::{Leverage, NoiseModel, effective_columns, steady, wild::has_heavy_tail},
+    noise::{
+        Leverage, NoiseModel, effective_columns, steady, variances_of_term, wild::has_heavy_tail,
+    },
     options::FEW,
 };
 
@@ -113,7 +115,7 @@ impl Search<'_> {
     /// Whether the end of `run` would pass beside the `spikes`, of which it is one, if they left noise of
     /// the mean `variance`. That takes no pass to tell, since the rows show where the noise is loud.
     pub(super) fn could_pass(&self, run: &Run, spikes: &Spikes, variance: f64) -> bool {
-        if self.is_digging() || !self.leaves_terms_in(&self.residual) {
+        if !self.foresees_tests() {
             return true;
         }
         let (u, strength) = (&run.vector, run.eigenvalue / self.observed(&run.vector));
@@ -132,13 +134,29 @@ impl Search<'_> {
             .sum();
         let mut variances = loudness(&self.residual.squares);
         scale(&mut variances, variance * later.powi(self.order() as i32 - 1));
-        let test = LeftIn {
-            noise: &self.noise,
-            spikes,
-            variances: &variances,
-            fitted: self.state.terms.len(),
-        };
-        run.eigenvalue.abs() > test.floor(strength, u, (u, 0.0))
+        self.passes_in(run, spikes, &variances)
+    }
+
+    /// The same for `run` alone, from the variances that were `measured` under it while it was left in.
+    pub(super) fn could_pass_as_measured(&self, run: &Run, measured: &[f64]) -> bool {
+        let (u, mut alone) = (&run.vector, self.spikes(&[]));
+        alone.push(run.eigenvalue, u);
+        let own = variances_of_term(&self.noise, (run.eigenvalue / self.observed(u), u), u);
+        let mut variances: Vec<f64> =
+            measured.iter().zip(own).map(|(all, own)| (all - own).max(0.0)).collect();
+        self.noise.separate_echo(&mut variances, u);
+        self.passes_in(run, &alone, &variances)
+    }
+
+    /// Whether a run that would fail the test is worth giving up beforehand.
+    pub(super) fn foresees_tests(&self) -> bool {
+        !self.is_digging() && self.leaves_terms_in(&self.residual)
+    }
+
+    fn passes_in(&self, run: &Run, spikes: &Spikes, variances: &[f64]) -> bool {
+        let (u, fitted) = (&run.vector, self.state.terms.len());
+        let test = LeftIn { noise: &self.noise, spikes, variances, fitted };
+        run.eigenvalue.abs() > test.floor(run.eigenvalue / self.observed(u), u, (u, 0.0))
     }
 
     /// Whether noise may be louder under a term than elsewhere. A declared level rules that out,
