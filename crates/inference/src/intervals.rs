@@ -56,6 +56,11 @@ impl Level {
         self.quantile
     }
 
+    /// The factor on a standard error that makes the usual interval [reach so far](Self::reach_past_cut).
+    pub(crate) fn widening_by_cut(self, headroom: f64, most: f64) -> f64 {
+        self.reach_past_cut(headroom, most) / self.quantile
+    }
+
     /// How many standard errors an interval must reach towards a cut, beyond which its estimate would
     /// not have been seen. That lies the `headroom` away, and the truth at the `most` so far.
     fn reach_past_cut(self, headroom: f64, most: f64) -> f64 {

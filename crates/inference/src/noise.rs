@@ -8,7 +8,7 @@ pub(crate) mod skew;
 mod traces;
 pub(crate) mod wild;
 
-use tensor_core::{Missing, Residual, Spikes};
+use tensor_core::{Missing, Residual, Rest, Spikes};
 
 pub(crate) use self::{
     leverage::{Leverage, effective_columns, steady, variances_of_term},
@@ -29,12 +29,12 @@ const PASS_RESULTS: usize = 1 << 21;
 
 /// What some `spikes` leave of a tensor, with what is known of its `noise`.
 #[derive(Clone, Copy)]
-pub(crate) struct Rest<'a> {
+pub(crate) struct NoisyRest<'a> {
     pub(crate) noise: &'a NoiseModel,
     pub(crate) spikes: &'a Spikes,
 }
 
-impl<'a> Rest<'a> {
+impl<'a> NoisyRest<'a> {
     fn n(self) -> usize {
         self.noise.model.shape.n()
     }
@@ -45,8 +45,8 @@ impl<'a> Rest<'a> {
     }
 
     /// As a pass over the tensor takes it.
-    fn cells(self) -> tensor_core::Rest<'a> {
-        tensor_core::Rest { spikes: self.spikes, missing: self.noise.model.missing }
+    fn cells(self) -> Rest<'a> {
+        Rest { spikes: self.spikes, missing: self.noise.model.missing }
     }
 }
 

@@ -29,7 +29,7 @@ pub(crate) const FIT_CHECKPOINT: &str = "runs.checkpoint";
 /// The checkpoint of a study, which stays beside its results so that it can be extended.
 pub(crate) const STUDY_CHECKPOINT: &str = "checkpoint";
 /// The trials that it keeps.
-const TRIAL_LOG: &str = "checkpoint.trials";
+pub(crate) const TRIAL_LOG: &str = "checkpoint.trials";
 /// The first bytes of a checkpoint.
 pub(crate) const CHECKPOINT_MAGIC: &[u8] = b"tpca checkpoint\n";
 /// Lists the files of two results while one replaces the other, in case the run is killed then.
@@ -123,13 +123,11 @@ impl LockedFolder {
         let author = self.author.as_deref();
         let is_study = matches!(author, Some("study" | "threshold" | "reproduce"));
         let has_study = is_checkpoint(&self.path.join(STUDY_CHECKPOINT));
+        let foreign: Vec<&str> = ([STUDY_CHECKPOINT, TRIAL_LOG].into_iter())
+            .filter(|&name| holds(name) && !has_study && !is_study)
+            .collect();
         self.refuse(match work {
-            Work::Study if holds(STUDY_CHECKPOINT) && !has_study && !is_study => {
-                return self.refuse_foreign(&[STUDY_CHECKPOINT]);
-            }
-            Work::Study if holds(TRIAL_LOG) && !has_study && !is_study => {
-                return self.refuse_foreign(&[TRIAL_LOG]);
-            }
+            Work::Study if !foreign.is_empty() => return self.refuse_foreign(&foreign),
             Work::Study if overwrite => return self.commit(),
             Work::Study if holds(STUDY_CHECKPOINT) => {
                 "other or unfinished work: add `resume` to go on with it, or `overwrite` to start \

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Element;
+use crate::{Element, folded::kernels::simd::add_multiple};
 
 /// The most entries of a vector that is not [long](is_long). A dense matrix of this side takes 80 GB.
 pub const LONG: usize = 100_000;
@@ -141,7 +141,7 @@ pub fn dot<T: Element>(a: &[T], b: &[T]) -> T {
 /// y += factor x, over the entries that both have.
 #[inline(always)]
 pub fn add_scaled<T: Element>(y: &mut [T], factor: T, x: &[T]) {
-    y.iter_mut().zip(x).for_each(|(y, &x)| *y += factor * x);
+    add_multiple(y, factor, x);
 }
 
 /// x *= factor.

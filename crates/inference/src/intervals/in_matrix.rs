@@ -148,9 +148,9 @@ fn apart_from_ties(own: f64, mut eigenvalues: Vec<(f64, f64)>, level: Level) -> 
         return None;
     }
     let neighbours = chains.iter().tuple_windows();
-    let reaches = neighbours
+    let factors = neighbours
         .filter(|(low, high)| low.len() + high.len() > 2 && (has_own(low) || has_own(high)))
         .map(|(low, high)| gap(&low[low.len() - 1], &high[0]))
-        .map(|gap| level.reach_past_cut(gap - cut, gap));
-    Some(reaches.fold(level.quantile(), f64::max) / level.quantile())
+        .map(|gap| level.widening_by_cut(gap - cut, gap));
+    Some(factors.fold(1.0, f64::max))
 }

@@ -17,7 +17,7 @@ use tensor_core::{
     Contraction, Data, Error, Examined, Key, Precision, Purpose, Residual, Vectors, add_scaled, dot,
 };
 
-use super::{PASS_RESULTS, Rest, traces::Diagonals, wild::has_heavy_tail};
+use super::{NoisyRest, PASS_RESULTS, traces::Diagonals, wild::has_heavy_tail};
 use crate::chance::{MeanSquare, margin, margin_among};
 
 /// The fewest vectors from which G's sum of squares is estimated. A small tensor gets more.
@@ -74,7 +74,7 @@ impl Examination {
 /// to the size `excused`. `pause` is called before each pass.
 pub(crate) fn examine(
     data: &mut dyn Data,
-    rest: Rest,
+    rest: NoisyRest,
     (measured, excused): (&Residual, f64),
     precision: Precision,
     mut pause: impl FnMut(&mut dyn Data) -> Result<(), Error>,
@@ -129,7 +129,7 @@ struct Probes {
 }
 
 impl Probes {
-    fn new(rest: Rest) -> Self {
+    fn new(rest: NoisyRest) -> Self {
         let n = rest.n();
         let mut random = Key::new(0).stream(Purpose::Unfolding, 0);
         let mut signs = |count: usize| {
@@ -146,7 +146,13 @@ impl Probes {
         Self { of_gram, of_variances }
     }
 
-    fn score(&self, rest: Rest, examined: &Examined, measured: &Residual, excused: f64) -> f64 {
+    fn score(
+        &self,
+        rest: NoisyRest,
+        examined: &Examined,
+        measured: &Residual,
+        excused: f64,
+    ) -> f64 {
         let (n, count) = (rest.n(), self.of_gram.count());
         let entries = examined.of_gram.as_flat().iter().zip(self.of_gram.as_flat());
         let off_diagonal = entries.zip(measured.gram_diagonal.iter().cycle());
@@ -180,7 +186,7 @@ impl Probes {
 impl Curvature {
     /// Scores an `outer` eigenpair of an M whose rows have these `variances`. Where the noise `is_heavy` in
     /// its tail, a few loud cells could have made the pair, so that is left in.
-    fn new(rest: Rest, outer: (f64, Vec<f64>), variances: &[f64], is_heavy: bool) -> Self {
+    fn new(rest: NoisyRest, outer: (f64, Vec<f64>), variances: &[f64], is_heavy: bool) -> Self {
         let ((value, w), noise, side) = (outer, rest.noise, rest.noise.side as f64);
         // The edge of n eigenvalues moves by n^(-2/3) (Tracy and Widom).
         let (mut row, mut share) = (variances.iter().sum::<f64>() / side, side.recip());
@@ -207,7 +213,7 @@ impl UnderSpike {
 
     /// What the `sums` of its M show of the spike `u`, where `apply` gives M x and Mᵀ x.
     fn new(
-        rest: Rest,
+        rest: NoisyRest,
         u: &[f64],
         (sums, is_heavy): (&Contraction, bool),
         mut apply: impl FnMut(&[f64]) -> Result<Vectors, Error>,

@@ -5,7 +5,7 @@
 
 use itertools::{Itertools, izip};
 use rand::RngExt;
-use tensor_core::{Data, Error, Indices, Key, Missing, Purpose, Spikes, orderings};
+use tensor_core::{Data, Error, Key, MAX_ORDER, Missing, Purpose, Spikes, orderings};
 
 use crate::chance::{NEGLIGIBLE, margin};
 
@@ -19,6 +19,9 @@ const MOST_PAIRS: usize = 1 << 18;
 pub(crate) fn sample_size(n: usize) -> usize {
     (PAIRS_PER_COORDINATE * n).min(MOST_PAIRS)
 }
+
+/// The indices of a cell whose first two rise, and whose others are sorted; and then zeros.
+type Pair = [u32; MAX_ORDER];
 
 /// A sample of folded entries (i; j, …), each with its mirror image (j; i, …).
 #[derive(Debug, Clone, Default)]
@@ -37,8 +40,9 @@ impl Mirrors {
         let (n, order) = (data.info().shape.n(), data.order());
         let (mut random, draws) = (Key::new(0).stream(Purpose::Start, 0), 2 * sample_size(n));
         let draw = |_| {
-            let mut pair: Indices = (0..order).map(|_| random.random_range(0..n)).collect();
-            pair[2..].sort_unstable();
+            let mut pair = Pair::default();
+            pair[..order].fill_with(|| random.random_range(0..n as u32));
+            pair[2..order].sort_unstable();
             (pair[0] < pair[1]).then_some(pair)
         };
         let mut mirrors = Self::default();
@@ -61,7 +65,8 @@ impl Mirrors {
         };
         let cells = data.listed_cells(&is_drawn);
         let pairs = cells.chunks(order).cartesian_product(1..order).filter_map(|(cell, place)| {
-            let mut pair: Indices = cell.iter().copied().collect();
+            let mut pair = Pair::default();
+            pair.iter_mut().zip(cell).for_each(|(index, &j)| *index = j as u32);
             pair[1..=place].rotate_right(1);
             pair[..2].sort_unstable();
             (pair[0] < pair[1]).then_some(pair)
@@ -75,18 +80,21 @@ impl Mirrors {
     fn read(
         &mut self,
         data: &mut dyn Data,
-        pairs: impl Iterator<Item = Indices>,
+        pairs: impl Iterator<Item = Pair>,
         counts: impl Fn(&[usize]) -> f64,
     ) -> Result<(), Error> {
-        let mut both = Vec::new();
-        for pair in pairs.unique() {
-            for (first, second) in [(pair[0], pair[1]), (pair[1], pair[0])] {
-                let mut rest: Indices = pair[2..].iter().copied().chain([second]).collect();
-                rest.sort_unstable();
-                self.weights.push((counts(&pair) * orderings(&rest) as f64).sqrt());
-                both.extend([first].into_iter().chain(rest));
+        let (order, mut both) = (data.order(), Vec::new());
+        for pair in pairs.sorted_unstable().dedup() {
+            let pair = &pair.map(|j| j as usize)[..order];
+            for mirrored in [false, true] {
+                let first = both.len();
+                both.extend_from_slice(pair);
+                let cell = &mut both[first..];
+                cell.swap(0, mirrored.into());
+                cell[1..].sort_unstable();
+                self.weights.push((counts(pair) * orderings(&cell[1..]) as f64).sqrt());
             }
-            self.indices.extend(pair);
+            self.indices.extend_from_slice(pair);
         }
         self.means.extend(data.cells(&both)?);
         Ok(())

@@ -9,18 +9,18 @@ use itertools::{iproduct, izip};
 use power_iter::Deflated;
 use tensor_core::{Data, Error, Missing, Operator, Residual, Vectors, add_scaled, dot, multiply};
 
-use super::{Rest, sample_size};
+use super::{NoisyRest, sample_size};
 use crate::chance::MeanSquare;
 
 /// For some slabs i, the cells R[i, …, i, j, j] of a rest. A matrix has only its diagonal.
 pub(super) struct Diagonals<'a> {
-    rest: Rest<'a>,
+    rest: NoisyRest<'a>,
     cells: Vectors,
 }
 
 impl<'a> Diagonals<'a> {
     /// Collective: reads them from `data`, unless they are missing.
-    pub(super) fn read(data: &mut dyn Data, rest: Rest<'a>) -> Result<Self, Error> {
+    pub(super) fn read(data: &mut dyn Data, rest: NoisyRest<'a>) -> Result<Self, Error> {
         let (n, order) = (rest.n(), rest.noise.order());
         let slabs = if order == 2 { 1 } else { n.min(sample_size(n) / n) };
         if slabs == 0 || rest.noise.model.missing == Missing::Repeated {
@@ -68,7 +68,7 @@ impl<'a> Diagonals<'a> {
         (probes, excused): (&Vectors, f64),
         mut pause: impl FnMut(&mut dyn Data) -> Result<(), Error>,
     ) -> Result<f64, Error> {
-        let (Rest { noise, spikes }, mut walks) = (self.rest, probes.clone());
+        let (NoisyRest { noise, spikes }, mut walks) = (self.rest, probes.clone());
         for _ in 0..3 {
             pause(data)?;
             let mut stayed = std::mem::take(&mut walks);

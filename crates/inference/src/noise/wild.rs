@@ -5,7 +5,7 @@
 use itertools::Itertools;
 use tensor_core::{Data, Error, Residual};
 
-use super::{NoiseModel, PASS_RESULTS, Rest};
+use super::{NoiseModel, NoisyRest, PASS_RESULTS};
 use crate::chance::{NEGLIGIBLE, margin};
 
 /// Whether the cells of a `residual` have a heavier tail than normal noise, as wild ones give it.
@@ -22,7 +22,7 @@ pub(crate) fn has_heavy_tail(noise: &NoiseModel, residual: &Residual) -> bool {
 
 /// The wild cells of some `rest`, with every copy that symmetry makes of them, and the size of the
 /// largest entry that is not wild.
-pub(crate) fn find(data: &mut dyn Data, rest: Rest) -> Result<(Vec<Vec<usize>>, f64), Error> {
+pub(crate) fn find(data: &mut dyn Data, rest: NoisyRest) -> Result<(Vec<Vec<usize>>, f64), Error> {
     let (n, order) = (rest.n(), rest.noise.order());
     let most = (PASS_RESULTS / (8 * n)) as f64;
     let per_row = (NEGLIGIBLE * rest.columns()).min(most).max(margin()).ceil() as usize;

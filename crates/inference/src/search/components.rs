@@ -8,7 +8,7 @@ use tensor_core::{Error, Residual, Rest, Spikes, add_scaled, dot, scale};
 
 use super::{Caveat, Observed, Search, round::related, test::Judgement};
 use crate::{
-    Component, Doubt, IntervalKind, NoiseMoments, Quantity, Standing, Term,
+    Component, Doubt, IntervalKind, Level, NoiseMoments, Quantity, Standing, Term,
     chance::margin,
     intervals::{Between, Limits, Outcome, Widening},
     noise::{Leverage, equalise, flips::UnderSpike, skew, wild},
@@ -132,15 +132,22 @@ impl Search<'_> {
         if let Ok(spike) = &mut estimated {
             let sign = dot(spike.vector(), &vector).signum();
             spike.rescale(self.unit() * sign.powi(self.order() as i32), sign);
-            strength = Quantity::new(spike.strength.value, Some(spike.strength.se));
+            let mut headroom = f64::INFINITY;
             if self.options.intervals == IntervalKind::Calibrated {
-                let terms = &self.state.terms;
+                let (terms, left_in) = (&self.state.terms, floor.powi(2) - taken_out.powi(2));
                 // The share of its strength at which it would fail. What is left in shrinks with it.
-                let cut = taken_out / (1.0 - floor.powi(2) + taken_out.powi(2)).sqrt();
-                strength.headroom = self.evidence(terms, term) / self.observed(&terms[term].vector)
-                    * (1.0 - cut)
-                    / deviation;
+                let cut = taken_out / (1.0 - left_in).sqrt();
+                let size = self.evidence(terms, term) / self.observed(&terms[term].vector);
+                headroom = size * (1.0 - cut) / deviation;
+                // It would also have failed, had the same errors put more of it on a few cells.
+                let sway = (spike.strength.se / spike.strength.value).abs() * left_in / floor;
+                spike.strength.se *=
+                    Level::default().widening_by_cut((1.0 - floor) / sway, margin());
             }
+            strength = Quantity {
+                headroom,
+                ..Quantity::new(spike.strength.value, Some(spike.strength.se))
+            };
         }
         Component {
             eigenvalue,

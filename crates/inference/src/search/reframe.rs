@@ -10,7 +10,7 @@ use crate::{
     chance::NEGLIGIBLE,
     frame::SetAside,
     noise::{
-        Leverage, Rest,
+        Leverage, NoisyRest,
         equalise::{are_alike, equalise},
         skew, wild,
     },
@@ -147,7 +147,7 @@ impl Search<'_> {
             on.data.amend(frame.amendment(self.n()));
             self.pause(on.observer, on.data, Phase::Measuring)?;
             let spikes = &self.spikes(&self.terms_in(frame, confirmed));
-            wild::find(on.data, Rest { noise: &self.noise, spikes })
+            wild::find(on.data, NoisyRest { noise: &self.noise, spikes })
         };
         let (mut cells, mut usual) = find(&frame)?;
         // Scales can mute a wild cell, whose gap the fit without them had blurred.

@@ -8,7 +8,7 @@ use crate::{
     Course, Digging, Frame, Pending, Phase, Standing, Start, Term,
     chance::{NEGLIGIBLE, margin},
     noise::{
-        Rest,
+        NoisyRest,
         flips::{Curvature, Examination, examine},
         wild::has_heavy_tail,
     },
@@ -63,7 +63,7 @@ impl Search<'_> {
         // A spike that is too weak for the floor is no fault of the noise.
         let floor = self.judgement().pooled_floor();
         let excused = self.spectrum.map_or(0.0, |spectrum| spectrum.strongest.min(floor).powi(2));
-        let rest = Rest { noise: &self.noise, spikes: &self.spikes(&self.state.terms) };
+        let rest = NoisyRest { noise: &self.noise, spikes: &self.spikes(&self.state.terms) };
         let examination = self.roughly(on, |on, _| {
             let pause = |data: &mut dyn Data| self.pause(on.observer, data, Phase::Measuring);
             examine(on.data, rest, (&self.residual, excused), self.precision_of_check(), pause)

@@ -1,5 +1,6 @@
 //! `fit` with default options, on tensors whose truth is known.
 
+mod dependence;
 mod outcomes;
 mod own_storage;
 mod resuming;

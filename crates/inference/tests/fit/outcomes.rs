@@ -11,7 +11,7 @@ use tensor_io::{Input, Symmetrize};
 
 use crate::{
     options,
-    scenario::{Law, Scenario, fit_cells, load},
+    scenario::{Law, Scenario, fit_cells, load, symmetric_matrix},
 };
 
 fn cells(scenario: &Scenario, seed: u64) -> Vec<f64> {
@@ -78,16 +78,6 @@ fn rare_events_that_balance_the_other_cells_are_not_wild() {
     }
 }
 
-/// A symmetric matrix, from a `cell` for each pair of rising indices.
-fn symmetric_matrix(n: usize, mut cell: impl FnMut(usize, usize) -> f64) -> Vec<f64> {
-    let mut cells = vec![0.0; n * n];
-    for (i, j) in iproduct!(0..n, 0..n).filter(|(i, j)| i <= j) {
-        cells[i * n + j] = cell(i, j);
-        cells[j * n + i] = cells[i * n + j];
-    }
-    cells
-}
-
 #[test]
 fn a_few_rare_events_are_not_fitted_one_by_one() {
     for seed in 1..=40 {
@@ -97,6 +87,54 @@ fn a_few_rare_events_are_not_fitted_one_by_one() {
                 + 0.005 * random.sample::<f64, _>(StandardNormal)
         });
         assert!(fit_cells(&cells, 60, 2, Options::default()).components.is_empty(), "seed {seed}");
+    }
+}
+
+#[test]
+fn rare_events_beside_a_spike_leave_no_offset() {
+    let (n, key) = (60, |seed| Key::new(seed).stream(Purpose::Noise, 0));
+    let has_offset = |&seed: &u64| {
+        let (mut random, v) = (key(seed), Key::new(seed).unit_vectors(Purpose::Start, n, 0..1));
+        let cells = symmetric_matrix(n, |i, j| {
+            4.0 * v[0][i] * v[0][j] + f64::from(random.random_bool(0.01)) - 0.01
+                + 0.005 * random.sample::<f64, _>(StandardNormal)
+        });
+        fit_cells(&cells, n, 2, Options::default()).components.len() != 1
+    };
+    // Where scales may mute the events, 7% have one. At 0.2%, three would be a chance of 0.001.
+    assert!((1..=100).into_par_iter().filter(has_offset).count() < 3);
+}
+
+#[test]
+fn tied_spikes_of_a_matrix_cover_their_strengths() {
+    for (strengths, trials, least) in
+        [(&[6.0, 6.0][..], 400, 0.93), (&[6.0, 5.7, 5.4, 5.1], 1500, 0.75)]
+    {
+        let n = 40;
+        let covered = |seed| {
+            let mut random = Key::new(seed).stream(Purpose::Noise, 0);
+            // Orthogonal and flat: square waves of one period after another.
+            let wave = |spike: usize, i: usize| {
+                if (i % 8 & spike).count_ones() % 2 == 0 { 1.0 } else { -1.0 }
+            };
+            let cells = symmetric_matrix(n, |i, j| {
+                let terms = (1..)
+                    .zip(strengths)
+                    .map(|(spike, beta)| beta * wave(spike, i) * wave(spike, j));
+                (terms.sum::<f64>() / (n as f64).sqrt() + random.sample::<f64, _>(StandardNormal))
+                    / (n as f64).sqrt()
+            });
+            let fit = fit_cells(&cells, n, 2, Options::default());
+            let each = fit.components.iter().zip(strengths);
+            each.filter_map(|(found, &beta)| {
+                Some(found.strength.interval(Level::default())?.covers(beta))
+            })
+            .collect_vec()
+        };
+        let covered: Vec<bool> = (1..=trials).into_par_iter().flat_map(covered).collect();
+        let rate = covered.iter().filter(|&&is| is).count() as f64 / covered.len() as f64;
+        // The rates are 0.96 of 800 and 0.9 of about 100, so fresh seeds fail in less than 0.1%.
+        assert!(rate > least, "{rate} of {} for {strengths:?}", covered.len());
     }
 }
 

@@ -1,7 +1,7 @@
 //! Tensors made cell by cell, apart from the model that the crates themselves draw from.
 
 use inference::{Component, Fit, Options, Quantity, fit};
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use rand::RngExt;
 use rand_distr::{StandardNormal, StudentT};
 use rayon::prelude::*;
@@ -160,6 +160,16 @@ impl Scenario {
     pub(crate) fn trials(&self, count: u64) -> Vec<Trial> {
         (1..=count).into_par_iter().map(|seed| self.trial(seed, Options::default())).collect()
     }
+}
+
+/// A symmetric matrix, from a `cell` for each pair of rising indices.
+pub(crate) fn symmetric_matrix(n: usize, mut cell: impl FnMut(usize, usize) -> f64) -> Vec<f64> {
+    let mut cells = vec![0.0; n * n];
+    for (i, j) in iproduct!(0..n, 0..n).filter(|(i, j)| i <= j) {
+        cells[i * n + j] = cell(i, j);
+        cells[j * n + i] = cells[i * n + j];
+    }
+    cells
 }
 
 pub(crate) fn load(cells: &[f64], n: usize, order: usize) -> Result<Tensor<'_>, Error> {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use power_iter::trace_start;
 use rand::RngExt;
 use tensor_core::{Alone, Data, Key, Purpose, SparseTensor, Spikes, Storage, Tensor};
-use tensor_io::Input;
+use tensor_io::{Input, Symmetrize};
 
 use crate::scenario::{Law, Scenario, assert_same_fit};
 
@@ -78,6 +78,27 @@ fn graphs_hypergraphs_and_counts_get_the_same_fit() {
         assert_eq!(folded.components.len(), 2, "n = {n}, k = {order}");
         assert_same_fit(&sparse, &folded, 1e-6);
     }
+}
+
+#[test]
+fn runs_do_not_linger_on_the_noise_within_a_dense_community() {
+    let (n, members) = (3000, 40);
+    let mut random = Key::new(1).stream(Purpose::Noise, 0);
+    let mut text = String::new();
+    let mut edge = |below: usize| {
+        [(); 3].map(|()| random.random_range(1..=below)).into_iter().sorted().collect_vec()
+    };
+    let edges = (0..23_000).map(|count| edge(if count < 3000 { members } else { n }));
+    for edge in edges.filter(|edge| edge.iter().all_unique()).unique() {
+        writeln!(text, "{} 1", edge.iter().join(" ")).unwrap();
+    }
+    let file = tempfile::Builder::new().suffix(".tns").tempfile().unwrap();
+    std::fs::write(&file, text).unwrap();
+    let options = tensor_io::Options { symmetrize: Symmetrize::Always, ..Default::default() };
+    let input = Input::open(&file, &options).unwrap();
+    let mut tensor = SparseTensor::from_entries(&input, &Storage::default(), &Alone, 0).unwrap();
+    assert_eq!(fit(&mut tensor, Options::default()).unwrap().components.len(), 1);
+    assert!(tensor.timings().passes < 150, "{:?}", tensor.timings());
 }
 
 #[test]

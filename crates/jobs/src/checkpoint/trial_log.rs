@@ -17,7 +17,7 @@ use super::{
     file::{DAMAGED, failure, refusal},
     v1,
 };
-use crate::error::Result;
+use crate::{error::Result, folder::TRIAL_LOG};
 
 /// Where the log holds the trials of each cell.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -49,7 +49,7 @@ pub(crate) struct TrialLog {
 impl TrialLog {
     /// An empty log for the `checkpoint`, or else in `scratch`. No file is made yet.
     pub(crate) fn new(checkpoint: Option<&Path>, scratch: &Path) -> Self {
-        let path = checkpoint.map(|path| path.with_added_extension("trials"));
+        let path = checkpoint.map(|path| path.with_file_name(TRIAL_LOG));
         Self { index: Index::default(), path, scratch: scratch.to_owned(), file: None }
     }
 

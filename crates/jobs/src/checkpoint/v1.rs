@@ -48,7 +48,8 @@ fn fit_settings(old: &Value) -> Value {
         "init": method["start"].as_str().unwrap_or("given").to_lowercase(),
         "starts": method["starts"], "checksum of the starts": method["start"]["given"],
         "max_iter": method["max_iterations"], "tol": method["tolerance"], "shift": method["shift"],
-        "rank": method["rank"], "max_rank": method["max_rank"], "noise_sd": method["noise_sd"], "interval": method["intervals"],
+        "rank": method["rank"], "max_rank": method["max_rank"],
+        "noise_sd": method["noise_sd"], "interval": method["intervals"],
     })
 }
 
