@@ -18,7 +18,7 @@ use tensor_core::{
 };
 
 use super::{NoisyRest, PASS_RESULTS, traces::Diagonals, wild::has_heavy_tail};
-use crate::chance::{MeanSquare, margin, margin_among};
+use crate::chance::{MeanSquare, NEGLIGIBLE, margin, margin_among};
 
 /// The fewest vectors from which G's sum of squares is estimated. A small tensor gets more.
 const PROBES: usize = 4;
@@ -187,28 +187,32 @@ impl Curvature {
     /// Scores an `outer` eigenpair of an M whose rows have these `variances`. Where the noise `is_heavy` in
     /// its tail, a few loud cells could have made the pair, so that is left in.
     fn new(rest: NoisyRest, outer: (f64, Vec<f64>), variances: &[f64], is_heavy: bool) -> Self {
-        let ((value, w), noise, side) = (outer, rest.noise, rest.noise.side as f64);
+        let ((value, w), noise, sum) = (outer, rest.noise, variances.iter().sum::<f64>());
+        // Under a community, only its own rows have noise. Each row counts by its variance.
+        let mut row = dot(variances, variances) / sum;
+        let side = sum / row;
         // The edge of n eigenvalues moves by n^(-2/3) (Tracy and Widom).
-        let (mut row, mut share) = (variances.iter().sum::<f64>() / side, side.recip());
+        let mut share = side.recip();
         if is_heavy {
             row = row.max(variances.iter().zip(&w).map(|(row, w)| row * w * w).sum());
             // An eigenvector on fewer coordinates shows in Σ w⁴, which is otherwise 3/n.
-            share = share.max(w.iter().map(|w| w.powi(4)).sum::<f64>() - 2.0 * share);
+            share = share.max(w.iter().map(|w| w.powi(4)).sum::<f64>() - 2.0 / noise.side as f64);
         }
         let total = noise.restoring(rest.spikes.count()) * row * (1.0 + noise.symmetry) / 2.0;
         // Across the spike there are n - 1 dimensions, and the edge of m lies at 2 √(m - ½).
-        let edge = 2.0 * (1.0 - 1.5 / side).sqrt();
+        let edge = 2.0 * (1.0 - 1.5 / noise.side as f64).sqrt();
         let score = (value.abs() / total.sqrt() - edge) / share.powf(2.0 / 3.0);
         Self { value, vector: w, score }
     }
 }
 
 impl UnderSpike {
-    /// How much louder than its cells M shows the noise to be, as far as chance does not explain that.
-    /// This is the empirical Bayes estimate.
+    /// How much louder than its cells M shows the noise to be, by the empirical Bayes estimate. It only widens
+    /// an interval, so half the margin will do.
     pub(crate) fn excess(&self) -> f64 {
         let score = MeanSquare::new(self.variance).score(self.ratio);
-        if score > 1.0 { self.ratio.powf(1.0 - score.powi(-2)).max(1.0) } else { 1.0 }
+        let is_loud = score > margin() / 2.0 && self.ratio > 1.0 + NEGLIGIBLE;
+        if is_loud { self.ratio.powf(1.0 - score.powi(-2)) } else { 1.0 }
     }
 
     /// What the `sums` of its M show of the spike `u`, where `apply` gives M x and Mᵀ x.
