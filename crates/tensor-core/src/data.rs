@@ -81,7 +81,8 @@ pub trait Data: Operator {
         self.sweep(&LargestEntries { shape, symmetric, rest, count })
     }
 
-    /// The images of the spikes of a `rest`, under the tensor of the cubes of its cells.
+    /// The images of the spikes of a `rest`, under the cubes of its entries: `Σ_m √c_m z[i,m]³ w_m(u)`, in
+    /// the terms of [`Residual`].
     fn cubes(&mut self, rest: Rest) -> Result<Vectors, Error> {
         let images = self.sweep(&Cubes { order: self.order(), rest })?;
         Ok(Vectors::from_flat(rest.spikes.vectors.dim(), images))

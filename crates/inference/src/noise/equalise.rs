@@ -49,12 +49,12 @@ pub(crate) fn level(
     median(noise.over_occupied(factors.into_iter())).powi(-2)
 }
 
-/// The factor on the variances that an equalised `residual` shows. Scales that are fitted to the noise
-/// add their own relative variance in each later mode, and hide twice as much by muting large cells.
+/// The factor on the variances that an equalised `residual` shows. Scales that are fitted to rare large cells
+/// add their own relative variance in each later mode, and hide twice as much by muting those cells.
 pub(crate) fn cost_of_fitted_scales(noise: &NoiseModel, residual: &Residual) -> f64 {
-    let variance = relative_variance(noise, residual);
-    let credit = margin().powi(2) * (variance - 3.0 / noise.columns()).max(0.0);
-    1.0 + 3.0 * (noise.order() - 1) as f64 * variance / (1.0 + credit)
+    let beyond_normal = (relative_variance(noise, residual) - 3.0 / noise.columns()).max(0.0);
+    let credit = margin().powi(2) * beyond_normal;
+    1.0 + 3.0 * (noise.order() - 1) as f64 * beyond_normal / (1.0 + credit)
 }
 
 /// A bound on the relative variance of a typical row's energy.

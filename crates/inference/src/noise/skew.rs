@@ -1,9 +1,7 @@
 //! What skewed noise does to the limits. The corrections use the images C = R³[u^(k-1)] of the cubed rest.
 
 use itertools::izip;
-use tensor_core::{
-    Residual, Spikes, Vectors, add_scaled, dot, factorial, normalize, orthogonalize,
-};
+use tensor_core::{Residual, Spikes, Vectors, add_scaled, dot, normalize, orthogonalize};
 
 use super::{NoiseModel, effective_columns};
 use crate::chance::margin;
@@ -36,10 +34,10 @@ pub(crate) fn of_images(
     left: &Residual,
 ) -> Vec<f64> {
     let skewness = |(u, cubes, variances): (&[f64], &[f64], &[f64])| {
-        let third =
-            dot(cubes, u) * factorial(noise.order() - 1) as f64 / effective_columns(noise, u);
+        let third = dot(cubes, u) / effective_columns(noise, u);
         let scale: f64 = u.iter().zip(variances).map(|(u, d)| u.abs() * d.powf(1.5)).sum();
-        if scale > 0.0 { third / scale } else { 0.0 }
+        // Loud cells that hardly bear on u can inflate that ratio. A sample's own is at most 1.
+        if scale > 0.0 { (third / scale).clamp(-1.0, 1.0) } else { 0.0 }
     };
     izip!(spikes.vectors.iter(), cubes.iter(), left.variances.iter()).map(skewness).collect()
 }
@@ -50,7 +48,7 @@ pub(crate) fn of_images(
 /// So the large cells of a skewed noise are muted, and each row loses a multiple of its C.
 pub(crate) fn unmute(spikes: &mut Spikes, cubes: &Vectors, noise: &NoiseModel, level: f64) {
     let (k, limits) = (noise.order(), spikes.vectors.clone());
-    let muting = ((k - 1) * factorial(k - 1)) as f64 * noise.coherence() / (k as f64 * level);
+    let muting = (k - 1) as f64 * noise.coherence() / (k as f64 * level);
     for (lambda, u, cubes) in izip!(&spikes.strengths, spikes.vectors.iter_mut(), cubes.iter()) {
         // What the rest has along the spikes is zero, under any weights.
         let mut lost = cubes.to_vec();

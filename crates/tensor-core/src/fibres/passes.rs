@@ -84,7 +84,7 @@ impl FibrePass for LargestEntries<'_> {
     }
 }
 
-/// R³[u^(k-1)], for each spike u.
+/// See [`Data::cubes`](crate::Data::cubes).
 pub(crate) struct Cubes<'a> {
     pub(crate) order: usize,
     pub(crate) rest: Rest<'a>,
@@ -104,7 +104,11 @@ impl FibrePass for Cubes<'_> {
         for_each_fibre((vectors.dim(), self.order), fibres, |tuple, fibre| {
             self.rest.subtract(slab, tuple, fibre);
             fibre.iter_mut().for_each(|r| *r = r.powi(3));
-            let cells = orderings(tuple) as f64;
+            // A cell counts once more for each ordering of its later indices, which are fewer if one repeats.
+            let cells = (orderings(tuple).pow(2) * (self.order - 1)) as f64;
+            for same in tuple.chunk_by(|a, b| a == b) {
+                fibre[same[0]] /= (same.len() + 1) as f64;
+            }
             for (image, u) in shared.chunks_mut(vectors.dim()).zip(vectors.iter()) {
                 image[slab] += tuple.iter().fold(cells, |w, &j| w * u[j]) * dot(fibre, u);
             }

@@ -158,13 +158,13 @@ impl Sparse {
                 let pair = [layers.rest(&entry, &mut products).powi(3), in_cell(&cubes, &products)];
                 layers.multiply_over(entry.later.iter().map(|&j| j as usize), &mut later);
                 for (sums, w) in own.chunks_mut(2).zip(&later) {
-                    add_scaled(sums, entry.cells * w, &pair);
+                    add_scaled(sums, entry.cells.powi(2) * w, &pair);
                 }
             }
         });
         let mut images = Vectors::zeros(self.n(), count);
         for (spike, (image, u)) in images.iter_mut().zip(layers.vectors.iter()).enumerate() {
-            let closed = self.by_row(layers, &cubes, 1, Some(u));
+            let closed = self.by_row(layers, &cubes, 2, Some(u));
             for slab in self.rows.clone() {
                 let [rest, spikes] = by_row.as_chunks().0[slab * count + spike];
                 // Unlike squares, the cubes of the unlisted cells may have either sign.
