@@ -7,6 +7,7 @@ mod in_matrix;
 mod in_tensor;
 mod joint;
 mod limits;
+mod observed;
 
 use std::fmt;
 
@@ -21,6 +22,7 @@ pub(crate) use self::{
     estimated::Estimated,
     in_matrix::Between,
     limits::{Limits, Outcome, Widening},
+    observed::Shares,
 };
 
 /// A confidence level outside (0, 1).

@@ -5,6 +5,7 @@
 //! at the rest. It may equalise its noise, split a term or dig past terms that fail; or else it ends
 //! the search.
 
+mod background;
 mod candidates;
 mod components;
 mod reframe;

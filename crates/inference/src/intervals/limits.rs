@@ -3,7 +3,9 @@
 use power_iter::columns;
 use tensor_core::Spikes;
 
-use super::{Between, Calibration, Estimated, IntervalKind, NoiseMoments, in_matrix, in_tensor};
+use super::{
+    Between, Calibration, Estimated, IntervalKind, NoiseMoments, Shares, in_matrix, in_tensor,
+};
 use crate::Doubt;
 
 /// Some limits of a joint refinement, and the noise that each of them saw.
@@ -11,12 +13,17 @@ pub(crate) struct Limits<'a> {
     pub(crate) spikes: &'a Spikes,
     pub(crate) order: usize,
     pub(crate) kind: IntervalKind,
-    /// The variances D_i of each.
+    pub(crate) shares: Vec<Shares>,
+    /// The variances D_i of each, which turn it.
     pub(crate) variances: Vec<Vec<f64>>,
+    /// The variance d of the noise along each, which moves its strength.
+    pub(crate) along: Vec<f64>,
     pub(crate) widenings: Vec<Widening>,
     /// For each, the skewness of the entries of its noise, where that is equalised.
     pub(crate) skews: Vec<f64>,
     pub(crate) between: Between,
+    /// Terms that are below the floor, but are known to be there.
+    pub(crate) background: Spikes,
     /// For each, what one loud cell adds to a D_i.
     pub(crate) grains: Vec<f64>,
     /// See [`NoiseMoments::symmetry`].
@@ -44,7 +51,10 @@ impl Limits<'_> {
     pub(crate) fn estimate(&self) -> Vec<Outcome> {
         let alone = |term: usize| {
             let (u, variances) = (&self.spikes.vectors[term], &self.variances[term]);
-            let noise = NoiseMoments::of(variances, u, self.symmetry);
+            let noise = NoiseMoments {
+                along: self.along[term],
+                ..NoiseMoments::of(variances, u, self.symmetry)
+            };
             let limit = Calibration::new(self.kind, self.order, self.spikes.strengths[term], noise);
             Ok(Estimated::alone(
                 limit.ok_or(Doubt::TooWeak)?,
@@ -71,12 +81,18 @@ impl Limits<'_> {
         let own_variances: Vec<f64> = (outcomes.iter().zip(&self.widenings))
             .map(|(outcome, widening)| widening.of_direction * in_matrix::own_variance(outcome))
             .collect();
-        if let Some(scales) = self.scales {
-            revise(&mut outcomes, |term, spike| {
-                spike.unscale(scales, self.order, (self.symmetry, self.skews[term]))
-            });
-        }
         revise(&mut outcomes, |term, spike| {
+            self.background.iter().for_each(|other| spike.allow_for(other, self.order));
+            let (shares, noise) = (&self.shares[term], (self.symmetry, self.skews[term]));
+            let mut slopes: Vec<f64> = shares.slopes().collect();
+            let unscaling = self.scales.map(|scales| spike.unscaling(scales));
+            if let Some((_, factors)) = &unscaling {
+                slopes.iter_mut().zip(factors).for_each(|(slope, f)| *slope += f * f - 1.0);
+            }
+            spike.add_error_of_turning(&slopes, shares, self.order, noise);
+            if let Some((length, factors)) = unscaling {
+                spike.unscale(length.powi(self.order as i32), &factors)?;
+            }
             spike.widen(self.widenings[term]);
             Ok(())
         });

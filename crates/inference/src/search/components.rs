@@ -4,13 +4,13 @@ use std::f64::consts::FRAC_PI_8;
 
 use itertools::Itertools;
 use power_iter::{choose_sign, diagonalize};
-use tensor_core::{Error, Residual, Rest, Spikes, add_scaled, dot, scale};
+use tensor_core::{Error, Residual, Rest, Spikes, add_scaled, dot, multiply, scale};
 
 use super::{Caveat, Observed, Search, round::related, test::Judgement};
 use crate::{
-    Component, Doubt, IntervalKind, Level, NoiseMoments, Quantity, Standing, Term,
+    Component, Doubt, IntervalKind, NoiseMoments, Quantity, Standing, Term,
     chance::margin,
-    intervals::{Between, Limits, Outcome, Widening},
+    intervals::{Between, Limits, Outcome, Shares, Widening},
     noise::{Leverage, equalise, flips::UnderSpike, skew, wild},
 };
 
@@ -39,13 +39,23 @@ impl Search<'_> {
         let (judgement, confirmed) = (self.judgement(), self.judge(&terms, &left));
         let numbers = all.iter().positions(Term::is_confirmed).collect_vec();
         let steady = (0..terms.len()).map(|place| confirmed.steady_variances(place)).collect_vec();
-        let variances =
-            |(place, &term)| self.variances_for_intervals(term, Vec::clone(&steady[place]));
+        let symmetry =
+            if terms.iter().any(|term| term.symmetrised) { 1.0 } else { judgement.noise.symmetry };
+        let shares =
+            |term: &Term| Shares::new(self.model.missing, &term.vector, self.order(), symmetry);
+        let shares = terms.iter().map(shares).collect_vec();
+        let (variances, along) = itertools::izip!(&numbers, &steady, &shares)
+            .map(|(&term, steady, shares)| {
+                self.variances_for_intervals(term, steady.clone(), shares)
+            })
+            .unzip();
         let limits = Limits {
             spikes: &spikes,
             order: self.order(),
             kind: self.options.intervals,
-            variances: numbers.iter().enumerate().map(variances).collect(),
+            shares,
+            variances,
+            along,
             widenings: (numbers.iter().zip(&steady).enumerate())
                 .map(|(place, (&term, steady))| {
                     self.widening(term, &left, confirmed.loudness_under(place, steady), caveat)
@@ -53,12 +63,12 @@ impl Search<'_> {
                 .collect(),
             skews,
             between: self.noise_between(on, &terms, caveat)?,
-            grains: terms.iter().map(|term| confirmed.grain(&term.vector)).collect(),
-            symmetry: if terms.iter().any(|term| term.symmetrised) {
-                1.0
-            } else {
-                judgement.noise.symmetry
+            background: match caveat {
+                None => self.background(on, &self.spikes(&terms))?,
+                Some(_) => self.spikes(&[]),
             },
+            grains: terms.iter().map(|term| confirmed.grain(&term.vector)).collect(),
+            symmetry,
             numerical: terms
                 .iter()
                 .map(|term| term.error + self.rounding(all) / term.strength.abs())
@@ -70,12 +80,11 @@ impl Search<'_> {
             numbers,
             self.unscaled(&terms),
             limits.estimate(),
-            &limits.variances,
+            &limits.along,
             &limits.widenings
         );
-        let components = each.map(|(term, unscaled, outcome, variances, widening)| {
-            let along = NoiseMoments::of(variances, &all[term].vector, 0.0).along;
-            let coherence = 1.0 + limits.symmetry * (self.order() - 1) as f64;
+        let components = each.map(|(term, unscaled, outcome, along, widening)| {
+            let coherence = 1.0 + symmetry * (self.order() - 1) as f64;
             let deviation = (coherence * widening.of_strength * along).sqrt();
             let outcome = self.doubt_of(term, caveat).map_or(outcome, Err);
             self.component(&judgement, (term, unscaled), outcome, deviation)
@@ -139,10 +148,6 @@ impl Search<'_> {
                 let cut = taken_out / (1.0 - left_in).sqrt();
                 let size = self.evidence(terms, term) / self.observed(&terms[term].vector);
                 headroom = size * (1.0 - cut) / deviation;
-                // It would also have failed, had the same errors put more of it on a few cells.
-                let sway = (spike.strength.se / spike.strength.value).abs() * left_in / floor;
-                spike.strength.se *=
-                    Level::default().widening_by_cut((1.0 - floor) / sway, margin());
             }
             strength = Quantity {
                 headroom,
@@ -276,8 +281,13 @@ impl Search<'_> {
         }
     }
 
-    /// The D_i for the intervals of a term, from the `variances` that its cells show.
-    fn variances_for_intervals(&self, term: usize, mut variances: Vec<f64>) -> Vec<f64> {
+    /// The D_i and the d for the intervals of a term with these `shares`, from the `variances` that its cells show.
+    fn variances_for_intervals(
+        &self,
+        term: usize,
+        mut variances: Vec<f64>,
+        shares: &Shares,
+    ) -> (Vec<f64>, f64) {
         let (Term { vector: u, symmetrised, .. }, k) =
             (&self.state.terms[term], self.order() as f64);
         if *symmetrised {
@@ -290,15 +300,16 @@ impl Search<'_> {
             };
             variances.iter_mut().zip(later).for_each(|(first, later)| *first = mean(*first, later));
         }
-        // Cells that are missing were filled from the fit, so only the others pull it back: the same
-        // noise moves it further.
-        let (set_aside, power) =
-            (self.state.frame.share_set_aside(u), if self.noise.known.is_some() { 1 } else { 2 });
-        for (variance, share) in
-            variances.iter_mut().zip(self.model.missing.observed_shares(u, self.order()))
-        {
-            *variance /= (share * (1.0 - set_aside)).powi(power);
+        // Cells that were set aside are filled from the fit too.
+        let kept = 1.0 - self.state.frame.share_set_aside(u);
+        if self.noise.known.is_some() {
+            // A declared level is also that of the cells which are not there.
+            multiply(&mut variances, &shares.slabs);
+            scale(&mut variances, kept);
         }
-        variances
+        scale(&mut variances, kept.powi(-2));
+        let along = NoiseMoments::of(&variances, u, 0.0).along / shares.whole.powi(2);
+        multiply(&mut variances, &shares.completion);
+        (variances, along)
     }
 }

@@ -1,6 +1,7 @@
 //! `fit` with default options, on tensors whose truth is known.
 
 mod dependence;
+mod intervals;
 mod outcomes;
 mod own_storage;
 mod resuming;
