@@ -6,6 +6,7 @@ mod estimated;
 mod in_matrix;
 mod in_tensor;
 mod joint;
+mod length;
 mod limits;
 mod observed;
 

@@ -115,7 +115,7 @@ fn tied_spikes_of_a_matrix_cover_their_strengths() {
             let mut random = Key::new(seed).stream(Purpose::Noise, 0);
             // Orthogonal and flat: square waves of one period after another.
             let wave = |spike: usize, i: usize| {
-                if (i % 8 & spike).count_ones() % 2 == 0 { 1.0 } else { -1.0 }
+                if ((i % 8) & spike).count_ones().is_multiple_of(2) { 1.0 } else { -1.0 }
             };
             let cells = symmetric_matrix(n, |i, j| {
                 let terms = (1..)

@@ -82,7 +82,6 @@ impl<T: Element, E: Entry<Value = T>> Rows<'_, E> {
 
     /// Adds `COUNT` rows that begin in the same register: the first of `xs` and of Uᵀx's `sums`.
     #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "constant indices keep the sums in registers")]
     fn add<S: Simd, const COUNT: usize>(
         &mut self,
         simd: S,
