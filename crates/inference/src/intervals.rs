@@ -21,7 +21,7 @@ pub use self::{
 };
 pub(crate) use self::{
     estimated::Estimated,
-    in_matrix::Between,
+    in_matrix::{Axes, Between},
     limits::{Limits, Outcome, Widening},
     observed::Shares,
 };

@@ -8,6 +8,7 @@
 mod background;
 mod candidates;
 mod components;
+mod mixtures;
 mod reframe;
 mod result;
 mod review;
@@ -19,6 +20,7 @@ mod test;
 use power_iter::{Spectrum, Until};
 use tensor_core::{Amendment, Data, Error, Info, LONG, Missing, Precision, Residual, Spikes};
 
+use self::background::Background;
 pub(crate) use self::test::RELATED;
 pub use self::{
     candidates::{Candidate, Outlier},
@@ -89,6 +91,8 @@ struct Search<'a> {
     /// What an unfolding and an examination have shown of that, if they have been made.
     spectrum: Option<Spectrum>,
     examination: Option<Examination>,
+    /// The background that the last examination found.
+    background: Option<Background>,
 }
 
 impl<'a> Search<'a> {
@@ -108,6 +112,7 @@ impl<'a> Search<'a> {
             residual,
             spectrum: None,
             examination: None,
+            background: None,
         };
         search.enter_frame(data)?;
         let mut terms = search.state.terms.clone();
@@ -147,7 +152,7 @@ impl<'a> Search<'a> {
             self.noise = NoiseModel::new(self.model, &whole, self.options.noise_sd.is_some());
         }
         self.noise.set_sd(self.options.noise_sd.map(|sd| sd / self.unit()));
-        (self.spectrum, self.examination) = (None, None);
+        (self.spectrum, self.examination, self.background) = (None, None, None);
         self.sample_mirrors(data)
     }
 

@@ -120,14 +120,14 @@ impl Estimated {
         normalize(&mut self.vector);
     }
 
-    /// Adds the errors that an unfitted term `strength` `vector`^⊗`order` makes, as if they were chance.
-    pub(super) fn allow_for(&mut self, (strength, vector): (f64, &[f64]), order: usize) {
-        let overlap = dot(vector, &self.vector);
-        let pull = strength / self.strength.value * overlap.powi(order as i32 - 1);
+    /// Adds a `bias` β δv + δβ v / k to the errors, as if it were chance.
+    pub(super) fn allow_for(&mut self, bias: &[f64], order: usize) {
+        let (beta, along) = (self.strength.value, dot(bias, &self.vector));
         let turn =
-            vector.iter().zip(&self.vector).map(|(w, u)| pull * (w - overlap * u)).collect_vec();
-        self.strength.se = self.strength.se.hypot(pull * overlap * self.strength.value);
-        add_scaled(&mut self.tilt, pull * overlap, &turn);
+            bias.iter().zip(&self.vector).map(|(bias, u)| (bias - along * u) / beta).collect_vec();
+        let growth = order as f64 * along;
+        self.strength.se = self.strength.se.hypot(growth);
+        add_scaled(&mut self.tilt, growth / beta, &turn);
         self.drift.extend(turn);
     }
 

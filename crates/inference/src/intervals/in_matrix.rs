@@ -2,8 +2,8 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use itertools::Itertools;
-use nalgebra::DMatrix;
+use itertools::{Itertools, izip};
+use nalgebra::{DMatrix, DVector};
 use power_iter::{columns, diagonalize};
 use tensor_core::{Spikes, Vectors, scale};
 
@@ -13,9 +13,17 @@ use super::{
 };
 use crate::{Doubt, chance::margin};
 
+/// The spikes of a matrix as it stands, as mixtures of its limits under some scales. Each has a column.
+pub(crate) struct Axes {
+    /// The weight of each limit.
+    pub(crate) weights: DMatrix<f64>,
+    /// The variance of the noise in each entry, over what it would be if that of the limits were independent.
+    pub(crate) loudness: DMatrix<f64>,
+}
+
 /// Spikes that are orthogonal under some `scales` are not so without them. This mixes them into
-/// those that are, with the same sum.
-pub(super) fn orthogonalise(outcomes: &mut [Outcome], scales: &[f64]) {
+/// those that are, with the same sum, and in the order of the `axes` that they are near.
+pub(super) fn orthogonalise(outcomes: &mut [Outcome], axes: &Axes, scales: &[f64]) {
     let (terms, old): (Vec<usize>, Vec<Estimated>) = outcomes
         .iter()
         .cloned()
@@ -28,16 +36,25 @@ pub(super) fn orthogonalise(outcomes: &mut [Outcome], scales: &[f64]) {
     }
     let scaled = DMatrix::from_fn(n, count, |i, l| old[l].vector[i] / old[l].overlap);
     let plain = DMatrix::from_fn(n, count, |i, l| scaled[(i, l)] / scales[i]);
-    let mut products = plain.tr_mul(&plain);
-    for (l, spike) in old.iter().enumerate() {
-        products[(l, l)] -=
-            spike.variances.iter().zip(scales).map(|(variance, d)| variance / d / d).sum::<f64>();
-    }
-    let Some(factor) = products.cholesky().map(|cholesky| cholesky.l().transpose()) else {
+    let (near, loudness) = (
+        axes.weights.select_rows(&terms).select_columns(&terms),
+        axes.loudness.select_columns(&terms),
+    );
+    let variances = DMatrix::from_fn(n, count, |i, l| old[l].variances[i]);
+    let noise = (&variances * near.map(|weight| weight * weight)).component_mul(&loudness);
+    let noise =
+        DMatrix::from_diagonal(&noise.tr_mul(&DVector::from_fn(n, |i, _| scales[i].powi(-2))));
+    let products =
+        near.clone().try_inverse().map(|back| plain.tr_mul(&plain) - back.tr_mul(&noise) * back);
+    let Some(factor) =
+        products.and_then(DMatrix::cholesky).map(|cholesky| cholesky.l().transpose())
+    else {
         return revise(outcomes, |_, _| Err(Doubt::LoudCoordinates));
     };
-    // The same spikes without their noise, in as many dimensions as there are of them.
+    // The same spikes without their noise, in as many dimensions as there are of them. The axes come first,
+    // with no strength, and fix the order.
     let mut small = Spikes::none(count);
+    (&factor * near).column_iter().for_each(|axis| small.push(0.0, axis.normalize().as_slice()));
     for (column, spike) in factor.column_iter().zip(&old) {
         small.push(spike.strength.value * column.norm_squared(), column.normalize().as_slice());
     }
@@ -46,19 +63,22 @@ pub(super) fn orthogonalise(outcomes: &mut [Outcome], scales: &[f64]) {
         .solve_upper_triangular(&columns(&small.vectors))
         .expect("Cholesky's factor is regular");
 
-    for ((term, weights), strength) in
-        terms.into_iter().zip(weights.column_iter()).zip(small.strengths)
+    let errors =
+        DVector::from_fn(count, |l, _| (old[l].strength.se / old[l].strength.value).powi(2));
+    for (term, weights, loudness, strength) in
+        izip!(terms, weights.column_iter(), loudness.column_iter(), small.strengths)
     {
         let Ok(spike) = &mut outcomes[term] else { continue };
-        let (unit, mix) = (weights.normalize(), |value: &dyn Fn(&Estimated) -> f64| -> f64 {
-            old.iter().zip(&weights).map(|(old, weight)| weight * weight * value(old)).sum::<f64>()
-                / weights.norm_squared()
-        });
+        let unit = weights.normalize();
+        let shares = unit.map(|weight| weight * weight);
         spike.aim((&scaled * unit).data.into());
-        spike.set_variances((0..n).map(|i| mix(&|old| old.variances[i])).collect());
+        let apart = &variances * &shares;
+        spike.set_variances(apart.as_slice().to_vec());
+        let along = spike.variance_along(&spike.vector).max(f64::MIN_POSITIVE);
+        spike.set_variances(apart.component_mul(&loudness).data.into());
+        let error = errors.dot(&shares) * spike.variance_along(&spike.vector) / along;
         spike.strength.value = strength * weights.norm_squared();
-        spike.strength.se = spike.strength.value.abs()
-            * mix(&|old| (old.strength.se / old.strength.value).powi(2)).sqrt();
+        spike.strength.se = spike.strength.value.abs() * error.sqrt();
     }
 }
 

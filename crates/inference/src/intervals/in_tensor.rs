@@ -128,13 +128,26 @@ impl Span {
         if !(excess.iter().all(|x| x.is_finite()) && on_strength >= 0.0 && across >= 0.0) {
             return None;
         }
-        let (along, eigen) = (spike.variance_along(&spike.vector), excess.symmetric_eigen());
+        // What the coupling adds is the noise under the other spikes, which may be the louder.
+        let others = || (0..coordinates.ncols()).filter(|&other| other != term);
+        let weight = |other: usize| of_strength.column(other).norm_squared();
+        let surplus =
+            others().map(|other| weight(other) * (limits.along[other] - limits.along[term]));
+        let surplus =
+            surplus.sum::<f64>() / others().map(weight).sum::<f64>().max(f64::MIN_POSITIVE);
+        let (beta, surplus) = (spike.strength.value, surplus.max(0.0));
+        let along = spike.variance_along(&spike.vector) + surplus / beta / beta;
+        let eigen = excess.symmetric_eigen();
         let deviations = eigen.eigenvalues.map(|variance| (variance.max(0.0) * along).sqrt());
         spike.drift = basis * eigen.eigenvectors * DMatrix::from_diagonal(&deviations);
         spike.tilt =
             (basis * DVector::from_fn(dim, |a, _| along * of_strength.dot(&noises[a]))).data.into();
-        spike.strength.se *= on_strength.sqrt();
-        spike.set_variances(spike.variances.iter().map(|variance| across * variance).collect());
+        let added = (on_strength - 1.0).max(0.0) * if symmetric { k } else { 1.0 } * surplus;
+        spike.strength.se = (on_strength * spike.strength.se.powi(2) + added).sqrt();
+        let added = (across - 1.0).max(0.0) * surplus / beta / beta;
+        spike.set_variances(
+            spike.variances.iter().map(|variance| across * variance + added).collect(),
+        );
         Some(())
     }
 }

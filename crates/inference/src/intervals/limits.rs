@@ -1,10 +1,10 @@
 //! From the limits of a search to estimates of the spikes in the tensor as it stands.
 
 use power_iter::columns;
-use tensor_core::Spikes;
+use tensor_core::{Spikes, Vectors};
 
 use super::{
-    Between, Calibration, Estimated, IntervalKind, NoiseMoments, Shares, in_matrix, in_tensor,
+    Axes, Between, Calibration, Estimated, IntervalKind, NoiseMoments, Shares, in_matrix, in_tensor,
 };
 use crate::Doubt;
 
@@ -22,8 +22,9 @@ pub(crate) struct Limits<'a> {
     /// For each, the skewness of the entries of its noise, where that is equalised.
     pub(crate) skews: Vec<f64>,
     pub(crate) between: Between,
-    /// Terms that are below the floor, but are known to be there.
-    pub(crate) background: Spikes,
+    pub(crate) axes: Option<Axes>,
+    /// How a term that is not fitted has moved each, if there is one: by β δv + δβ v / k.
+    pub(crate) biases: Vectors,
     /// For each, what one loud cell adds to a D_i.
     pub(crate) grains: Vec<f64>,
     /// See [`NoiseMoments::symmetry`].
@@ -66,8 +67,8 @@ impl Limits<'_> {
         let mut outcomes: Vec<Outcome> = (0..self.spikes.count()).map(alone).collect();
         if self.order > 2 && outcomes.len() > 1 {
             in_tensor::couple(self, &columns(&self.spikes.vectors), &mut outcomes);
-        } else if let (2, Some(scales)) = (self.order, self.scales) {
-            in_matrix::orthogonalise(&mut outcomes, scales);
+        } else if let (Some(axes), Some(scales)) = (&self.axes, self.scales) {
+            in_matrix::orthogonalise(&mut outcomes, axes, scales);
         }
         if self.scales.is_some() {
             revise(&mut outcomes, |term, spike| {
@@ -82,7 +83,9 @@ impl Limits<'_> {
             .map(|(outcome, widening)| widening.of_direction * in_matrix::own_variance(outcome))
             .collect();
         revise(&mut outcomes, |term, spike| {
-            self.background.iter().for_each(|other| spike.allow_for(other, self.order));
+            if let Some(bias) = self.biases.iter().nth(term) {
+                spike.allow_for(bias, self.order);
+            }
             let (shares, noise) = (&self.shares[term], (self.symmetry, self.skews[term]));
             let mut slopes: Vec<f64> = shares.slopes().collect();
             let unscaling = self.scales.map(|scales| spike.unscaling(scales));

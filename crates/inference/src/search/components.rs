@@ -1,16 +1,14 @@
 //! From the confirmed terms of a search to components with intervals.
 
-use std::f64::consts::FRAC_PI_8;
-
 use itertools::Itertools;
 use power_iter::{choose_sign, diagonalize};
-use tensor_core::{Error, Residual, Rest, Spikes, add_scaled, dot, multiply, scale};
+use tensor_core::{Error, Residual, Rest, Spikes, Vectors, dot, multiply, scale};
 
 use super::{Caveat, Observed, Search, round::related, test::Judgement};
 use crate::{
     Component, Doubt, IntervalKind, NoiseMoments, Quantity, Standing, Term,
     chance::margin,
-    intervals::{Between, Limits, Outcome, Shares, Widening},
+    intervals::{Limits, Outcome, Shares, Widening},
     noise::{Leverage, equalise, flips::UnderSpike, skew, wild},
 };
 
@@ -63,9 +61,13 @@ impl Search<'_> {
                 .collect(),
             skews,
             between: self.noise_between(on, &terms, caveat)?,
-            background: match caveat {
-                None => self.background(on, &self.spikes(&terms))?,
-                Some(_) => self.spikes(&[]),
+            axes: self.axes(on, &terms)?,
+            biases: match (caveat, &self.background) {
+                (None, Some(background)) => Vectors::from_rows(
+                    self.n(),
+                    numbers.iter().map(|&term| &background.moves[term]),
+                ),
+                _ => Vectors::new(self.n()),
             },
             grains: terms.iter().map(|term| confirmed.grain(&term.vector)).collect(),
             symmetry,
@@ -186,47 +188,6 @@ impl Search<'_> {
         self.order() > 2
             && self.state.terms.len() > 1
             && (2 * self.state.terms.len() * self.noise.side) as f64 > entries
-    }
-
-    /// The noise that turns two spikes of a matrix into each other is that under their sum and their
-    /// difference, as two equal communities show.
-    fn noise_between(
-        &self,
-        on: &mut Observed,
-        terms: &[Term],
-        caveat: Option<Caveat>,
-    ) -> Result<Between, Error> {
-        if self.order() > 2
-            || terms.len() < 2
-            || self.noise.known.is_some()
-            || caveat == Some(Caveat::NotNoise)
-        {
-            return Ok(Between::EVEN);
-        }
-        let in_order =
-            (0..terms.len()).sorted_by(|&a, &b| terms[a].strength.total_cmp(&terms[b].strength));
-        let (pairs, mut probes) =
-            (in_order.tuple_windows::<(_, _)>().collect_vec(), terms.to_vec());
-        for (&(a, b), eighths) in pairs.iter().cartesian_product([2.0, 6.0, 1.0, 5.0]) {
-            let (mut vector, (sin, cos)) =
-                (terms[a].vector.clone(), (eighths * FRAC_PI_8).sin_cos());
-            scale(&mut vector, cos);
-            add_scaled(&mut vector, sin, &terms[b].vector);
-            probes.push(Term { vector, ..Term::default() });
-        }
-        let variances = self.measure(on, &probes)?.variances;
-        let along =
-            |probe: usize| NoiseMoments::of(&variances[probe], &probes[probe].vector, 0.0).along;
-        let mut between = Between::EVEN;
-        for (first, (a, b)) in (terms.len()..).step_by(4).zip(pairs) {
-            let [diagonal, halfway] = [first, first + 2]
-                .map(|probe| (along(probe) + along(probe + 1)) / (along(a) + along(b)));
-            // The noise under a pair that is turned by θ is a sinusoid in 4θ.
-            let mean = (1.0 + diagonal) / 2.0;
-            between.here = between.here.max(diagonal);
-            between.most = between.most.max(mean + (diagonal - mean).hypot(halfway - mean));
-        }
-        Ok(between)
     }
 
     /// What the check of the rest has seen under a term, if it was made.

@@ -3,7 +3,7 @@
 use power_iter::Run;
 use tensor_core::{Data, Error, Precision, add_scaled, normalize};
 
-use super::{Observed, Search, test::rounding_in};
+use super::{Background, Observed, Search, test::rounding_in};
 use crate::{
     Course, Digging, Frame, Pending, Phase, Standing, Start, Term,
     chance::{NEGLIGIBLE, margin},
@@ -68,6 +68,7 @@ impl Search<'_> {
             let pause = |data: &mut dyn Data| self.pause(on.observer, data, Phase::Measuring);
             examine(on.data, rest, (&self.residual, excused), self.precision_of_check(), pause)
         })?;
+        self.background = self.find_background(on)?;
         Ok(self.examination.insert(examination).clone())
     }
 
@@ -103,7 +104,8 @@ impl Search<'_> {
         &self.state.runs[self.state.runs.len().saturating_sub(count)..]
     }
 
-    /// Offers two terms for each that curves as a merged pair does, and says whether one does.
+    /// Offers two terms for each that curves as a merged pair does, or else a background that the terms have
+    /// partly taken up. Says whether there is an offer.
     fn split(&mut self, examination: &Examination) -> bool {
         if self.state.course.split_was_tried || self.is_digging() {
             return false;
@@ -125,6 +127,9 @@ impl Search<'_> {
             };
             halves.push(Term { standing: Standing::New, ..half(-turn) });
             *term = half(turn);
+        }
+        if halves.is_empty() && self.room() > 0 {
+            halves.extend(self.background.as_ref().and_then(Background::term));
         }
         if !halves.is_empty() {
             terms.append(&mut halves);

@@ -69,7 +69,8 @@ impl Search<'_> {
             .for_each(|term| term.standing = Standing::Tentative);
         self.noise = self.noise_beside(&terms);
         (self.state.terms, self.state.pending) = (terms, None);
-        (self.residual, self.spectrum, self.examination) = (residual, None, None);
+        self.residual = residual;
+        (self.spectrum, self.examination, self.background) = (None, None, None);
 
         let (confirmed, is_digging, judgement) =
             (self.confirmed(), self.is_digging(), self.judgement());
