@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use nalgebra::{DMatrix, DVector};
 use power_iter::Coupling;
+use tensor_core::dot;
 
 use super::{
     Estimate, Estimated, IntervalKind, Level, Limits, joint,
@@ -128,14 +129,7 @@ impl Span {
         if !(excess.iter().all(|x| x.is_finite()) && on_strength >= 0.0 && across >= 0.0) {
             return None;
         }
-        // What the coupling adds is the noise under the other spikes, which may be the louder.
-        let others = || (0..coordinates.ncols()).filter(|&other| other != term);
-        let weight = |other: usize| of_strength.column(other).norm_squared();
-        let surplus =
-            others().map(|other| weight(other) * (limits.along[other] - limits.along[term]));
-        let surplus =
-            surplus.sum::<f64>() / others().map(weight).sum::<f64>().max(f64::MIN_POSITIVE);
-        let (beta, surplus) = (spike.strength.value, surplus.max(0.0));
+        let (beta, surplus) = (spike.strength.value, surplus_of_others(limits, term, &of_strength));
         let along = spike.variance_along(&spike.vector) + surplus / beta / beta;
         let eigen = excess.symmetric_eigen();
         let deviations = eigen.eigenvalues.map(|variance| (variance.max(0.0) * along).sqrt());
@@ -150,4 +144,13 @@ impl Span {
         );
         Some(())
     }
+}
+
+/// What the coupling adds to the errors of a `term` is the noise under the other spikes, as far as they bear on
+/// it in this `response`. This gives how much louder that is than its own, which is yet to be widened.
+fn surplus_of_others(limits: &Limits, term: usize, response: &DMatrix<f64>) -> f64 {
+    let mut weights = response.column_iter().map(|column| column.norm_squared()).collect_vec();
+    weights[term] = 0.0;
+    let others = dot(&weights, &limits.along) / weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    (others / limits.widenings[term].of_strength - limits.along[term]).max(0.0)
 }

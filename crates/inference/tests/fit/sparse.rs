@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use inference::{Fit, Options, fit};
+use inference::{Component, Fit, Options, fit};
 use itertools::Itertools;
 use power_iter::trace_start;
 use rand::RngExt;
@@ -75,7 +75,11 @@ fn graphs_hypergraphs_and_counts_get_the_same_fit() {
         [(600, 2, 0.2, true), (90, 3, 0.15, true), (90, 3, 0.1, false), (40, 4, 0.5, true)]
     {
         let [folded, sparse] = fits(&blocks(n, order, inside, edges), n, order);
-        assert_eq!(folded.components.len(), 2, "n = {n}, k = {order}");
+        // The rare cells elsewhere are a true term too, which is constant.
+        let is_block =
+            |found: &&Component| found.vector.iter().sum::<f64>().powi(2) < n as f64 / 2.0;
+        assert_eq!(folded.components.iter().filter(is_block).count(), 2, "n = {n}, k = {order}");
+        assert!(folded.components.len() <= 3, "n = {n}, k = {order}");
         assert_same_fit(&sparse, &folded, 1e-6);
     }
 }
