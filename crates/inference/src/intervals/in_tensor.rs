@@ -9,7 +9,7 @@ use super::{
     Estimate, Estimated, IntervalKind, Level, Limits, joint,
     limits::{Outcome, revise},
 };
-use crate::{Doubt, search::RELATED};
+use crate::{Doubt, chance::median, search::RELATED};
 
 /// Revises the `outcomes` of `limits`, whose `vectors` are given as columns.
 pub(super) fn couple(limits: &Limits, vectors: &DMatrix<f64>, outcomes: &mut [Outcome]) {
@@ -146,11 +146,13 @@ impl Span {
     }
 }
 
-/// What the coupling adds to the errors of a `term` is the noise under the other spikes, as far as they bear on
-/// it in this `response`. This gives how much louder that is than its own, which is yet to be widened.
+/// What the coupling adds to the errors of a `term` is noise beside the other spikes, as far as they bear on it in
+/// this `response`. This gives how much louder that is than its own, which is yet to be widened.
 fn surplus_of_others(limits: &Limits, term: usize, response: &DMatrix<f64>) -> f64 {
     let mut weights = response.column_iter().map(|column| column.norm_squared()).collect_vec();
     weights[term] = 0.0;
-    let others = dot(&weights, &limits.along) / weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    // The noise on their own cells goes to them, so it is that of their usual row.
+    let levels = limits.variances.iter().map(|rows| median(rows.iter().copied())).collect_vec();
+    let others = dot(&weights, &levels) / weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
     (others / limits.widenings[term].of_strength - limits.along[term]).max(0.0)
 }
