@@ -129,7 +129,8 @@ impl Span {
         if !(excess.iter().all(|x| x.is_finite()) && on_strength >= 0.0 && across >= 0.0) {
             return None;
         }
-        let (beta, surplus) = (spike.strength.value, surplus_of_others(limits, term, &of_strength));
+        let (beta, weights) = (spike.strength.value, weights_of_others(term, &of_strength));
+        let surplus = surplus(limits, term, &weights);
         let along = spike.variance_along(&spike.vector) + surplus / beta / beta;
         let eigen = excess.symmetric_eigen();
         let deviations = eigen.eigenvalues.map(|variance| (variance.max(0.0) * along).sqrt());
@@ -137,7 +138,10 @@ impl Span {
         spike.tilt =
             (basis * DVector::from_fn(dim, |a, _| along * of_strength.dot(&noises[a]))).data.into();
         let added = (on_strength - 1.0).max(0.0) * if symmetric { k } else { 1.0 } * surplus;
-        spike.strength.se = (on_strength * spike.strength.se.powi(2) + added).sqrt();
+        let echo =
+            doubtful_echo(limits, term, &weights) * (k - 1.0) * (1.0 - spike.overlap.powi(2));
+        spike.strength.se =
+            (on_strength * spike.strength.se.powi(2) + added).sqrt().hypot(echo * beta);
         let added = (across - 1.0).max(0.0) * surplus / beta / beta;
         spike.set_variances(
             spike.variances.iter().map(|variance| across * variance + added).collect(),
@@ -146,13 +150,25 @@ impl Span {
     }
 }
 
-/// What the coupling adds to the errors of a `term` is noise beside the other spikes, as far as they bear on it in
-/// this `response`. This gives how much louder that is than its own, which is yet to be widened.
-fn surplus_of_others(limits: &Limits, term: usize, response: &DMatrix<f64>) -> f64 {
+/// The weight of each other spike in the `response` of a `term`. They add up to 1, if there is any.
+fn weights_of_others(term: usize, response: &DMatrix<f64>) -> Vec<f64> {
     let mut weights = response.column_iter().map(|column| column.norm_squared()).collect_vec();
     weights[term] = 0.0;
+    let total = weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    weights.into_iter().map(|weight| weight / total).collect()
+}
+
+/// What the coupling adds to the errors of a `term` is noise beside the other spikes, which have these
+/// `weights`. This gives how much louder that is than its own, which is yet to be widened.
+fn surplus(limits: &Limits, term: usize, weights: &[f64]) -> f64 {
     // The noise on their own cells goes to them, so it is that of their usual row.
     let levels = limits.variances.iter().map(|rows| median(rows.iter().copied())).collect_vec();
-    let others = dot(&weights, &levels) / weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-    (others / limits.widenings[term].of_strength - limits.along[term]).max(0.0)
+    (dot(weights, &levels) / limits.widenings[term].of_strength - limits.along[term]).max(0.0)
+}
+
+/// The share of a `term`'s echo that is in doubt. Under scales that louder spikes have decided, simulation shows
+/// a sparse background to be unbiased without that correction.
+fn doubtful_echo(limits: &Limits, term: usize, weights: &[f64]) -> f64 {
+    let quiet = (1.0 - limits.along[term] / dot(weights, &limits.along)).max(0.0);
+    if limits.scales.is_some() { limits.symmetry * quiet * quiet } else { 0.0 }
 }

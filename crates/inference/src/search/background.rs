@@ -67,7 +67,14 @@ impl Search<'_> {
             * self.judgement().pooled_variance();
 
         let seen = dot(&image[0], &flat);
-        let (strength, score) = (seen / (share * left), seen.abs() / variance.sqrt());
+        // A share ν of each term is noise, so it leaves a part of its own spike: about C(k,2) ν², at most twice that.
+        let own = |(term, ((beta, u), overlap)): (usize, ((f64, &[f64]), &f64))| {
+            let noise = self.residual.variances[term].iter().sum::<f64>()
+                / (beta * self.observed(u)).powi(2);
+            k * (k - 1.0) * noise * noise * (beta * overlap.powf(k)).abs()
+        };
+        let excused: f64 = spikes.iter().zip(&overlaps).enumerate().map(own).sum();
+        let (strength, score) = (seen / (share * left), (seen.abs() - excused) / variance.sqrt());
         // To widen an interval, half the margin will do, unless chance would widen it greatly.
         let cut = if left > NEGLIGIBLE { margin() / 2.0 } else { margin() };
         let moves = Vectors::from_flat(self.n(), (strength * moves).data.into());

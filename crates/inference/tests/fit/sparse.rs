@@ -1,6 +1,6 @@
 //! The sparse storage gives the fits of the folded one.
 
-use std::fmt::Write;
+use std::{fmt::Write, iter::repeat_n};
 
 use inference::{Component, Fit, Options, fit};
 use itertools::Itertools;
@@ -84,16 +84,14 @@ fn graphs_hypergraphs_and_counts_get_the_same_fit() {
     }
 }
 
-#[test]
-fn runs_do_not_linger_on_the_noise_within_a_dense_community() {
-    let (n, members) = (3000, 40);
+/// The fit of a random hypergraph, and its passes. For each of the `sides`, it has an edge among so many first nodes.
+fn fit_edges(sides: impl Iterator<Item = usize>) -> (Fit, u64) {
     let mut random = Key::new(1).stream(Purpose::Noise, 0);
     let mut text = String::new();
-    let mut edge = |below: usize| {
-        [(); 3].map(|()| random.random_range(1..=below)).into_iter().sorted().collect_vec()
+    let edge = |side: usize| {
+        [(); 3].map(|()| random.random_range(1..=side)).into_iter().sorted().collect_vec()
     };
-    let edges = (0..23_000).map(|count| edge(if count < 3000 { members } else { n }));
-    for edge in edges.filter(|edge| edge.iter().all_unique()).unique() {
+    for edge in sides.map(edge).filter(|edge| edge.iter().all_unique()).unique() {
         writeln!(text, "{} 1", edge.iter().join(" ")).unwrap();
     }
     let file = tempfile::Builder::new().suffix(".tns").tempfile().unwrap();
@@ -101,8 +99,23 @@ fn runs_do_not_linger_on_the_noise_within_a_dense_community() {
     let options = tensor_io::Options { symmetrize: Symmetrize::Always, ..Default::default() };
     let input = Input::open(&file, &options).unwrap();
     let mut tensor = SparseTensor::from_entries(&input, &Storage::default(), &Alone, 0).unwrap();
-    assert_eq!(fit(&mut tensor, Options::default()).unwrap().components.len(), 1);
-    assert!(tensor.timings().passes < 150, "{:?}", tensor.timings());
+    (fit(&mut tensor, Options::default()).unwrap(), tensor.timings().passes)
+}
+
+#[test]
+fn runs_do_not_linger_on_the_noise_within_a_dense_community() {
+    let (fit, passes) = fit_edges(repeat_n(40, 3000).chain(repeat_n(3000, 20_000)));
+    assert_eq!(fit.components.len(), 1);
+    assert!(passes < 150, "{passes}");
+}
+
+#[test]
+fn what_a_noisy_constant_spike_leaves_of_itself_is_no_background() {
+    let (fit, _) = fit_edges(repeat_n(1000, 25_000));
+    let [found] = &fit.components[..] else { panic!("{} components", fit.components.len()) };
+    // The strength is as certain as a Poisson count of the edges.
+    let error = found.strength.se.unwrap() / found.strength.value;
+    approx::assert_relative_eq!(error, 25_000_f64.sqrt().recip(), max_relative = 0.2);
 }
 
 #[test]
